@@ -1,0 +1,19 @@
+"""Puts the checkout's matrix, suites, anyattn and published results into the wheel, for torchfarm.bundled."""
+
+from pathlib import Path
+from typing import Any
+
+from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+
+BUNDLED = ["matrix.yaml", "suites", "dockerfiles", "packages/anyattn/src/anyattn", "reports/published"]
+
+
+class BundleHook(BuildHookInterface):
+    def initialize(self, version: str, build_data: dict[str, Any]) -> None:
+        if version == "editable":  # reads the checkout itself
+            return
+        for name in BUNDLED:
+            for path in [Path(self.root, name), *Path(self.root, name).rglob("*")]:
+                relative = path.relative_to(self.root)
+                if path.is_file() and not any(part.startswith((".", "__pycache__")) for part in relative.parts):
+                    build_data["force_include"][str(path)] = f"torchfarm/_bundled/{relative}"

@@ -1,0 +1,5 @@
+import sys
+
+from torchfarm_cell.supervisor import main
+
+main(*sys.argv[1:])

@@ -1,0 +1,150 @@
+"""Runs a function in a forked process, so that nothing it does can hurt the caller."""
+
+from __future__ import annotations
+
+import contextlib
+import faulthandler
+import json
+import math
+import os
+import select
+import signal
+import sys
+import time
+import traceback
+from dataclasses import dataclass
+from typing import Any, Callable, Dict, NoReturn
+
+from torchfarm_cell import procfs
+
+Message = Dict[str, Any]
+Send = Callable[[Message], None]
+
+OUTPUT_KEPT = 6000
+_MEMORY_POLL_SECONDS = 0.2
+
+
+@dataclass
+class Limits:
+    """The clock restarts with each message, and the receiver of a message may change the limits."""
+
+    seconds: float = math.inf
+    memory: float = math.inf
+
+
+@dataclass
+class Ending:
+    status: str
+    """`crashed` or `timeout`: what to call it if the work was not finished."""
+    message: str
+    output: str
+
+
+def isolate(work: Callable[[Send], None], receive: Send, limits: Limits) -> Ending:
+    procfs.adopt_orphans()
+    spare = procfs.descendants() if procfs.has_children() else {}
+    oom_kills = procfs.oom_kills()
+    messages, messages_in = os.pipe()
+    output, output_in = os.pipe()
+    _flush()
+    pid = os.fork()
+    if pid == 0:
+        os.close(messages)
+        os.close(output)
+        _be_the_child(work, messages_in, output_in)
+    os.close(messages_in)
+    os.close(output_in)
+    watch = _Watch(pid, messages, output, receive)
+    try:
+        status, message = watch.until_the_end(limits, spare)
+    finally:
+        procfs.end_descendants(spare)
+    watch.drain()
+    if "SIGKILL" in message and procfs.oom_kills() > oom_kills:
+        message = "out of memory: killed by the kernel at the container's memory limit"
+    return Ending(status, message, watch.output.decode(errors="replace"))
+
+
+def _flush() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        with contextlib.suppress(Exception):  # a test may have closed or replaced it
+            stream.flush()
+
+
+def _be_the_child(work: Callable[[Send], None], messages: int, output: int) -> NoReturn:
+    code = 1
+    try:
+        os.setsid()
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        os.dup2(output, 1)
+        os.dup2(output, 2)
+        faulthandler.enable(2)
+        faulthandler.register(signal.SIGUSR2, 2)
+        me, getpid, dumps = os.getpid(), os.getpid, json.dumps  # bound now: a test may patch them
+        with open(messages, "w") as channel:
+
+            def send(message: Message) -> None:
+                if getpid() == me:
+                    channel.write(dumps(message) + "\n")
+                    channel.flush()
+
+            work(send)
+        code = 0
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        _flush()
+        os._exit(code)
+
+
+class _Watch:
+    def __init__(self, pid: int, messages: int, output: int, receive: Send) -> None:
+        self.pid = pid
+        self.messages = messages
+        self.open = [messages, output]
+        self.receive = receive
+        self.output = b""
+        self.partial_line = b""
+        self.last_message = time.monotonic()
+
+    def until_the_end(self, limits: Limits, spare: dict[int, int]) -> tuple[str, str]:
+        polled = time.monotonic()
+        while True:
+            self._read(0.05 if self.messages in self.open else 0.002)
+            ended, status = os.waitpid(self.pid, os.WNOHANG)
+            if ended and os.WIFSIGNALED(status):
+                number = os.WTERMSIG(status)
+                name = {int(known): known.name for known in signal.Signals}.get(number, f"signal {number}")
+                return "crashed", f"killed by {name} ({signal.strsignal(number)})"
+            if ended:
+                return "crashed", f"the process exited with code {os.WEXITSTATUS(status)} before the test ended"
+            if time.monotonic() - self.last_message > limits.seconds:
+                os.kill(self.pid, signal.SIGUSR2)  # prints where it hangs
+                time.sleep(0.1)
+                return "timeout", f"no result within {limits.seconds:g} s"
+            if limits.memory < math.inf and time.monotonic() - polled > _MEMORY_POLL_SECONDS:
+                polled = time.monotonic()
+                if procfs.uses_more_than(limits.memory, spare):
+                    return "crashed", f"out of memory: used more than the limit of {limits.memory / 1e9:.3g} GB"
+
+    def drain(self) -> None:
+        while self.open and self._read(0):
+            pass
+        for descriptor in self.open:
+            os.close(descriptor)
+
+    def _read(self, wait: float) -> bool:
+        ready = select.select(self.open, [], [], wait)[0]
+        for descriptor in ready:
+            data = os.read(descriptor, 1 << 20)
+            if not data:
+                self.open.remove(descriptor)
+                os.close(descriptor)
+            elif descriptor == self.messages:
+                *lines, self.partial_line = (self.partial_line + data).split(b"\n")
+                for line in lines:
+                    self.receive(json.loads(line))
+                    self.last_message = time.monotonic()
+            else:
+                self.output = (self.output + data[-OUTPUT_KEPT:])[-OUTPUT_KEPT:]
+        return bool(ready)

@@ -1,0 +1,32 @@
+"""What a test says about itself, beyond passing or failing."""
+
+from __future__ import annotations
+
+from typing import NoReturn
+
+import pytest
+
+NEEDS_GPU = "needs a GPU: "
+BLOCKED = "blocked: "
+
+recorded: dict[str, list[str]] = {}
+
+
+def stand_in(words: str) -> None:
+    """Says what replaces the GPU in this test, as in "bfloat16 for float16"."""
+    recorded.setdefault("stand_in", []).append(words)
+
+
+def record_kernel(name: str) -> None:
+    """Names the attention kernel that ran."""
+    recorded.setdefault("kernel", []).append(str(name))
+
+
+def needs_gpu(why: str) -> NoReturn:
+    """Ends the test: on a CPU it shows nothing."""
+    pytest.skip(NEEDS_GPU + why)
+
+
+def blocked(why: str) -> NoReturn:
+    """Ends a repro or a fix that cannot get to its point, because torch or numpy is unusable."""
+    pytest.skip(BLOCKED + why)

@@ -1,0 +1,65 @@
+"""Describes what happened to a test. Whether an error is the reported one is the farm's to judge."""
+
+from __future__ import annotations
+
+import os
+import traceback
+from typing import Any, Sequence
+
+from torchfarm_cell import notes
+from torchfarm_cell.isolation import Ending, Message
+
+MESSAGE_KEPT = 4000
+TRACEBACK_KEPT = 12000
+_MACHINERY = tuple(f"{os.sep}{name}{os.sep}" for name in ("_pytest", "pluggy", "torchfarm_cell"))
+
+
+def _shorten(text: str, limit: int) -> str:
+    text = text if len(text) <= limit else f"{text[: limit // 2]}\n[...]\n{text[-limit // 2 :]}"
+    return text.encode(errors="replace").decode()
+
+
+def from_exception(error: BaseException) -> Message:
+    if type(error).__name__ in ("CollectError", "ConftestImportFailure"):  # pytest's wrappers
+        error = error.__cause__ or error.__context__ or error
+    # Source lines are looked up late and only for frames that are shown: a test may have broken linecache.
+    described = traceback.TracebackException.from_exception(error, lookup_lines=False)
+    files = [frame.filename for frame in described.stack]
+    described.stack[:] = [
+        frame
+        for frame in described.stack
+        if not frame.filename.startswith("<frozen importlib") and not any(part in frame.filename for part in _MACHINERY)
+    ]
+    importing_torch = (isinstance(error, ImportError) and error.name == "torch") or any(
+        frame.f_code.co_name == "<module>" and name.endswith(f"{os.sep}torch{os.sep}__init__.py")
+        for name, (frame, _) in zip(files, traceback.walk_tb(error.__traceback__))
+    )
+    return {
+        "status": "failed",
+        "message": _shorten("".join(described.format_exception_only()).strip(), MESSAGE_KEPT),
+        "traceback": _shorten("".join(described.format()), TRACEBACK_KEPT),
+        "torch_unusable": importing_torch,
+    }
+
+
+def from_reports(reports: Sequence[Any], errors: Sequence[Message]) -> Message:
+    failed = [report for report in reports if report.failed]
+    skipped = [report for report in reports if report.skipped]
+    if failed and errors:
+        return dict(errors[0])
+    if failed:
+        text = _shorten(str(failed[0].longrepr), TRACEBACK_KEPT)
+        return {"status": "failed", "message": text.strip().rpartition("\n")[2], "traceback": text}
+    if not skipped:
+        return {"status": "passed"}
+    if hasattr(skipped[0], "wasxfail"):
+        return {"status": "skipped", "message": f"expected to fail: {skipped[0].wasxfail}".rstrip(": ")}
+    reason = str(skipped[0].longrepr[2]).replace("Skipped: ", "", 1)
+    for status, prefix in (("needs-gpu", notes.NEEDS_GPU), ("blocked", notes.BLOCKED)):
+        if reason.startswith(prefix):
+            return {"status": status, "message": reason[len(prefix) :]}
+    return {"status": "skipped", "message": _shorten(reason, MESSAGE_KEPT)}
+
+
+def from_ending(ending: Ending) -> Message:
+    return {"status": ending.status, "message": ending.message, "traceback": ending.output}

@@ -1,0 +1,91 @@
+"""The pytest plugin: each test runs in a process of its own. Use it alone with `-p torchfarm_cell.plugin`.
+
+PYTEST_DONT_REWRITE
+"""
+
+from __future__ import annotations
+
+import linecache
+import time
+from typing import Any, Callable, Iterator
+
+import pytest
+from _pytest.reports import TestReport
+from _pytest.runner import runtestprotocol
+
+from torchfarm_cell import notes, outcomes, procfs
+from torchfarm_cell.isolation import Limits, Message, Send, isolate
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "anyattn_covers: a probe whose failure does not matter with anyattn")
+    if not any(isinstance(plugin, Isolator) for plugin in config.pluginmanager.get_plugins()):
+        config.pluginmanager.register(Isolator(Limits(seconds=300)))
+
+
+class Isolator:
+    def __init__(self, limits: Limits) -> None:
+        self.limits = limits
+        self.errors: list[Message] = []
+        self.subtests: list[TestReport] = []
+        self.getlines = linecache.getlines
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> bool:
+        item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
+        outcome = self.run(item, fork=procfs.fork_is_safe())
+        item.ihook.pytest_runtest_logreport(report=_report(item, outcome))
+        item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
+        return True
+
+    def run(self, item: pytest.Item, fork: bool) -> Message:
+        started = time.monotonic()
+        received: list[Message] = []
+
+        def work(send: Send) -> None:
+            procfs.volunteer_for_oom_kill()
+            send(self._run_here(item))
+
+        if fork:
+            ending = isolate(work, received.append, self.limits)
+            received.append(outcomes.from_ending(ending))
+        else:
+            received.append(self._run_here(item))
+        covers = item.get_closest_marker("anyattn_covers") is not None
+        return {**received[0], "seconds": round(time.monotonic() - started, 2), "anyattn_covers": covers}
+
+    def _run_here(self, item: pytest.Item) -> Message:
+        for leftover in (notes.recorded, self.errors, self.subtests):
+            leftover.clear()
+        reports = runtestprotocol(item, log=False, nextitem=None)
+        outcome = outcomes.from_reports([*reports, *(report for report in self.subtests if report.failed)], self.errors)
+        return {**outcome, **{key: ", ".join(dict.fromkeys(values)) for key, values in notes.recorded.items()}}
+
+    def describe(self, error: BaseException) -> Message:
+        linecache.getlines = self.getlines  # xformers leaves it patched when its import fails
+        return outcomes.from_exception(error)
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[Any]) -> Iterator[None]:
+        if call.excinfo is not None and not call.excinfo.errisinstance(pytest.skip.Exception):
+            self.errors.append(self.describe(call.excinfo.value))
+            # pytest would parse every file in the traceback for a rendering that nobody reads.
+            render: Callable[..., str] = lambda *_, **__: self.errors[-1]["message"]  # noqa: E731
+            item.repr_failure = item._repr_failure_py = render  # type: ignore[method-assign]
+        yield
+
+    def pytest_runtest_logreport(self, report: TestReport) -> None:
+        self.subtests.append(report)
+
+
+def _report(item: pytest.Item, outcome: Message) -> TestReport:
+    """For plain pytest, which knows no signatures: a repro that raises is an expected failure, shown with its error."""
+    status, message = outcome["status"], outcome.get("message", "")
+    report = TestReport(item.nodeid, item.location, {}, "passed", None, "call", duration=outcome["seconds"])
+    if status == "failed" and item.name.startswith("test_repro") and item.path.with_name("suite.yaml").exists():
+        report.outcome, report.wasxfail = "skipped", message.partition("\n")[0]
+    elif status in ("failed", "crashed", "timeout"):
+        report.outcome, report.longrepr = "failed", f"{message}\n\n{outcome.get('traceback', '')}"
+    elif status != "passed":
+        report.outcome, report.longrepr = "skipped", (item.location[0], item.location[1] or 0, f"{status}: {message}")
+    return report

@@ -1,0 +1,104 @@
+"""What Linux tells about this process and those below it."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import glob
+import os
+import re
+import signal
+import sys
+from typing import Collection
+
+_PR_SET_CHILD_SUBREAPER = 36
+_OOM_COUNTERS = ("/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control")
+
+
+def adopt_orphans() -> None:
+    """Daemons that a test leaves behind become our children, so that they can be found and ended."""
+    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def _read(path: str) -> bytes:
+    try:
+        with open(path, "rb") as file:
+            return file.read()
+    except OSError:  # the process has ended
+        return b""
+
+
+def descendants(spare: Collection[int] = ()) -> dict[int, int]:
+    """The resident bytes of each process below this one, leaving out `spare` and all below them."""
+    children: dict[int, list[tuple[int, int]]] = {}
+    for pid in filter(str.isdigit, os.listdir("/proc")):
+        fields = _read(f"/proc/{pid}/stat").rpartition(b")")[2].split()
+        if fields and int(pid) not in spare:
+            children.setdefault(int(fields[1]), []).append((int(pid), int(fields[21]) * os.sysconf("SC_PAGE_SIZE")))
+    found = {}
+    parents = [os.getpid()]
+    while parents:
+        for child, resident in children.pop(parents.pop(), []):
+            found[child] = resident
+            parents.append(child)
+    return found
+
+
+def has_children() -> bool:
+    """Far cheaper than `descendants`, and nearly always enough."""
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return False
+    return True
+
+
+def end_descendants(spare: Collection[int] = ()) -> None:
+    while has_children():
+        victims = descendants(spare)
+        if not victims:
+            return
+        for pid in victims:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        for pid in victims:
+            with contextlib.suppress(ChildProcessError):
+                os.waitpid(pid, 0)
+
+
+def uses_more_than(limit: float, spare: Collection[int]) -> bool:
+    resident = descendants(spare)
+    return sum(resident.values()) > limit and sum(map(_proportional_memory, resident)) > limit
+
+
+def _proportional_memory(pid: int) -> int:
+    """Resident bytes with shared pages split among their users, so forked workers do not count many times."""
+    found = re.search(rb"^Pss:\s+(\d+)", _read(f"/proc/{pid}/smaps_rollup"), re.MULTILINE)
+    return int(found[1]) * 1024 if found else 0
+
+
+def oom_kills() -> int:
+    """How often the kernel has killed for memory in this container."""
+    found = re.search(rb"^oom_kill (\d+)", b"".join(map(_read, _OOM_COUNTERS)), re.MULTILINE)
+    return int(found[1]) if found else 0
+
+
+def volunteer_for_oom_kill() -> None:
+    with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w") as file:
+        file.write("1000")
+
+
+def fork_is_safe() -> bool:
+    """A child cannot use CUDA once its parent has, and hangs on thread pools that it did not inherit."""
+    torch = sys.modules.get("torch")
+    if torch is not None and hasattr(torch, "cuda") and torch.cuda.is_initialized():
+        return False
+    if any(os.path.realpath(link).startswith("/dev/nvidia") for link in glob.glob("/proc/self/fd/*")):
+        return False
+    if len(os.listdir("/proc/self/task")) > 1:
+        # Pools that know about fork (OpenBLAS) shut down for one. Only the threads that stay are a danger.
+        pid = os.fork()
+        if pid == 0:
+            os._exit(0)
+        os.waitpid(pid, 0)
+    return len(os.listdir("/proc/self/task")) == 1
