@@ -1,0 +1,1 @@
+"""Which Python, torch, xformers and triton work together: matrix → locks → environments → results → report."""

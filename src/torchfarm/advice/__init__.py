@@ -1,0 +1,1 @@
+"""Answers a person with an error, from stored results."""

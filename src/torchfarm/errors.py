@@ -1,0 +1,46 @@
+"""Every error that the CLI reports. Each says what happened and what to do next."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class TorchfarmError(Exception):
+    exit_code = 3
+
+
+class BadInput(TorchfarmError):
+    """A file or an argument is wrong."""
+
+    exit_code = 2
+
+
+class FarmError(TorchfarmError):
+    """The farm's own trouble (index, disk, engine). It says nothing about a combination."""
+
+    exit_code = 3
+
+
+class Incompatible(TorchfarmError):
+    """A finding about a combination: one line of reason, and the log behind it."""
+
+    exit_code = 1
+
+    def __init__(self, reason: str, log: str = "") -> None:
+        super().__init__(reason)
+        self.log = log
+
+
+class Unresolvable(Incompatible):
+    pass
+
+
+class InstallFailed(Incompatible):
+    pass
+
+
+def suggestion(typed: str, valid: Iterable[str]) -> str:
+    """A sentence that offers the nearest valid name, or else the valid names."""
+    names = list(valid)
+    if nearest := difflib.get_close_matches(typed.lower(), names, n=1):
+        return f"Did you mean '{nearest[0]}'?"
+    return f"Choose from: {', '.join(names[:12])}{', ...' if len(names) > 12 else ''}."

@@ -1,0 +1,53 @@
+"""File operations that stay safe when a run is killed."""
+
+import hashlib
+import json
+import os
+import shutil
+import stat
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+
+
+def write_atomically(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
+    try:
+        partial.write_text(text, encoding="utf-8", errors="replace")
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def remove_tree(path: Path) -> None:
+    shutil.rmtree(path, ignore_errors=True)
+
+
+def digest(*parts: object) -> str:
+    """A short, stable name for JSON-like values."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:24]
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def stat_tree(folder: Path | str) -> Iterator[tuple[str, os.stat_result]]:
+    """Every file and link below a folder. Another run may be deleting it meanwhile."""
+    try:
+        with os.scandir(folder) as entries:
+            for entry in entries:
+                status = entry.stat(follow_symlinks=False)
+                if stat.S_ISDIR(status.st_mode):
+                    yield from stat_tree(entry.path)
+                else:
+                    yield entry.path, status
+    except (FileNotFoundError, NotADirectoryError):
+        return
+
+
+def disk_usage(*folders: Path) -> int:
+    """Bytes on disk, counting hard links once."""
+    return sum({status.st_ino: status.st_blocks * 512 for top in folders for _, status in stat_tree(top)}.values())

@@ -1,0 +1,44 @@
+"""A lock: names, versions and hashes, with nothing about the index they came from."""
+
+from pydantic import BaseModel
+
+from torchfarm.files import digest
+
+
+class Pin(BaseModel, frozen=True):
+    name: str
+    version: str
+    hashes: tuple[str, ...] = ()
+    """sha256 of each file that fits this Python. For a local project, a digest of its files."""
+    size: int | None = None
+    """Bytes to download, where the index tells."""
+    source: bool = False
+    """Built inside the cell, against the cell's other packages."""
+    path: str | None = None
+    """A local project or wheel, relative to the matrix file."""
+    url: str | None = None
+    """A direct link that the user's requirements name, without credentials."""
+
+    @property
+    def requirement(self) -> str:
+        if self.path:
+            return f"./{self.path}"
+        target = f"{self.name} @ {self.url}" if self.url else f"{self.name}=={self.version}"
+        return " ".join([target, *(f"--hash=sha256:{value}" for value in self.hashes)])
+
+
+class Lock(BaseModel, frozen=True):
+    python: str
+    pins: tuple[Pin, ...]
+
+    @property
+    def digest(self) -> str:
+        return digest(self.python, [(pin.name, pin.version, pin.hashes, pin.source, pin.url) for pin in self.pins])
+
+    @property
+    def versions(self) -> dict[str, str]:
+        return {pin.name: pin.version for pin in self.pins}
+
+    def as_requirements(self) -> str:
+        """A requirements file, to be installed with --no-deps."""
+        return "".join([f"# Python {self.python}\n", *(f"{pin.requirement}\n" for pin in self.pins)])

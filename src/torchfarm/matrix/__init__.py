@@ -1,0 +1,1 @@
+"""Reads matrix.yaml and expands a profile into cells."""

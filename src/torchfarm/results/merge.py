@@ -1,0 +1,30 @@
+"""Joins the results of shards, machines and repeated runs."""
+
+from collections.abc import Iterable
+
+from torchfarm.results.records import CellResult, Results
+
+
+def merge(parts: Iterable[Results]) -> Results:
+    cells: dict[tuple[str, str], CellResult] = {}
+    merged = Results()
+    for part in parts:
+        for cell in part.cells:
+            cells[cell.key] = prevailing(cells[cell.key], cell) if cell.key in cells else cell
+        merged = merged.model_copy(update=part.model_extra)
+        merged.planned += part.planned
+        merged.suites |= part.suites
+        merged.history += part.history
+    merged.planned = list({cell.id: cell for cell in merged.planned}.values())
+    merged.history = list({change.model_dump_json(): change for change in merged.history}.values())
+    position = {cell.id: number for number, cell in enumerate(merged.planned)}
+    merged.cells = sorted(cells.values(), key=lambda cell: position.get(cell.id, len(position)))
+    return merged
+
+
+def prevailing(first: CellResult, second: CellResult) -> CellResult:
+    """The newer of two results for one cell, except that the farm's trouble never replaces a finding."""
+    older, newer = (second, first) if first.date and second.date and second.date < first.date else (first, second)
+    if newer.status == "error" and older.status != "error":
+        return older.model_copy(update={"cached": True, "rerun_error": newer.reason})
+    return newer

@@ -1,0 +1,119 @@
+"""The records of results.json. They hold no path, index address or credential of the machine that ran."""
+
+from datetime import UTC, date, datetime
+from typing import Literal, get_args
+
+from pydantic import AwareDatetime, BaseModel, ConfigDict
+
+from torchfarm.locks.records import Lock
+from torchfarm.suites.knowledge import Knowledge
+
+FORMAT = 1
+
+Role = Literal["probe", "repro", "fix", "check"]
+Outcome = Literal[
+    "passed", "failed", "reproduced", "not-affected", "blocked", "needs-gpu", "skipped", "crashed", "timeout"
+]
+Status = Literal["ran", "unresolvable", "install-failed", "error"]
+Stage = Literal["resolve", "install", "test"]
+
+STAGES: tuple[Stage, ...] = get_args(Stage)
+FAILURES: tuple[Outcome, ...] = ("failed", "crashed", "timeout")
+
+
+def now() -> datetime:
+    return datetime.now(UTC).replace(microsecond=0)
+
+
+class Record(BaseModel):
+    # Fields that a later release adds survive a merge by this one.
+    model_config = ConfigDict(extra="allow")
+
+
+class Check(Record):
+    suite: str
+    test: str
+    role: Role
+    outcome: Outcome
+    stand_in: str | None = None
+    message: str | None = None
+    traceback: str | None = None
+    kernel: str | None = None
+    anyattn_covers: bool = False
+    """A probe whose failure does not matter to someone who uses anyattn."""
+    seconds: float = 0
+    date: AwareDatetime | None = None
+
+    @property
+    def fails_the_run(self) -> bool:
+        return self.role in ("fix", "check") and self.outcome in FAILURES
+
+
+class Gpu(Record):
+    name: str
+    driver: str | None = None
+
+
+class PlannedCell(Record):
+    id: str
+    requested: dict[str, str] = {}
+    profile: str | None = None
+    force: bool = False
+    from_source: list[str] = []
+    as_of: date | None = None
+
+
+class CellResult(PlannedCell):
+    status: Status
+    installed: dict[str, str] = {}
+    backend: str = "venv"
+    """venv, docker, or existing (`torchfarm check`)."""
+    device: str = "cpu"
+    gpu: Gpu | None = None
+    cached: bool = False
+    reason: str | None = None
+    checks: list[Check] = []
+    date: AwareDatetime | None = None
+    """When the newest of its checks ran."""
+    lock: Lock | None = None
+    metadata_allows: bool | None = None
+    """Whether the packages' metadata accepts the combination without `force`. None where nothing was resolved."""
+    stages: dict[Stage, float] = {}
+    """Seconds for each stage that began. Unless the status is `ran`, the last one failed."""
+    log: str | None = None
+    rerun_error: str | None = None
+    """The farm's trouble in a later attempt, which this result outlived."""
+
+    @property
+    def key(self) -> tuple[str, str]:
+        """One combination on one kind of device has one result."""
+        return self.id, self.gpu.name if self.gpu else self.device
+
+
+class Transition(Record):
+    """A check (or a cell's status, where suite and test are None) that changed between two runs."""
+
+    date: AwareDatetime
+    cell: str
+    device: str = "cpu"
+    kind: Literal["broke", "cured"]
+    suite: str | None = None
+    test: str | None = None
+    before: str
+    after: str
+    packages: dict[str, tuple[str | None, str | None]] = {}
+    """The version before and after, for each package that differs."""
+
+
+class Results(Record):
+    format: int = FORMAT
+    cells: list[CellResult] = []
+    planned: list[PlannedCell] = []
+    """Every cell that was meant to run, on any shard. One without a result was not run."""
+    suites: dict[str, Knowledge] = {}
+    history: list[Transition] = []
+
+    @property
+    def not_run(self) -> list[PlannedCell]:
+        finished = {cell.id for cell in self.cells}
+        return [cell for cell in self.planned if cell.id not in finished]

@@ -1,0 +1,49 @@
+"""Sums up a cell's checks in one word."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+from torchfarm.results.records import FAILURES, CellResult, Check
+from torchfarm.suites.knowledge import Knowledge
+
+Verdict = Literal["works", "works-with-anyattn", "broken", "not-installable", "not-run"]
+
+SYMBOLS: dict[Verdict, str] = {
+    "works": "✓",
+    "works-with-anyattn": "◐",
+    "broken": "✗",
+    "not-installable": "⊘",
+    "not-run": "?",
+}
+LABELS: dict[Verdict, str] = {
+    "works": "works",
+    "works-with-anyattn": "works with anyattn",
+    "broken": "broken",
+    "not-installable": "not installable",
+    "not-run": "not run",
+}
+
+
+def faults(cell: CellResult, suites: Mapping[str, Knowledge]) -> list[Check]:
+    """The checks that count against the combination. A failure of the `usage` kind lies with the calling code."""
+    usage = {name for name, knowledge in suites.items() if knowledge.kind == "usage"}
+    return [
+        check
+        for check in cell.checks
+        if (check.outcome in FAILURES and check.role != "repro")
+        or (check.role == "repro" and check.outcome in ("reproduced", *FAILURES) and check.suite not in usage)
+        or (check.role == "fix" and check.outcome == "blocked")
+    ]
+
+
+def verdict(cell: CellResult, suites: Mapping[str, Knowledge]) -> Verdict:
+    if cell.status in ("unresolvable", "install-failed"):
+        return "not-installable"
+    if cell.status == "error":
+        return "not-run"
+    found = faults(cell, suites)
+    if not found:
+        return "works" if any(check.outcome in ("passed", "not-affected") for check in cell.checks) else "not-run"
+    fixed = {check.suite for check in cell.checks if check.role == "fix" and check.outcome == "passed"}
+    covered = all(check.suite in fixed if check.role == "repro" else check.anyattn_covers and fixed for check in found)
+    return "works-with-anyattn" if covered else "broken"

@@ -1,0 +1,1 @@
+"""Drives cells through locks, environments and suites to results."""

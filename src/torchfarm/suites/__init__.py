@@ -1,0 +1,1 @@
+"""Finds the suites, runs them in an environment and judges what happened."""
