@@ -1,0 +1,96 @@
+"""What this torch can do, found by asking or trying it once. No version number decides anything."""
+
+from __future__ import annotations
+
+import functools
+import math
+import threading
+from typing import Any, Callable, TypeVar
+
+import torch
+
+_Result = TypeVar("_Result")
+_MATH_BACKEND = 0
+
+# Bound now, because a program may later point torch's name at anyattn's own function.
+torch_sdpa: Any = getattr(torch.nn.functional, "scaled_dot_product_attention", None)
+
+is_compiling: Callable[[], bool] = (
+    getattr(getattr(torch, "compiler", None), "is_compiling", None)
+    or getattr(torch._utils, "is_compiling", None)
+    or (lambda: False)
+)
+
+
+def _sdpa_takes(parameter: str) -> bool:
+    if torch_sdpa is None:
+        return False
+    schema = torch.ops.aten.scaled_dot_product_attention.default._schema
+    return any(argument.name == parameter for argument in schema.arguments)
+
+
+SDPA_TAKES_SCALE = _sdpa_takes("scale")
+SDPA_TAKES_GROUPS = _sdpa_takes("enable_gqa")
+
+
+def probe(function: Callable[..., _Result]) -> Callable[..., _Result]:
+    """Run `function` once for each set of arguments, on a thread of its own.
+
+    Autocast, grad mode, tracers and checkpoint hooks all belong to a thread, so a new one neither sees nor disturbs
+    the caller's. An exception reaches the caller and is not remembered.
+    """
+
+    @functools.lru_cache(maxsize=None)
+    @functools.wraps(function)
+    def isolated(*arguments: Any) -> _Result:
+        results: list[_Result] = []
+        errors: list[BaseException] = []
+
+        def run() -> None:
+            try:
+                results.append(function(*arguments))
+            except BaseException as error:
+                errors.append(error)
+
+        thread = threading.Thread(target=run, name="anyattn-probe")
+        thread.start()
+        thread.join()
+        if errors:
+            raise errors[0]
+        return results[0]
+
+    return isolated
+
+
+def sdpa_would_fuse(*arguments: Any, **options: Any) -> bool:
+    """Whether torch has a kernel for these SDPA arguments that never holds all the scores."""
+    try:
+        return bool(torch._fused_sdp_choice(*arguments, **options) != _MATH_BACKEND)
+    except (AttributeError, NotImplementedError):  # it cannot say, for this release or device
+        return False
+
+
+@probe
+def cpu_sdpa_fuses(dtype: torch.dtype, masked: bool, grouped: bool) -> bool:
+    if grouped and not SDPA_TAKES_GROUPS:
+        return False
+    query = torch.zeros(1, 4, 8, 8, dtype=dtype, device="cpu")
+    key = query[:, :2] if grouped else query
+    mask = query[:1, :1] if masked else None
+    return sdpa_would_fuse(query, key, key, mask, **({"enable_gqa": True} if grouped else {}))
+
+
+@probe
+def cpu_sdpa_handles_infinite_masks() -> bool:
+    """Whether a row that is masked wholly, or for the kernel's whole first block of keys, comes out right."""
+    keys = 520
+    query = torch.ones(1, 1, 2, 8, dtype=torch.float32, device="cpu", requires_grad=True)
+    key = query.new_ones(1, 1, keys, 8)
+    mask = query.new_full((2, keys), -math.inf)
+    mask[1, -1] = 0.0
+    for value in (key, key[..., :4]):  # another value size takes the unfused kernel
+        output = torch_sdpa(query, key, value, mask)
+        (gradient,) = torch.autograd.grad(output.sum(), query)
+        if output[0, 0, :, 0].tolist() != [0.0, 1.0] or not gradient.isfinite().all():
+            return False
+    return True
