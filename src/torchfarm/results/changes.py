@@ -1,0 +1,131 @@
+"""What broke and what was cured between two runs."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from pydantic import TypeAdapter, ValidationError
+
+from torchfarm.errors import BadInput
+from torchfarm.results.records import FAILURES, CellResult, Check, Results, Transition, now
+
+# The field of results.json that keeps the last finding of each cell that has none tonight.
+BASELINE = "baseline"
+
+_GOOD = ("passed", "not-affected", "ran")
+_BAD = (*FAILURES, "reproduced", "unresolvable", "install-failed")
+_CELLS = TypeAdapter(list[CellResult])
+
+
+def with_history(results: Results, previous: Results) -> Results:
+    """Carries the previous history on and appends the new transitions. Doing it twice changes nothing."""
+    carried = {change.model_dump_json(): change for change in previous.history}
+    own = [change for change in results.history if change.model_dump_json() not in carried]
+    # A result without a date is dated when it is compared, so a date cannot tell whether a change is known.
+    known = {_undated(change) for change in own}
+    new = [
+        change
+        for change in transitions(results, previous)
+        if _undated(change) not in known and change.model_dump_json() not in carried
+    ]
+    history = sorted([*carried.values(), *own, *new], key=lambda change: change.date)
+    return results.model_copy(update={"history": history, BASELINE: _baseline(results, previous)})
+
+
+def regressions(results: Results, previous: Results) -> list[str]:
+    """One line for each fix or check that newly fails, and for everything else that broke."""
+    findings = _findings(previous)
+    found: dict[tuple[tuple[str, str], str | None, str | None], str] = {}
+    for cell in results.cells:
+        before = _outcomes(findings[cell.key]) if cell.key in findings else {}
+        for check in cell.checks:
+            was = before.get(_identity(check))
+            if check.fails_the_run and was not in FAILURES:
+                found[cell.key, check.suite, check.test] = _line(cell.key, check.suite, check.test, was, check.outcome)
+    for change in transitions(results, previous):
+        if change.kind == "broke":
+            key = change.cell, change.device
+            found[key, change.suite, change.test] = _line(key, change.suite, change.test, change.before, change.after)
+    return list(found.values())
+
+
+def transitions(results: Results, previous: Results) -> Iterator[Transition]:
+    findings = _findings(previous)
+    for cell in results.cells:
+        before = findings.get(cell.key)
+        if before and not (cell.date and before.date and cell.date < before.date):
+            yield from _cell_transitions(before, cell)
+
+
+def _cell_transitions(before: CellResult, after: CellResult) -> Iterator[Transition]:
+    outcomes = _outcomes(before)
+    pairs: list[tuple[str | None, str | None, str | None, str]] = [(None, None, before.status, after.status)]
+    pairs += [(check.suite, check.test, outcomes.get(_identity(check)), check.outcome) for check in after.checks]
+    for suite, test, was, state in pairs:
+        if was and (kind := _direction(was, state)):
+            yield Transition(
+                date=after.date or now(),
+                cell=after.id,
+                device=after.key[1],
+                kind=kind,
+                suite=suite,
+                test=test,
+                before=was,
+                after=state,
+                packages=_package_changes(before, after),
+            )
+
+
+def _direction(before: str, after: str) -> Literal["broke", "cured"] | None:
+    """Outcomes that show nothing (blocked, skipped, needs-gpu, the farm's error) are neither good nor bad."""
+    if before in _GOOD and after in _BAD:
+        return "broke"
+    return "cured" if before in _BAD and after in _GOOD else None
+
+
+def _package_changes(before: CellResult, after: CellResult) -> dict[str, tuple[str | None, str | None]]:
+    if before.installed and after.installed:
+        old, new = before.installed, after.installed
+    elif before.lock and after.lock:
+        old, new = before.lock.versions, after.lock.versions
+    else:
+        return {}
+    return {name: (old.get(name), new.get(name)) for name in sorted(old | new) if old.get(name) != new.get(name)}
+
+
+def _findings(results: Results) -> dict[tuple[str, str], CellResult]:
+    try:
+        kept = _CELLS.validate_python(getattr(results, BASELINE, []))
+    except ValidationError:
+        raise BadInput(f"the previous results have a damaged '{BASELINE}' field. Remove that field.") from None
+    return {cell.key: cell for cell in [*kept, *results.cells] if cell.status != "error"}
+
+
+def _baseline(results: Results, previous: Results) -> list[dict[str, object]]:
+    """Without it, one lost night would hide a change, or make an old failure look new."""
+    expected = {cell.id for cell in [*results.planned, *results.cells]}
+    measured = {cell.key for cell in results.cells if cell.status != "error"}
+    bulk = {"log": True, "checks": {"__all__": {"traceback", "message"}}}
+    return [
+        cell.model_dump(mode="json", exclude=bulk, exclude_defaults=True)  # type: ignore[arg-type]
+        for key, cell in _findings(previous).items()
+        if cell.id in expected and key not in measured
+    ]
+
+
+def _identity(check: Check) -> tuple[str, str]:
+    return check.suite, check.test
+
+
+def _outcomes(cell: CellResult) -> dict[tuple[str, str], str]:
+    return {_identity(check): check.outcome for check in cell.checks}
+
+
+def _undated(change: Transition) -> str:
+    return change.model_dump_json(exclude={"date"})
+
+
+def _line(key: tuple[str, str], suite: str | None, test: str | None, before: str | None, after: str) -> str:
+    cell, device = key
+    place = cell if device == "cpu" else f"{cell} on {device}"
+    subject = f"{suite}::{test} " if suite else ""
+    return f"{place}: {subject}{after} ({f'was {before}' if before else 'new'})"
