@@ -1,0 +1,32 @@
+"""Chooses where a test runs, and makes its inputs."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+
+from torchfarm_cell import needs_gpu, stand_in
+
+
+def best_device() -> str:
+    return "cuda" if torch.cuda.is_available() else "cpu"
+
+
+def require_gpu(why: str) -> None:
+    if not torch.cuda.is_available():
+        needs_gpu(why)
+
+
+def half_precision() -> torch.dtype:
+    """float16 on a GPU. On a CPU it is bfloat16, which every torch can run there."""
+    if torch.cuda.is_available():
+        return torch.float16
+    stand_in("bfloat16 for float16")
+    return torch.bfloat16
+
+
+def random_inputs(*shape: int, **options: Any) -> list[torch.Tensor]:
+    """A query, a key and a value, the same in every run. They are on the best device unless one is named."""
+    torch.manual_seed(0)
+    return [torch.randn(shape, **{"device": best_device(), **options}) for _ in range(3)]

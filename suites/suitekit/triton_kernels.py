@@ -1,0 +1,11 @@
+"""Small kernels. Import this inside a test: triton may be absent or broken."""
+
+import triton
+import triton.language as tl
+
+
+@triton.jit
+def square(source, target, BLOCK: tl.constexpr):
+    offsets = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    values = tl.load(source + offsets)
+    tl.store(target + offsets, values * values)
