@@ -1,0 +1,12 @@
+title: torch.compile does not support this Python
+source: https://github.com/kyutai-labs/moshi/issues/156
+kind: usage
+packages: [python, torch]
+signatures:
+  - 'Dynamo is not supported on Python 3\.\d+'
+  - 'torch\.compile is not supported on Python 3\.\d+'
+  - 'Python 3\.\d+\+ not yet supported for torch\.compile'
+cause: >-
+  torch.compile reads Python's bytecode, which changes with each Python. torch ships wheels for a new Python
+  a release or two before its compiler can follow. The rest of torch works.
+remedy: Use a newer torch (2.4 or later for Python 3.12) or the Python before this one, or do without torch.compile.

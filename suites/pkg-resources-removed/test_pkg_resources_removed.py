@@ -1,0 +1,8 @@
+import torch
+
+from suitekit import require
+
+
+def test_repro():
+    require("setuptools")
+    import torch.utils.cpp_extension  # noqa: F401

@@ -1,0 +1,8 @@
+title: This torch has no scaled_dot_product_attention
+kind: usage
+packages: [torch]
+signatures:
+  - "module 'torch\\.nn\\.functional' has no attribute 'scaled_dot_product_attention'"
+  - "cannot import name 'scaled_dot_product_attention' from 'torch\\.nn\\.functional'"
+cause: The function came with torch 2.0.
+remedy: Use torch 2.0 or later, or anyattn.scaled_dot_product_attention, which has the newest signature on every torch.

@@ -1,0 +1,15 @@
+import torch
+
+import anyattn
+from suitekit import assert_close, random_inputs, reference
+
+
+def test_repro():
+    query, key, value = random_inputs(2, 4, 24, 16)
+    torch.nn.functional.scaled_dot_product_attention(query, key, value)
+
+
+def test_fix():
+    query, key, value = random_inputs(2, 4, 24, 16)
+    output = anyattn.scaled_dot_product_attention(query, key, value)
+    assert_close(output, reference.attention(query, key, value))

@@ -1,0 +1,7 @@
+title: scaled_dot_product_attention takes no enable_gqa
+source: https://github.com/Tongyi-MAI/Z-Image/issues/18
+kind: usage
+packages: [torch]
+signatures: "scaled_dot_product_attention\\(\\) got an unexpected keyword argument 'enable_gqa'"
+cause: The enable_gqa argument, for fewer key heads than query heads, came with torch 2.5.
+remedy: Use torch 2.5 or later, or anyattn.scaled_dot_product_attention, which has the newest signature on every torch.

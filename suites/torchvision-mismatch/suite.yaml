@@ -1,0 +1,11 @@
+title: torchvision was built for another torch
+source: https://github.com/vladmandic/sdnext/issues/3531
+kind: environment
+packages: [torch, torchvision]
+signatures:
+  - 'operator torchvision::nms does not exist'
+  - "partially initialized module 'torchvision' .{0,300}?has no attribute 'extension'"
+cause: >-
+  Each torchvision is compiled for one torch. Installing xformers replaces torch with the one that it needs and
+  leaves torchvision behind, whose operators then fail to load.
+remedy: Install torch, torchvision and xformers in one command, from one index, so that the resolver pairs all three.

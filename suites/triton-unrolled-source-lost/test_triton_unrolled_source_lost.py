@@ -1,0 +1,24 @@
+import torch  # noqa: F401
+
+import anyattn
+from suitekit import assert_attention, gpu_gate_open, random_inputs, require
+
+PRELOAD = ("xformers", "suitekit.gated_xformers")
+
+
+def test_repro():
+    require("triton", "xformers.triton.vararg_kernel")
+    from xformers.triton.vararg_kernel import unroll_varargs
+
+    from suitekit.triton_kernels import square
+
+    unroll_varargs(square, N=2)
+
+
+def test_fix():
+    anyattn.install()
+    with gpu_gate_open():
+        import xformers.ops
+
+    query, key, value = random_inputs(1, 50, 4, 32, requires_grad=True)
+    assert_attention(xformers.ops.memory_efficient_attention(query, key, value), query, key, value)

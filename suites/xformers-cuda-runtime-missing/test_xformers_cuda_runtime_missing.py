@@ -1,0 +1,25 @@
+import ctypes
+from pathlib import Path
+
+import torch  # noqa: F401
+
+import anyattn
+from suitekit import assert_attention, random_inputs, require
+
+PRELOAD = ("xformers", "xformers.ops")
+
+
+def test_repro():
+    require("xformers")
+    import xformers
+
+    for extension in Path(xformers.__file__).parent.glob("_C.*so"):
+        ctypes.CDLL(str(extension))  # xformers' own warning leaves out the loader's reason
+
+
+def test_fix():
+    anyattn.install()
+    import xformers.ops
+
+    query, key, value = random_inputs(1, 50, 4, 32, requires_grad=True)
+    assert_attention(xformers.ops.memory_efficient_attention(query, key, value), query, key, value)
