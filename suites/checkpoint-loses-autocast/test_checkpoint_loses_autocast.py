@@ -7,6 +7,8 @@ import anyattn
 from suitekit import assert_close, best_device, half_precision
 from torchfarm_cell import stand_in
 
+PRELOAD = ("anyattn",)
+
 
 def test_repro():
     stem, block, tokens = float32_model()

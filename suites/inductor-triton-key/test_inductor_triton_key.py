@@ -1,7 +1,7 @@
 import pytest
 import torch  # noqa: F401
 
-from suitekit import require
+from suitekit import needs_gpu_if_driver_is_asked, require
 
 PRELOAD = ("torch._dynamo",)
 
@@ -12,4 +12,5 @@ def test_repro():
 
     if not hasattr(codecache, "CacheBase"):
         pytest.skip("this torch has no compile cache")
-    codecache.CacheBase.get_system()  # every torch.compile starts here, and this step needs no C++ compiler
+    with needs_gpu_if_driver_is_asked():
+        codecache.CacheBase.get_system()  # every torch.compile starts here, and this step needs no C++ compiler

@@ -7,6 +7,8 @@ import anyattn
 from suitekit import assert_attention, half_precision, random_inputs, require, require_gpu
 from torchfarm_cell import record_kernel
 
+PRELOAD = ("anyattn",)
+
 WINDOWS, HEADS, TOKENS = 2, 16, 196
 
 

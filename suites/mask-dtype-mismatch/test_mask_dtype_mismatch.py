@@ -4,6 +4,8 @@ import anyattn
 from suitekit import assert_close, best_device, half_precision, reference
 from torchfarm_cell import needs_gpu, stand_in
 
+PRELOAD = ("anyattn",)
+
 TOKENS, WIDTH, HEADS = 77, 64, 4
 
 

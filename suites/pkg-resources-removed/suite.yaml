@@ -9,4 +9,4 @@ ask: the whole traceback, to see whether it is torch.utils.cpp_extension that im
 cause: >-
   In older torch, torch.utils.cpp_extension takes `packaging` from pkg_resources, which setuptools 82 removed.
   Building any CUDA or C++ extension stops there, as does importing a package that uses the builder.
-remedy: Install "setuptools<70" and build with --no-build-isolation, or use torch 2.2 or later.
+remedy: Install "setuptools<70" and build with --no-build-isolation, or use torch 2.3 or later.

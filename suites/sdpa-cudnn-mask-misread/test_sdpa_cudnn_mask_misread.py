@@ -3,6 +3,8 @@ import torch
 import anyattn
 from suitekit import assert_close, half_precision, random_inputs, reference, require_gpu
 
+PRELOAD = ("anyattn",)
+
 
 def test_repro():
     require_gpu("the kernel is cuDNN's")

@@ -3,6 +3,8 @@ import torch
 import anyattn
 from suitekit import assert_close, random_inputs, reference
 
+PRELOAD = ("anyattn",)
+
 
 def test_repro():
     query, key, value = random_inputs(1, 2, 64, 16, dtype=torch.float64, device="cpu")

@@ -3,6 +3,8 @@ import torch
 import anyattn
 from suitekit import assert_close, best_device, random_inputs, reference
 
+PRELOAD = ("anyattn",)
+
 
 def test_repro():
     query, key, value = random_inputs(1, 2, 16, 16, requires_grad=True)

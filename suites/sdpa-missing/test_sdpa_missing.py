@@ -3,6 +3,8 @@ import torch
 import anyattn
 from suitekit import assert_close, random_inputs, reference
 
+PRELOAD = ("anyattn",)
+
 
 def test_repro():
     query, key, value = random_inputs(2, 4, 24, 16)

@@ -1,7 +1,7 @@
 """What the suites share. Importing it loads only torch and pytest, and leaves CUDA alone."""
 
 from suitekit.comparison import assert_attention, assert_close
-from suitekit.devices import best_device, half_precision, random_inputs, require_gpu
+from suitekit.devices import best_device, half_precision, needs_gpu_if_driver_is_asked, random_inputs, require_gpu
 from suitekit.gpu_gate import gpu_gate_open
 from suitekit.requirements import require, require_working_numpy
 
@@ -11,6 +11,7 @@ __all__ = [
     "best_device",
     "gpu_gate_open",
     "half_precision",
+    "needs_gpu_if_driver_is_asked",
     "random_inputs",
     "require",
     "require_gpu",

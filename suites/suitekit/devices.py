@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any
+import contextlib
+import re
+from typing import Any, Iterator
 
 import torch
 
 from torchfarm_cell import needs_gpu, stand_in
+
+_NO_DRIVER = re.compile(r"0 active drivers|libcuda\.so|no NVIDIA driver|No CUDA GPUs|not compiled with CUDA")
 
 
 def best_device() -> str:
@@ -16,6 +20,17 @@ def best_device() -> str:
 def require_gpu(why: str) -> None:
     if not torch.cuda.is_available():
         needs_gpu(why)
+
+
+@contextlib.contextmanager
+def needs_gpu_if_driver_is_asked() -> Iterator[None]:
+    """For code that runs on a CPU in some releases only. A missing driver says nothing about the packages."""
+    try:
+        yield
+    except Exception as error:
+        if _NO_DRIVER.search(str(error)):
+            require_gpu("these releases ask for the CUDA driver on the way")
+        raise
 
 
 def half_precision() -> torch.dtype:

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import contextlib
-import re
 import sys
 from typing import Any, Iterator
 
 import torch
 
-from torchfarm_cell import needs_gpu, stand_in
+from suitekit.devices import needs_gpu_if_driver_is_asked
+from torchfarm_cell import stand_in
 
 _ANSWERS_OF_AN_A100 = {"is_available": True, "get_device_capability": (8, 0)}
-_NO_DRIVER = re.compile(r"0 active drivers|libcuda\.so|no NVIDIA driver|No CUDA GPUs|not compiled with CUDA")
 
 
 @contextlib.contextmanager
@@ -22,13 +21,8 @@ def gpu_gate_open() -> Iterator[None]:
         yield
         return
     stand_in("xformers is told that it has an A100")
-    try:
-        with pretend_gpu():
-            yield
-    except Exception as error:
-        if _NO_DRIVER.search(str(error)):
-            needs_gpu("these kernels ask for the CUDA driver while they load")
-        raise
+    with needs_gpu_if_driver_is_asked(), pretend_gpu():
+        yield
 
 
 @contextlib.contextmanager

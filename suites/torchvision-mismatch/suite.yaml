@@ -5,6 +5,9 @@ packages: [torch, torchvision]
 signatures:
   - 'operator torchvision::nms does not exist'
   - "partially initialized module 'torchvision' .{0,300}?has no attribute 'extension'"
+  - error: "module 'torch\\.library' has no attribute 'register_fake'"
+    context: 'torchvision[\\/]+_meta_registrations'
+ask: the whole traceback, to see whether it is torchvision that asks for this attribute
 cause: >-
   Each torchvision is compiled for one torch. Installing xformers replaces torch with the one that it needs and
   leaves torchvision behind, whose operators then fail to load.

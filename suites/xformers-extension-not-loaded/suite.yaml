@@ -5,13 +5,14 @@ packages: [torch, xformers]
 signatures:
   - "xFormers can't load C\\+\\+/CUDA extensions"
   - 'Need to compile C\+\+ extensions to (?:use all xFormers|get sparse attention)'
+  - 'xformers[\\/][\w\\/]{0,30}_C\w{0,20}\.so: undefined symbol'
   # "operator wasn't built" is no evidence: sound installs say it of their optional kernels.
   - error: 'No operator found for .?memory_efficient_attention|memory_efficient_attention.? does not support inputs'
     context: "xFormers wasn't buil[dt] with CUDA"
 ask: the lines under each "is not supported because", which name the cause
 cause: >-
-  Each xformers wheel is compiled for one build of torch, and this is another. The import only logs a warning.
-  The failure comes later, as "No operator found" at the first attention call on a GPU.
+  Each xformers wheel is compiled for one build of torch, and this is another. The import mostly just logs a warning,
+  and the failure comes later, as "No operator found" at the first attention call on a GPU.
 remedy: >-
   Install torch and xformers in one command, from one index, so that the resolver pairs them.
   To keep these versions, call anyattn.install() before importing xformers, or run `python -m anyattn script.py`.

@@ -5,7 +5,7 @@ packages: [torch, xformers]
 signatures:
   - error: "module 'torch[\\w.]{0,40}' has no attribute '(?:compiler|custom_op|register_fake|impl_abstract|\
       is_flash_attention_available)'"
-    context: 'xformers[\\/]+\w'
+    context: 'xformers[\\/][\w\\/]{1,60}\.py'
 ask: the whole traceback, to see whether it is xformers that asks for this attribute
 cause: >-
   This xformers was written for a newer torch, and uses that torch's functions while it is imported. The pair
