@@ -1,5 +1,5 @@
 title: scaled_dot_product_attention takes no enable_gqa
-source: https://github.com/Tongyi-MAI/Z-Image/issues/18
+source: https://github.com/QwenLM/Qwen-Image/issues/65
 kind: usage
 packages: [torch]
 signatures: "scaled_dot_product_attention\\(\\) got an unexpected keyword argument 'enable_gqa'"
