@@ -65,7 +65,7 @@ def unexpand(tensor: torch.Tensor) -> torch.Tensor:
 
 
 def open_empty_rows(bias: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-    """Unmask the rows that see no key, which many kernels turn into NaN, and flag them so their output can be zeroed."""
+    """Unmask the rows that see no key, which many kernels turn into NaN, and flag them for zeroing."""
     empty = bias.detach().amax(dim=-1, keepdim=True) == -math.inf
     return bias.masked_fill(empty, 0.0), empty
 

@@ -9,7 +9,7 @@ import torch
 from .band import CAUSAL, CAUSAL_FROM_END, Band
 from .call import Block
 
-# Masks are known by name, so that reading one of xformers' never imports it. Its classes live in mslk from 0.0.35.
+# Masks are known by name, so that reading one of xformers' never imports it. Its newest releases keep them in mslk.
 _HOMES = ("anyattn.", "xformers.", "mslk.")
 _BANDS = {
     "LowerTriangularMask": CAUSAL,
@@ -33,15 +33,16 @@ _BANDS = {
 def read_mask(
     mask: Any, scores_shape: tuple[int, ...], query: torch.Tensor
 ) -> tuple[torch.Tensor | None, Band | None, list[Block] | None]:
-    # Some of xformers' masks are Tensor subclasses, so `materialize` is what tells a mask from a tensor.
-    if not hasattr(mask, "materialize"):
+    name = type(mask).__name__
+    known = name in _BANDS and type(mask).__module__.startswith(_HOMES)
+    # Some of xformers' masks are Tensor subclasses, so being a tensor settles nothing.
+    if not known and not hasattr(mask, "materialize"):
         if not isinstance(mask, torch.Tensor):
             raise TypeError(f"attn_bias must be a tensor or a mask such as LowerTriangularMask(), but is {type(mask)}")
         return mask, None, None
     if isinstance(mask, type):
         raise TypeError(f"attn_bias is the class {mask.__name__}; pass an instance of it")
-    name = type(mask).__name__
-    if name not in _BANDS or not type(mask).__module__.startswith(_HOMES):
+    if not known:
         dtype = torch.promote_types(query.dtype, torch.float32)
         return mask.materialize(scores_shape, dtype=dtype, device=query.device), None, None
     if name == "LowerTriangularMaskWithTensorBias":

@@ -132,5 +132,5 @@ def _bias_by_head(bias: torch.Tensor, scores_shape: tuple[int, ...], device: tor
 
 
 def _repeats_one_head(tensor: torch.Tensor) -> bool:
-    """xformers' way to share keys is to expand() them. Seeing through that saves a copy, unless each needs a gradient."""
+    """xformers' way to share keys is to expand() them. Seeing through that saves a copy, if no gradient is due."""
     return tensor.stride(3) == 0 and not tensor.requires_grad

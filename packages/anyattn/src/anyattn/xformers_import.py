@@ -9,7 +9,7 @@ import linecache
 import sys
 from typing import Any, Iterator
 
-_NEEDED = ("_memory_efficient_attention", "_dispatch_fw", "_dispatch_bw", "Inputs", "attn_bias")
+_NEEDED = ("_memory_efficient_attention", "_dispatch_fw", "_dispatch_bw", "Inputs")
 
 
 @contextlib.contextmanager

@@ -74,7 +74,7 @@ def _mask_refusal(fmha: Any, call: Call) -> str | None:
         return None
     if call.mask_object is None:
         return None if call.band == CAUSAL else "it is not given torch's bottom-right mask"
-    return None if hasattr(fmha.attn_bias, name) else f"this release has no {name}"
+    return None if hasattr(_mask_classes(fmha), name) else f"this release has no {name}"
 
 
 def _dispatcher_refusal(fmha: Any, call: Call) -> str | None:
@@ -132,14 +132,18 @@ def _inputs(fmha: Any, call: Call, bias: torch.Tensor | None) -> Any:
     return fmha.Inputs(query=query, key=key, value=value, attn_bias=attn_bias, p=call.dropout, scale=call.scale)
 
 
+def _mask_classes(fmha: Any) -> Any:
+    return getattr(fmha, "attn_bias", fmha)  # 0.0.16 has no module for them
+
+
 def _mask(fmha: Any, mask: Any, device: torch.device) -> Any:
     if mask is None:
-        return fmha.attn_bias.LowerTriangularMask()
+        return _mask_classes(fmha).LowerTriangularMask()
     if not isinstance(mask, masks.AttentionBias):
         return mask
     by_device = _twins.setdefault(mask, {})
     if device not in by_device:
-        by_device[device] = _twin(fmha.attn_bias, mask, device)
+        by_device[device] = _twin(_mask_classes(fmha), mask, device)
     return by_device[device]
 
 

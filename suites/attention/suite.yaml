@@ -1,0 +1,1 @@
+title: anyattn's attention matches a float64 reference
