@@ -44,10 +44,13 @@ def source_builds(cell: CellResult) -> list[str]:
     return [pin.name for pin in cell.lock.pins if pin.source and not pin.path and not pin.url]
 
 
+def against_metadata(cell: CellResult) -> bool:
+    return cell.force if cell.metadata_allows is None else not cell.metadata_allows
+
+
 def _needs_whole_lock(cell: CellResult) -> bool:
     """Whether pip's resolver, left to choose the rest today, would refuse or choose otherwise."""
-    against_metadata = cell.force if cell.metadata_allows is None else not cell.metadata_allows
-    return bool(cell.installed or cell.lock) and (against_metadata or bool(cell.as_of or source_builds(cell)))
+    return bool(cell.installed or cell.lock) and (against_metadata(cell) or bool(cell.as_of or source_builds(cell)))
 
 
 def _requirements(cell: CellResult) -> dict[str, str]:

@@ -1,0 +1,120 @@
+"""What `diagnose` and `recommend` print for a person."""
+
+from collections.abc import Mapping, Sequence
+
+from torchfarm.advice.diagnosis import Diagnosis
+from torchfarm.advice.evidence import caveats, combination, device, evidence, listing
+from torchfarm.advice.install import install_command
+from torchfarm.advice.matching import Finding
+from torchfarm.advice.measured import Measured
+from torchfarm.advice.nearest import Offer, broken_pins
+from torchfarm.advice.recommendation import Recommendation
+from torchfarm.advice.terminal import field, heading, line, paragraph
+from torchfarm.results.records import Check, Results
+from torchfarm.results.verdict import LABELS
+from torchfarm.suites.knowledge import Knowledge
+
+_MESSAGE_SHOWN = 240
+
+
+def show_diagnosis(diagnosis: Diagnosis, results: Results) -> None:
+    paragraph(f"Versions in the text: {listing(diagnosis.environment) or 'none'}")
+    for finding in diagnosis.having("match"):
+        knowledge = results.suites[finding.suite]
+        heading(f"{knowledge.title} [{finding.suite}]")
+        field("Evidence", *finding.evidence)
+        show_knowledge(knowledge)
+    if undecided := diagnosis.having("undecided"):
+        heading("The text cannot decide. Its message fits these failures, but what would confirm one is missing:")
+        _show_candidates(undecided, results, "Paste")
+    if look_alikes := diagnosis.having("look-alike"):
+        heading("These failures have the same message, but this traceback does not show their marks:")
+        _show_candidates(look_alikes, results, "If it was cut short, paste")
+    if diagnosis.has_an_error and not diagnosis.findings:
+        heading("No known failure fits this error.")
+    if diagnosis.way_out:
+        show_offer("Nearest combination seen without it", diagnosis.way_out, diagnosis.environment, results)
+    if not diagnosis.having("match"):
+        _show_measured(diagnosis, results)
+    if not diagnosis.found_something:
+        heading("`torchfarm check` tests the environment itself.")
+
+
+def show_knowledge(knowledge: Knowledge) -> None:
+    field("Cause", knowledge.cause)
+    field("Remedy", knowledge.remedy)
+    field("Report", knowledge.source)
+
+
+def what_happened(check: Check) -> str:
+    message = (check.message or "").strip().partition("\n")[0]
+    shown = message if len(message) <= _MESSAGE_SHOWN else f"{message[:_MESSAGE_SHOWN]}..."
+    stand_in = f" (stand-in: {check.stand_in})" if check.stand_in else ""
+    return f"{check.test} {check.outcome}{stand_in}{f': {shown}' if shown else ''}"
+
+
+def _show_candidates(findings: Sequence[Finding], results: Results, request: str) -> None:
+    for finding in findings:
+        paragraph(f"{results.suites[finding.suite].title} [{finding.suite}]", "  - ", "    ")
+    field("Message", *dict.fromkeys(finding.evidence[0] for finding in findings))
+    for ask in dict.fromkeys(results.suites[finding.suite].ask or "the whole traceback" for finding in findings):
+        paragraph(f"{request} {ask.rstrip('.')}.")
+
+
+def _show_measured(diagnosis: Diagnosis, results: Results) -> None:
+    for cell in diagnosis.not_installable:
+        heading(f"The farm could not install {cell.id}: {cell.reason}")
+    if diagnosis.measured:
+        unrelated = " They may have nothing to do with this error." if diagnosis.has_an_error else ""
+        heading(f"These failures were measured at these versions.{unrelated}")
+        for measured in diagnosis.measured:
+            _show_failure(measured, results.suites.get(measured.suite), brief=diagnosis.has_an_error)
+    elif diagnosis.environment.keys() - {"python"}:
+        heading("No failure was measured at these versions, which may be untested: see `torchfarm recommend --from`.")
+    elif not diagnosis.has_an_error:
+        heading("The text has no known error and no package versions. Paste the whole traceback, or `pip freeze`.")
+
+
+def _show_failure(measured: Measured, knowledge: Knowledge | None, brief: bool) -> None:
+    title = f"{knowledge.title} [{measured.suite}]" if knowledge and knowledge.signatures else measured.suite
+    assumed = f", with {listing(measured.unknown)}, which the text does not give" if measured.unknown else ""
+    if brief:
+        paragraph(f"{title}{assumed}", "  - ", "    ")
+        return
+    heading(f"{title}{' (only in code that does this)' if knowledge and knowledge.kind == 'usage' else ''}")
+    cell, failed = measured.cells[0], len(measured.cells)
+    field(
+        "Measured",
+        f"In {failed} of {failed + measured.passed_in} results with {listing(measured.agrees)}. "
+        f"The nearest is {cell.id} on {device(cell)}{assumed}."
+        + (f" Unlike yours, it has {listing(measured.differs)}." if measured.differs else ""),
+        what_happened(measured.check),
+    )
+    field("Remedy", knowledge.remedy if knowledge else None)
+
+
+def show_recommendation(answer: Recommendation, results: Results) -> None:
+    paragraph(f"Starting from: {listing(answer.start) or 'nothing, so the newest comes first'}")
+    if answer.reason:
+        heading(answer.reason)
+    if answer.nearest:
+        pins = ", ".join(map(str, broken_pins(answer.nearest[0].cell, answer.keeps)))
+        show_offer(f"Nearest, giving up {pins}", answer.nearest[0], answer.start, results)
+    if answer.offers:
+        show_offer("Recommended", answer.offers[0], answer.start, results)
+    if others := answer.offers[1:]:
+        heading("Next best (--json has their commands):")
+        for offer in others:
+            paragraph(f"{combination(offer.cell)}: {LABELS[offer.verdict]}", "  - ", "    ")
+
+
+def show_offer(title: str, offer: Offer, start: Mapping[str, str], results: Results) -> None:
+    cell = offer.cell
+    heading(f"{title}: {combination(cell)} ({LABELS[offer.verdict]})")
+    changes = ", ".join(f"{name} {now} -> {then}" for name, (now, then) in offer.changes.items())
+    field("Changes", changes or ("None: these are your versions." if offer.in_place else None))
+    field("Evidence", evidence(cell))
+    field("Limits", *caveats(offer, start, results))
+    series = ".".join(cell.installed.get("python", "3").split(".")[:2])
+    heading(f"In a new venv of Python {series}:")
+    line(f"  {install_command(cell)}")

@@ -1,0 +1,53 @@
+"""Everything that a pasted text tells: which failure it is, at which versions, and where that failure is absent."""
+
+import re
+from dataclasses import dataclass
+
+from torchfarm.advice.known import packages_of_interest
+from torchfarm.advice.matching import Finding, Fit, find
+from torchfarm.advice.measured import Measured, measured_at, not_installable_at
+from torchfarm.advice.nearest import Offer, offers
+from torchfarm.advice.paste import blocks
+from torchfarm.advice.versions import versions_in
+from torchfarm.results.records import CellResult, Results
+
+_AN_ERROR = re.compile(r"Error: |Exception: |Traceback \(most recent")
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    findings: list[Finding]
+    environment: dict[str, str]
+    has_an_error: bool
+    measured: list[Measured]
+    not_installable: list[CellResult]
+    way_out: Offer | None
+    """The nearest working combination where the best match was tried and did not happen."""
+
+    def having(self, fit: Fit) -> list[Finding]:
+        return [finding for finding in self.findings if finding.fit == fit]
+
+    @property
+    def found_something(self) -> bool:
+        """Failures at the same versions do not explain an error that matched none of them."""
+        return bool(self.having("match") or (not self.has_an_error and (self.measured or self.not_installable)))
+
+
+def diagnose(text: str, results: Results) -> Diagnosis:
+    parts = blocks(text)
+    findings = find(parts, results.suites)
+    versions = versions_in(parts, packages_of_interest(results))
+    best = findings[0].suite if findings and findings[0].fit == "match" else None
+    return Diagnosis(
+        findings,
+        versions,
+        bool(findings) or any(map(_AN_ERROR.search, parts)),
+        measured_at(versions, results),
+        list(not_installable_at(versions, results)),
+        next((offer for offer in offers(results, versions) if _is_free_of(best, offer.cell)), None) if best else None,
+    )
+
+
+def _is_free_of(suite: str | None, cell: CellResult) -> bool:
+    outcomes = {check.outcome for check in cell.checks if check.suite == suite and check.role == "repro"}
+    return "not-affected" in outcomes and "reproduced" not in outcomes

@@ -1,0 +1,29 @@
+"""What advice goes by: measured results, and what each suite says about its failure."""
+
+from pathlib import Path
+
+from torchfarm import bundled
+from torchfarm.advice.install import DECIDING
+from torchfarm.results.records import Results
+from torchfarm.results.storage import read_results
+from torchfarm.suites.knowledge import Knowledge, read_knowledge
+
+
+def load(path: Path | None) -> Results:
+    """The given or else the published results, with the built-in suites added to their own."""
+    if path is None and bundled.PUBLISHED_RESULTS.exists():
+        path = bundled.PUBLISHED_RESULTS
+    results = read_results(path) if path else Results()
+    # Stored results carry the built-in suites as they were on the day of the run.
+    results.suites |= built_in_suites()
+    return results
+
+
+def built_in_suites() -> dict[str, Knowledge]:
+    return {path.parent.name: read_knowledge(path) for path in sorted(bundled.SUITES.glob("*/suite.yaml"))}
+
+
+def packages_of_interest(results: Results) -> list[str]:
+    axes = (name for cell in results.cells for name in cell.requested)
+    deciding = (name for knowledge in results.suites.values() for name in knowledge.packages)
+    return list(dict.fromkeys(["python", *DECIDING, *axes, *deciding]))

@@ -1,0 +1,110 @@
+"""Reads what people paste, and takes off what terminals, loggers and editors put around an error."""
+
+import html
+import json
+import re
+import sys
+from pathlib import Path
+
+from torchfarm.errors import BadInput
+
+MAX_BYTES = 200_000_000
+BLOCK = 250_000
+
+_COLOUR = re.compile(r"\x1b(?:\[[0-9;:?]*[A-Za-z]|\][^\x07\x1b\n]{0,999}(?:\x07|\x1b\\))")
+# What is left of a colour code once the escape character is lost or spelled out.
+_COLOUR_REMAINS = re.compile(r"\[[0-9;]{1,30}m")
+_SPELLED_ESCAPE = ("\\u001b[", "\\x1b[", "\\033[", "#033[", "^[[", "←[", "␛[", "\ufffd[")
+
+# A lower-case letter follows \n in Windows paths: torch\nn.
+_ESCAPED_BREAK = re.compile(r"\\(?:r\\n|[nt](?![a-z_]))")
+_ESCAPED_CHARACTER = re.compile(r"\\u([0-9a-c][0-9a-f]{3})")
+_ENTITY = re.compile(r"&(?:lt|gt|amp|quot|apos|nbsp|#\d{2,4}|#x[0-9a-f]{2,4});")
+_TYPOGRAPHY = {"\u2018": "'", "\u2019": "'", "\u201c": '"', "\u201d": '"', "\ufeff": "", "\u200b": ""}
+_BOX = re.compile("[\u2500-\u257f]+")
+
+_TIME = r"\d\d:\d\d:\d\d(?:[.,]\d+)?"
+_PREFIXES = (
+    r"[>|]",  # a quote; an exception group
+    r"\[[^\[\]\n]{1,60}\]:?",  # [rank0]:  [pod/name]  [2024-01-01 10:00:00]
+    rf"(?:\d{{4}}[-/]\d\d[-/]\d\d[T ]|[IWEF]\d{{4}} )?{_TIME}(?:Z|[+-]\d\d:?\d\d)?(?: std(?:out|err) [FP])?",
+    rf"[A-Z][a-z]{{2}} +\d\d? {_TIME} \S{{1,60}} \S{{1,60}}:",  # syslog
+    r"[\w.-]{1,60}+ ++\|",  # docker compose
+    r"#\d+ \d+\.\d+",  # docker build
+    r"\([^()\n]{0,60}pid=[^()\n]{1,60}\)",  # Ray, vLLM
+    r"\d{1,5}:(?= )",  # srun --label
+    r"E(?= )",  # pytest
+    r"(?:ERROR|INFO|DEBUG|CRITICAL)\b(?: \d\d-\d\d)?:?",
+    r"-(?= )",
+)
+_LINE_PREFIX = re.compile(rf"\n(?: *+(?:{'|'.join(_PREFIXES)})){{1,8}}")
+# These also turn up inside a line: in a flattened log, or in Rich's time column.
+_INLINE_TAG = re.compile(rf"\[(?:(?:rank|default)\d+\]:?|(?:[\d/-]{{8,10}} )?{_TIME}\])")
+
+
+def read_paste(source: str) -> str:
+    """The text of a file, or of standard input for `-`, without colour codes."""
+    name = "standard input" if source == "-" else source
+    try:
+        data = sys.stdin.buffer.read(MAX_BYTES + 1) if source == "-" else _read_file(Path(source))
+    except OSError as error:
+        raise BadInput(f"{name[:200]}: cannot be read ({error.strerror}). Give a file, or - to paste text.") from None
+    if data is None or len(data) > MAX_BYTES:
+        raise BadInput(f"{name}: is larger than the limit of {MAX_BYTES // 10**6} MB. Give its end: tail -c 50M")
+    text = data.decode(json.detect_encoding(data), errors="replace")
+    if not text or text.isspace():
+        raise BadInput(f"{name}: is empty. Errors go to standard error, so save them with 2>&1.")
+    return text
+
+
+def _read_file(path: Path) -> bytes | None:
+    if path.stat().st_size > MAX_BYTES:
+        return None
+    with path.open("rb") as file:
+        return file.read(MAX_BYTES + 1)
+
+
+def blocks(text: str) -> list[str]:
+    """The text without colour codes, in parts that end at a line break, or else at a space, where one is near."""
+    parts = []
+    start = 0
+    while start < len(text):
+        end = start + BLOCK
+        if end < len(text):
+            near = end - BLOCK // 10
+            end = text.rfind("\n", near, end) + 1 or text.rfind(" ", near, end) + 1 or end
+        parts.append(_without_colour(text[start:end]))
+        start = end
+    return parts
+
+
+def _without_colour(text: str) -> str:
+    if "[" not in text:
+        return text
+    text = _COLOUR.sub("", text)
+    if not _COLOUR_REMAINS.search(text):
+        return text
+    for spelling in _SPELLED_ESCAPE:
+        text = text.replace(spelling, "[")
+    return _COLOUR_REMAINS.sub("", text)
+
+
+def unescape(text: str) -> str:
+    """Undoes JSON and HTML escapes, typographic quotes and boxes, and turns Windows paths into POSIX ones."""
+    if "\\" in text:
+        text = _ESCAPED_BREAK.sub("\n", text.replace("\\\\", "/"))
+        text = _ESCAPED_CHARACTER.sub(lambda code: chr(int(code[1], 16)), text)
+        text = text.replace('\\"', '"').replace("\\'", "'").replace("\\", "/")
+    text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
+    if not text.isascii():
+        for fancy, plain in _TYPOGRAPHY.items():
+            text = text.replace(fancy, plain)
+        text = _BOX.sub(" ", text)
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def tidy(text: str) -> str:
+    """The words of the text, with exactly one space or line break after each."""
+    text = _INLINE_TAG.sub(" ", _LINE_PREFIX.sub("\n", f"\n{unescape(text)}"))
+    lines = "\n".join(filter(None, map(" ".join, map(str.split, text.split("\n")))))
+    return lines and lines + ("\n" if text.endswith("\n") else " ")
