@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import argparse
 import multiprocessing
+import operator
 import platform
 import random
 import resource
@@ -54,7 +55,7 @@ def race(ours: Work, peer: Work, rounds: int) -> tuple[float, float, float]:
             start = time.perf_counter()
             work()
             seconds[work].append(time.perf_counter() - start)
-    ratio = statistics.median(mine / theirs for mine, theirs in zip(seconds[ours], seconds[peer]))
+    ratio = statistics.median(map(operator.truediv, seconds[ours], seconds[peer]))
     return statistics.median(seconds[ours]), statistics.median(seconds[peer]), ratio
 
 

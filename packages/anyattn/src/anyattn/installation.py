@@ -13,7 +13,6 @@ from . import stand_ins
 from .xformers_import import forget_module, undone_on_failure
 
 _ROOT, _OPS, _FMHA = "xformers", "xformers.ops", "xformers.ops.fmha"
-_MISSING = object()
 
 
 def install() -> Installation:
@@ -68,10 +67,11 @@ class Installation(MetaPathFinder):
     def _start(self) -> None:
         sys.meta_path.insert(0, self)
         self._undo.callback(sys.meta_path.remove, self)
+        modules: dict[str, Any] = sys.modules
         for name in (_ROOT, _OPS):
-            if sys.modules.get(name, _MISSING) is None:  # a way of blocking an import
-                del sys.modules[name]
-                self._undo.callback(sys.modules.update, {name: None})
+            if name in modules and modules[name] is None:  # a way of blocking an import
+                del modules[name]
+                self._undo.callback(modules.__setitem__, name, None)
         if _OPS in sys.modules:
             self._adopt(sys.modules[_OPS])
 

@@ -173,5 +173,5 @@ def _usable_op(fmha: Any, call: Call, inputs: Any) -> Any:
     if not isinstance(call.op, (tuple, list)):
         return None
     needed = [op for op in call.op[: 2 if call.needs_gradient() else 1] if op is not None]
-    usable = all(isinstance(op, type) and issubclass(op, fmha.AttentionOpBase) and op.supports(inputs) for op in needed)
+    usable = all(fmha.AttentionOpBase in getattr(op, "__mro__", ()) and op.supports(inputs) for op in needed)
     return call.op if usable else None

@@ -1,0 +1,26 @@
+"""Unmodified calls to `xformers.ops` after `install()`, with whichever xformers is here, if any."""
+
+import torch
+
+import anyattn
+from suitekit import reference
+from torchfarm_cell import record_kernel
+
+
+def test_fix_xformers_calls():
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    torch.manual_seed(0)
+    tokens = torch.randn(1, 12, 2, 16, device=device)
+    heads = tokens.transpose(1, 2)
+    with anyattn.install():
+        from xformers import ops
+
+        cases = [(ops.LowerTriangularMask(), torch.ones(12, 12, device=device).tril().bool())]
+        if hasattr(ops.fmha, "BlockDiagonalMask"):
+            blocks = ops.fmha.BlockDiagonalMask.from_seqlens([3, 3, 6], [2, 4, 6])
+            cases += [(mask, mask.materialize((12, 12), device=device)) for mask in (blocks, blocks.make_causal())]
+        for mask, dense in cases:
+            record_kernel(anyattn.explain(tokens, tokens, tokens, mask).kernel)
+            output = ops.memory_efficient_attention(tokens, tokens, tokens, mask)
+            error = (output.transpose(1, 2) - reference.attention(heads, heads, heads, dense)).abs().max().item()
+            assert error < 1e-4, f"{type(mask).__name__}: off by {error:.3g}"
