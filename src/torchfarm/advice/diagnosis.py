@@ -7,7 +7,7 @@ from torchfarm.advice.known import packages_of_interest
 from torchfarm.advice.matching import Finding, Fit, find
 from torchfarm.advice.measured import Measured, measured_at, not_installable_at
 from torchfarm.advice.nearest import Offer, offers
-from torchfarm.advice.paste import blocks
+from torchfarm.advice.paste import blocks, unwrap
 from torchfarm.advice.versions import versions_in
 from torchfarm.results.records import CellResult, Results
 
@@ -36,6 +36,9 @@ class Diagnosis:
 def diagnose(text: str, results: Results) -> Diagnosis:
     parts = blocks(text)
     findings = find(parts, results.suites)
+    if len(parts) == 1 and not any(finding.fit == "match" for finding in findings):
+        # Only a second try: lines can be equally long by chance.
+        findings = find([unwrap(parts[0])], results.suites) or findings
     versions = versions_in(parts, packages_of_interest(results))
     best = findings[0].suite if findings and findings[0].fit == "match" else None
     return Diagnosis(

@@ -8,10 +8,11 @@ from typing import Any
 
 Choice = tuple[str, ...]
 """Lower-case words, of which a matching text holds at least one."""
+Holds = Callable[[str], bool]
+"""Says whether a word is in the lower-cased text."""
 
 
-def may_match(pattern: str, holds: Callable[[str], bool]) -> bool:
-    """`holds` says whether a word is in the lower-cased text."""
+def may_match(pattern: str, holds: Holds) -> bool:
     return all(any(map(holds, choice)) for choice in keywords(pattern))
 
 

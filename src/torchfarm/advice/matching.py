@@ -1,13 +1,13 @@
 """Finds the suites' signatures in a log of any size."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import Literal, get_args
 
 from torchfarm.advice.incidents import MESSAGE, TRACEBACK, Incident, Kind, incidents
-from torchfarm.advice.keywords import may_match
+from torchfarm.advice.keywords import Holds, may_match
 from torchfarm.advice.paste import tidy
 from torchfarm.suites.knowledge import Knowledge, Signature
 
@@ -39,9 +39,13 @@ def find(blocks: Sequence[str], suites: Mapping[str, Knowledge]) -> list[Finding
     tidied = lru_cache(maxsize=4)(lambda number: tidy(blocks[number]) if 0 <= number < len(blocks) else "")
     best: dict[str, Finding] = {}
     for number in reversed(range(len(blocks))):
-        nearby = "".join(blocks[max(0, number - 1) : number + 2]).lower()
-        holds = cache(nearby.__contains__)
-        candidates = [(name, each) for name, each in signatures if _may_improve(each, best.get(name), holds)]
+        in_block = _finder(blocks[number], *(later[:MESSAGE] for later in blocks[number + 1 : number + 2]))
+        nearby = _finder(*blocks[max(0, number - 1) : number + 2])
+        candidates = [
+            (name, signature)
+            for name, signature in signatures
+            if _may_improve(signature, best.get(name), in_block, nearby)
+        ]
         if not candidates:
             continue
         before, own, after = tidied(number - 1)[-TRACEBACK:], tidied(number), tidied(number + 1)[: 2 * MESSAGE]
@@ -57,10 +61,14 @@ def find(blocks: Sequence[str], suites: Mapping[str, Knowledge]) -> list[Finding
     return sorted(open_or_matched, key=lambda finding: finding.rank)
 
 
-def _may_improve(signature: Signature, known: Finding | None, holds: Callable[[str], bool]) -> bool:
-    if known is None:
-        return may_match(signature.error, holds)
-    return known.fit != "match" and all(may_match(each, holds) for each in (signature.error, *signature.context))
+def _finder(*texts: str) -> Holds:
+    return cache("".join(texts).lower().__contains__)
+
+
+def _may_improve(signature: Signature, known: Finding | None, in_block: Holds, nearby: Holds) -> bool:
+    if (known and known.fit == "match") or not may_match(signature.error, in_block):
+        return False
+    return known is None or all(may_match(pattern, nearby) for pattern in signature.context)
 
 
 def _shares_a_message(suite: Knowledge, messages: Sequence[str]) -> bool:

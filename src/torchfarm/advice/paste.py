@@ -89,6 +89,17 @@ def _without_colour(text: str) -> str:
     return _COLOUR_REMAINS.sub("", text)
 
 
+def unwrap(text: str) -> str:
+    """Joins the lines of a traceback that a terminal broke at its right edge, in the middle of a word."""
+    if 'File "' not in text:
+        return text
+    lines = text.splitlines()
+    edge = max(map(len, lines))
+    if not 60 <= edge <= 250 or sum(len(line) == edge for line in lines) < 2:
+        return text
+    return "".join(line if len(line) == edge else f"{line}\n" for line in lines)
+
+
 def unescape(text: str) -> str:
     """Undoes JSON and HTML escapes, typographic quotes and boxes, and turns Windows paths into POSIX ones."""
     if "\\" in text:

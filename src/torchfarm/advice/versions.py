@@ -3,10 +3,10 @@
 import json
 import re
 import subprocess
-from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from enum import IntEnum
 from functools import cache
+from itertools import islice
 
 from packaging.version import InvalidVersion, Version
 
@@ -20,17 +20,19 @@ ABSENT = "none"
 _VERSION = (
     r"\d{1,4}\.\d{1,4}(?:\.\d{1,8}){0,2}(?:(?:a|b|rc)\d+)?(?:\.post\d+)?(?:\.dev\d+)?(?:\+[a-z0-9]+(?:\.[a-z0-9]+)*)?"
 )
-_LABEL = r"[ ._]{0,3}version(?:__)?|\s{1,80}version"
+_LABEL = r"(?:[._]{1,3}|\s{1,80})version(?:__| \([a-z][^()]{0,20}\))?"
 # Between a name and its version: ==, a table's gap or bar, a colon, JSON's or Markdown's marks, a wheel's dash.
-_GAP = r"(?: is |[ \t\xa0\"'`*|:=(]{1,80}+v?|-)"
+_GAP = r"(?: is |[ \t\xa0\"'`*|:\uff1a=(]{1,80}+v?|-)"
 _PYTHON_FOLDER = re.compile(r"/python ?(3)\.?(\d\d?)t?/")
 # What leads up to a version that is not, or no longer, the installed one.
 _NOT_INSTALLED = re.compile(
     r"(?:\b(?:requires?|required|needs?|depends on|collecting|downloading|cached|uninstalling|uninstalled|installation:"
-    r"|satisfied:|requirement|install(?: -\S+)*|(?:upgrade|downgrade|update) to|supported on|built (?:for|with|against)"
-    r"|since|before|after|deprecated in|removed in|starting (?:in|from|with)|as of|from),? [\"'`]?|\bbuild\.)$"
+    r"|satisfied:|requirement|install|(?:upgrade|downgrade|update) to|supported on|built (?:for|with|against)"
+    r"|since|before|after|deprecated in|removed in|starting (?:in|from|with)|as of|from),? [\"'`]?|\bbuild[. ])$"
 )
-_NEWEST_MENTIONS = 200
+_COMMAND = re.compile(r"(?:pip3?|conda|mamba) install ")
+_MENTIONS_READ = 200
+"""For each package in each block of a log."""
 
 
 class Trust(IntEnum):
@@ -47,8 +49,8 @@ def versions_in(blocks: Iterable[str], names: Sequence[str]) -> dict[str, str]:
     for block in blocks:
         text = unescape(block).lower()
         claims = [(name, *claim) for spelling, name in spellings.items() for claim in _claims(spelling, text)]
-        if folder := deque(_PYTHON_FOLDER.finditer(text), maxlen=1):
-            claims.append(("python", 0, Trust.PATH, ".".join(folder[0].groups())))
+        if folder := _PYTHON_FOLDER.search(text):
+            claims.append(("python", 0, Trust.PATH, ".".join(folder.groups())))
         for name, _, trust, version in sorted(claims):
             found[name] = _prevailing(found.get(name, (trust, version)), (trust, version))
     return {name: found[name][1] for name in names if name in found}
@@ -72,18 +74,25 @@ def _mention(name: str) -> re.Pattern[str]:
 
 
 def _claims(name: str, text: str) -> Iterator[tuple[int, Trust, str]]:
-    if name not in text.replace("_", "-") if "-" in name else name not in text:
-        return
-    for mention in deque(_mention(name).finditer(text), maxlen=_NEWEST_MENTIONS):
+    for mention in islice(_mention(name).finditer(text), _MENTIONS_READ):
         version = mention["actual"] or mention["version"]
-        lead = text[max(0, mention.start() - 200) : mention.start()].rpartition("\n")[2]
-        if not _is_version(version) or (name == "python" and not version.startswith(("2.", "3."))):
-            continue
-        if mention["actual"] or lead.endswith("you have "):
-            yield mention.start(), Trust.STATED, version
-        elif not (_NOT_INSTALLED.search(lead[-40:]) or re.search(r"pip3? install|conda install|^ - (?=$)", lead)):
-            listed = not re.search(r"[a-z]{2},? $", lead) or "successfully installed" in lead
-            yield mention.start(), Trust.STATED if mention["label"] else Trust(Trust.LISTED * listed), version
+        plausible = _is_version(version) and (name != "python" or version.startswith(("2.", "3.")))
+        if plausible and (trust := _trust(mention)) is not None:
+            yield mention.start(), trust, version
+
+
+def _trust(mention: re.Match[str]) -> Trust | None:
+    lead = mention.string[max(0, mention.start() - 200) : mention.start()].rpartition("\n")[2]
+    if mention["actual"] or lead.endswith("you have "):
+        return Trust.STATED
+    names_a_folder = lead.endswith("/") and mention.string.startswith("/", mention.end())
+    is_a_marker = mention["label"] == "_version" and "=" in mention["gap"]
+    if names_a_folder or is_a_marker or _NOT_INSTALLED.search(lead[-40:]) or _COMMAND.search(lead):
+        return None
+    if mention["label"]:
+        return Trust.STATED
+    in_a_sentence = re.search(r"[a-z]{2},? $", lead) and "successfully installed" not in lead
+    return Trust.MENTION if in_a_sentence else Trust.LISTED
 
 
 def _is_version(text: str) -> bool:
