@@ -9,8 +9,8 @@ from torchfarm.results.verdict import LABELS, SYMBOLS, Verdict, faults, verdict
 
 ABSENT = "none"
 CPU_CAVEAT = (
-    "A CPU run shows that a combination installs, imports and computes the right numbers without a GPU. "
-    "It cannot show that CUDA kernels compile, launch or give the right numbers."
+    "A CPU run tests installing, importing and the code that runs without a GPU. "
+    "It cannot prove that CUDA kernels compile, launch or give the right numbers."
 )
 _NO_RESULT = "It was planned, but no result arrived."
 
@@ -21,6 +21,10 @@ class Row:
     verdict: Verdict
     faults: list[Check]
     has_result: bool = True
+
+    @property
+    def address(self) -> str:
+        return address(*self.cell.key)
 
     @property
     def label(self) -> str:
@@ -47,6 +51,13 @@ class Row:
         return f"The farm's own trouble: {reason}" if self.cell.status == "error" and self.has_result else reason
 
     @property
+    def surprise(self) -> str:
+        """Where the packages' metadata and the run disagree."""
+        if self.cell.metadata_allows and (self.verdict == "broken" or self.cell.status == "install-failed"):
+            return "allowed-but-fails"
+        return "refused-but-works" if self.cell.metadata_allows is False and self.verdict == "works" else ""
+
+    @property
     def reproduced(self) -> list[str]:
         return list(dict.fromkeys(check.suite for check in self.cell.checks if check.outcome == "reproduced"))
 
@@ -61,6 +72,11 @@ class Row:
             return cell.lock.versions.get(package, ABSENT)
         requested = cell.requested.get(package, "")
         return ABSENT if cell.installed and not requested[:1].isdigit() else requested
+
+
+def address(cell_id: str, device: str) -> str:
+    """Names a result in links, since one cell may have run on several devices."""
+    return cell_id if device == "cpu" else f"{cell_id}@{device}"
 
 
 def rows_of(results: Results) -> list[Row]:

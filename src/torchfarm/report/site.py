@@ -3,15 +3,26 @@
 from pathlib import Path
 
 from torchfarm.files import write_atomically
+from torchfarm.report.atom import atom
+from torchfarm.report.axes import axes_of
+from torchfarm.report.badge import badge
+from torchfarm.report.junit import junit
+from torchfarm.report.markdown import markdown
 from torchfarm.report.page import page
-from torchfarm.report.rows import rows_of
+from torchfarm.report.rows import newest_date, rows_of
 from torchfarm.results.records import Results
 from torchfarm.results.storage import write_results
 
 
 def write_report(results: Results, out: Path) -> Path:
     """Returns the path of index.html."""
+    # The results go first: everything else can be made again from them.
     write_results(results, out / "results.json")
     rows = rows_of(results)
-    write_atomically(out / "index.html", page(results, rows))
+    axes = axes_of(rows)
+    write_atomically(out / "table.md", markdown(rows, axes))
+    write_atomically(out / "junit.xml", junit(rows))
+    write_atomically(out / "badge.svg", badge(rows))
+    write_atomically(out / "changes.atom", atom(results.history, newest_date(rows)))
+    write_atomically(out / "index.html", page(results, rows, axes))
     return out / "index.html"

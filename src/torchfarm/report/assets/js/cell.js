@@ -1,0 +1,94 @@
+// Everything about one cell, for the side panel.
+
+const STAGES = ["resolve", "install", "test"];
+
+function cellPanel(cell) {
+  const facts = [evidenceOf(cell), cell.driver && `driver ${cell.driver}`, cell.asOf && `resolved as of ${cell.asOf}`];
+  const notices = [
+    cell.reason,
+    cell.surprise ? `The ${SURPRISES.get(cell.surprise).label}.` : cell.forced && "Forced against the packages' metadata.",
+    cell.rerunError && `This is an earlier result. The farm failed to run it again: ${cell.rerunError}`,
+  ];
+  const checks = checkSections(cell);
+  return [
+    h("h2", { id: "cell-title" }, combination(cell)),
+    h("p.muted", h("code", cell.id)),
+    h("p", verdictPill(cell), " ", h("span.muted", present(facts).join(" · "))),
+    present(notices).map((notice) => h("p.notice", notice)),
+    caveat([cell]),
+    stages(cell),
+    cell.log > 0 && folded("Log", () => copyable(textAt(cell.log), "the log")),
+    checks.faults,
+    h("h3", "Run it yourself"),
+    cell.status === "ran" && installCommand(cell),
+    h("p.muted", cell.backend === "existing" ? "Check the same environment again:" : "Run this cell again:"),
+    copyable(cell.rerun, "the command that reruns the cell"),
+    listing(`Installed (${cell.installed.length})`, "the installed packages", cell.installed),
+    listing("Lock", "the lock", cell.lock),
+    listing("Dockerfile", "the Dockerfile", cell.dockerfile ? [cell.dockerfile] : []),
+    checks.others,
+  ];
+}
+
+function listing(title, name, lines) {
+  return lines.length > 0 && folded(title, () => copyable(lines.map(textAt).join("\n"), name));
+}
+
+function installCommand(cell) {
+  const where = `Install it in a new ${describe("python", versionOf(cell, "python"))} environment:`;
+  return textAt(cell.install) && [h("p.muted", where), copyable(textAt(cell.install), "the install command")];
+}
+
+function stages(cell) {
+  if (cell.status === "missing" || cell.backend === "existing") return null;
+  const lastBegun = STAGES.findLastIndex((name) => name in cell.stages);
+  const stopped = { ran: STAGES.length, unresolvable: 0, "install-failed": 1, error: Math.max(lastBegun, 0) }[cell.status];
+  function stage(name, place) {
+    const trouble = cell.status === "error" ? "interrupted" : "failed";
+    const state = place < stopped ? (cell.stages[name] ?? "done") : place === stopped ? trouble : "not reached";
+    return h(place < stopped ? "li.done" : state === "failed" ? "li.failed" : "li", name, " ", h("span.muted", state));
+  }
+  return h("ol.stages", { "aria-label": "Stages" }, STAGES.map(stage));
+}
+
+function checkSections(cell) {
+  const sectionOf = (check) =>
+    check.isFault ? "fault" : { broken: "usage", works: "sound", "not-run": "unknown" }[OUTCOMES[check.outcome][0]];
+  const sections = groupBy(cell.checks, sectionOf);
+  const lines = (name) => paged(sections.get(name), (check) => checkLine(check, cell), 60);
+  const open = (name, title, remark) => sections.has(name) && [h("h3", title), remark && h("p.muted", remark), lines(name)];
+  const shut = (name, title) => sections.has(name) && folded(`${title} (${sections.get(name).length})`, () => lines(name));
+  const kernels = unique(present(cell.checks.map((check) => check.kernel)));
+  const others = [
+    open("usage", "Pitfalls", "These lie with the calling code, so they do not count against the combination."),
+    (sections.has("unknown") || sections.has("sound")) && h("h3", "Other checks"),
+    shut("unknown", "No answer here"),
+    shut("sound", "Passed or not affected"),
+    kernels.length > 0 && h("p.muted", "Kernels that ran: ", h("code", kernels.join(", "))),
+  ];
+  return { faults: open("fault", "What counts against it"), others };
+}
+
+function checkLine(check, cell) {
+  const suite = SUITES.get(check.suite);
+  const fixed = check.role === "repro" && cell.checks.some(
+    (other) => other.suite === check.suite && other.role === "fix" && other.outcome === "passed",
+  );
+  const remarks = [
+    check.standIn && `stand-in: ${check.standIn}`,
+    check.kernel && `kernel: ${check.kernel}`,
+    fixed && check.outcome === "reproduced" && "its fix passed here",
+  ];
+  const name = check.role === "repro" ? suite.title : `${check.suite} · ${check.test}`;
+  return h(
+    "div.check",
+    outcomePill(check),
+    h(
+      "div",
+      ["repro", "fix"].includes(check.role) ? h("a", { href: suiteLink(suite.name) }, name) : name,
+      check.message && h("div.message", check.message),
+      present(remarks).length > 0 && h("div.muted", present(remarks).join(" · ")),
+      check.traceback && folded("Traceback", () => copyable(check.traceback, "the traceback")),
+    ),
+  );
+}

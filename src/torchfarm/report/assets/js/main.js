@@ -1,0 +1,62 @@
+// Draws the view that the URL names, and keeps the focus where a keyboard's user left it.
+
+const TABS = new Map([
+  ["table", ["Table", tableView]],
+  ["versions", ["Your versions", pickerView]],
+  ["failures", ["Failures", failuresView]],
+  ["changes", ["Changes", changesView]],
+]);
+const [search, panel] = [byId("search"), byId("cell")];
+let drawn = { address: null, page: null };
+
+function draw() {
+  const state = route();
+  // Opening a cell leaves the view behind it as it is.
+  const address = linkWith({ cell: null });
+  if (address !== drawn.address) drawView(state, address);
+  drawPanel(state.get("cell"));
+}
+
+function drawView(state, address) {
+  const searching = Boolean(state.get("q")?.trim());
+  const name = TABS.has(state.get("view")) ? state.get("view") : "table";
+  const page = `${searching} ${name} ${state.get("suite")}`;
+  const focused = document.activeElement;
+  const tab = ([key, [label]]) =>
+    h("a", { id: `tab-${key}`, href: linkTo({ view: key }), "aria-current": key === name && !searching && "page" }, label);
+  fill(byId("tabs"), [...TABS].map(tab));
+  fill(byId("view"), (searching ? searchView : TABS.get(name)[1])(state));
+  byId("intro").hidden = byId("list").hidden = searching || name !== "table";
+  if (!search.value.endsWith(state.get("q") || "\n")) search.value = state.get("q") ?? "";
+  if (!focused.isConnected) byId(focused.id)?.focus({ preventScroll: true });
+  if (drawn.page !== null && page !== drawn.page) scrollTo(0, 0);
+  drawn = { address, page };
+}
+
+function drawPanel(address) {
+  if (!address) return panel.close();
+  const cell = CELL_AT.get(address);
+  const close = h("button.close", { onclick: closePanel }, "Close");
+  const missing = [h("h2", { id: "cell-title" }, "No such cell"), h("p", `This report has no result for ${address}.`)];
+  fill(panel, h("div.panel", close, cell ? cellPanel(cell) : missing));
+  if (!panel.open) panel.showModal();
+  panel.scrollTop = 0;
+}
+
+function closePanel() {
+  go(linkWith({ cell: null }), { replace: true });
+}
+
+panel.addEventListener("cancel", closePanel);
+panel.addEventListener("click", ({ target }) => target === panel && closePanel());
+search.addEventListener("input", () => go(linkWith({ q: search.value.slice(-LONGEST_QUERY) }), { replace: route().has("q") }));
+addEventListener("keydown", (event) => {
+  if (event.key !== "/" || event.target.matches("input") || panel.open) return;
+  event.preventDefault();
+  search.focus();
+});
+addEventListener("hashchange", draw);
+addEventListener(ROUTE_CHANGED, draw);
+addEventListener(ROUTE_NOTED, () => (drawn.address = linkWith({ cell: null })));
+search.hidden = false;
+draw();

@@ -1,0 +1,56 @@
+"""`python -m torchfarm.report.readme`, in the repository's root: the README's picture and headline table."""
+
+import re
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+from torchfarm.errors import BadInput, TorchfarmError
+from torchfarm.files import write_atomically
+from torchfarm.report.axes import axes_of
+from torchfarm.report.markdown import headline
+from torchfarm.report.rows import rows_of
+from torchfarm.report.site import write_report
+from torchfarm.results.records import Results
+from torchfarm.results.storage import read_results
+
+_TABLE = re.compile(r"(?<=<!-- table -->).*?(?=<!-- /table -->)", re.DOTALL)
+_WIDTH, _MOST_HEIGHT = 1280, 1000
+# The picture ends under the last line of the grid that fits whole.
+_PICTURE_HEIGHT = """most => Math.max(400, ...[...document.querySelectorAll(".grid tr")]
+    .map(line => Math.floor(line.getBoundingClientRect().bottom)).filter(bottom => bottom <= most))"""
+
+
+def update(root: Path) -> None:
+    results = read_results(root / "reports/published/results.json")
+    readme = root / "README.md"
+    write_atomically(readme, with_table(readme.read_text(encoding="utf-8"), results))
+    take_picture(results, root / "docs/report.png")
+
+
+def with_table(readme: str, results: Results) -> str:
+    rows = rows_of(results)
+    text, places = _TABLE.subn(lambda _: f"\n{headline(rows, axes_of(rows))}", readme)
+    if not places:
+        raise BadInput("README.md has no place for the table. Add the lines <!-- table --> and <!-- /table -->.")
+    return text
+
+
+def take_picture(results: Results, path: Path) -> None:
+    from playwright.sync_api import sync_playwright  # a development dependency
+
+    with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(viewport={"width": _WIDTH, "height": _MOST_HEIGHT}, device_scale_factor=1.5)
+        page.goto(write_report(results, Path(folder)).as_uri())
+        height = page.evaluate(_PICTURE_HEIGHT, _MOST_HEIGHT)
+        page.screenshot(path=path, clip={"x": 0, "y": 0, "width": _WIDTH, "height": height})
+
+
+if __name__ == "__main__":
+    try:
+        update(Path.cwd())
+    except TorchfarmError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(error.exit_code)

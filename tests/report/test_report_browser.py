@@ -1,0 +1,197 @@
+"""The page, in a real Chromium."""
+
+import shutil
+from pathlib import Path
+from urllib.parse import urlencode
+
+import pytest
+from report_samples import MARKUP, TOKEN_ERROR, cell, check, full_of, sample
+
+from torchfarm.advice.install import install_command
+from torchfarm.report.site import write_report
+from torchfarm.results.records import CellResult, Results
+
+playwright_api = pytest.importorskip("playwright.sync_api", reason="the page's tests need Playwright")
+expect = playwright_api.expect
+
+COVERED = "py3.12-torch2.3.0-xformers0.0.26"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with playwright_api.sync_playwright() as playwright:
+        executable = shutil.which("chromium") or playwright.chromium.executable_path
+        if not Path(executable).exists():
+            pytest.skip("no Chromium: install the chromium package, or run `playwright install chromium`")
+        yield playwright.chromium.launch(executable_path=executable)
+
+
+@pytest.fixture
+def visit(browser, tmp_path):
+    """Opens a report. Every test also fails on a script's error, or on a request for anything but the page."""
+    page = browser.new_page()
+    page.set_default_timeout(10_000)
+    troubles = []
+    page.on("pageerror", lambda error: troubles.append(error))
+    page.on("console", lambda message: message.type == "error" and troubles.append(message.text))
+    page.on("request", lambda request: request.url.endswith("/index.html") or troubles.append(request.url))
+
+    def open_report(results=None, **state):
+        index = write_report(results or sample(), tmp_path)
+        page.goto(f"{index.as_uri()}#{urlencode(state)}")
+        return page
+
+    yield open_report
+    page.close()
+    assert troubles == []
+
+
+def test_the_table_is_readable_without_javascript(browser, tmp_path):
+    page = browser.new_page(java_script_enabled=False)
+    page.goto(write_report(sample(), tmp_path).as_uri())
+    expect(page.get_by_role("row").filter(has_text=COVERED)).to_contain_text("◐ works with anyattn")
+    expect(page.get_by_role("row").filter(has_text="lost-shard")).to_contain_text("? not run")
+    page.close()
+
+
+@pytest.mark.parametrize("layout", ["packed", "aligned"])
+def test_the_grid_shows_every_cell_with_its_symbol_and_evidence(visit, layout):
+    page = visit(layout=layout)
+    assert sorted(page.locator(".tile .symbol").all_inner_texts()) == sorted("✓✓✓✓◐✗⊘??")
+    headings = [text.split()[1] for text in page.locator(".grid tbody th").all_inner_texts()]
+    assert headings == ["2.10.0", "2.5.1", "2.4.0", "2.3.0", "2.1", "2.0.1"]
+    expect(page.locator(".tile.works-with-anyattn")).to_contain_text("triton 3.1.0CPU + stand-in")
+    expect(page.locator(".tile.gpu")).to_contain_text("H100")
+    expect(page.locator(".tile.broken .mark")).to_have_text("!")
+    expect(page.locator(".tile.works .mark")).to_have_text("+")
+    expect(page.locator("#view .caveat")).to_contain_text("cannot prove")
+
+
+def test_filters_live_in_the_url(visit):
+    page = visit()
+    page.get_by_role("link", name="3.10", exact=True).click()
+    page.locator("#only-works").click()
+    assert page.url.endswith("#python=3.10&only=works")
+    page.reload()
+    expect(page.locator(".tile")).to_have_count(2)
+    expect(page.locator(".cells tbody tr:visible")).to_have_count(2)
+    page.go_back()
+    expect(page.locator(".tile")).to_have_count(3)
+
+
+def test_a_large_matrix_opens_on_the_python_that_covers_most(visit):
+    cells = [cell("3.11", f"2.{minor}.0") for minor in range(9)] + [cell(xformers=f"0.0.{n}") for n in range(20)]
+    page = visit(Results(cells=cells))
+    expect(page.locator(".tile")).to_have_count(9)
+    page.get_by_role("link", name="All", exact=True).click()
+    expect(page.locator(".tile")).to_have_count(29)
+
+
+def test_the_keyboard_alone_reaches_a_cell_and_comes_back(visit):
+    page = visit(layout="packed")
+    page.locator("#python-all").focus()
+    for key in ("Tab", "Tab", "Tab", "Enter"):
+        page.keyboard.press(key)
+    expect(page.locator("[id='python-3.12'][aria-current]")).to_be_focused()
+    page.locator(".tile").first.focus()
+    for key in ("ArrowDown", "ArrowRight", "ArrowRight", "Enter"):
+        page.keyboard.press(key)
+    expect(page.get_by_role("dialog")).to_contain_text(COVERED)
+    page.keyboard.press("Escape")
+    expect(page.locator(".tile.works-with-anyattn")).to_be_focused()
+    assert "cell=" not in page.url
+    page.keyboard.press("/")
+    expect(page.get_by_role("searchbox")).to_be_focused()
+
+
+def test_a_cell_holds_what_is_needed_to_repeat_it(visit):
+    panel = visit(cell=COVERED).get_by_role("dialog")
+    for title in ("Traceback", "Lock"):
+        panel.get_by_text(title, exact=True).click()
+    for words in ("in unroll", "stand-in: open gate", "sdpa-math", "2026-03-04", "torch==2.3.0 --hash=sha256:abab"):
+        expect(panel).to_contain_text(words)
+    expect(panel).to_contain_text(f"torchfarm run --profile nightly --cell {COVERED}")
+    panel.page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    panel.get_by_label("Copy the install command").click()
+    expect(panel.get_by_label("Copy the install command")).to_have_text("Copied")
+    assert panel.page.evaluate("navigator.clipboard.readText()") == install_command(sample().cells[1])
+
+
+def test_picked_versions_show_what_breaks_and_the_nearest_that_works(visit):
+    page = visit(view="versions")
+    page.get_by_label("Python").fill("3.12.4")
+    page.get_by_label("torch").fill("2.10")
+    expect(page.locator("#measured")).to_contain_text("off by 3.8")
+    expect(page.locator("#nearest .card").first).to_contain_text("Change torch 2.10 → 2.5.1")
+    expect(page.locator("#nearest pre").first).to_have_text(install_command(sample().cells[0]))
+    page.reload()
+    expect(page.get_by_label("torch", exact=True)).to_have_value("2.10")
+    page.get_by_label("torch", exact=True).fill("2.1")
+    expect(page.locator("#measured")).to_contain_text("was not tested")
+
+
+def test_a_failure_lists_only_the_versions_that_gave_an_answer(visit):
+    page = visit(view="failures")
+    expect(page.locator(".failure").filter(has_text="alignment")).to_contain_text("needs a GPU")
+    page.get_by_role("link", name="Importing raises a TokenError").click()
+    expect(page.locator(".chips .pill")).to_have_text(["~ 0.0.26 1/2", "✓ 0.0.28 0/2"])
+    repro, fix = (block.bounding_box() for block in page.locator("pre").all())
+    assert repro["y"] == fix["y"] and repro["x"] < fix["x"]
+
+
+@pytest.mark.parametrize(
+    ("query", "words"),
+    [
+        ('File "xformers/x.py"\n  TokenError: bad quote at line 7', "Its signature matches"),
+        (TOKEN_ERROR, "other failures can give it too"),
+        ("pylint TokenError: bad quote at line 7", "0 known failures and 0 cells"),
+        ("OFF BY 3.8", "torch 2.10.0"),
+        ("no wheel", "torch 2.0.1 has no wheel"),
+        ("([*", "0 known failures and 0 cells"),
+    ],
+)
+def test_search(visit, query, words):
+    page = visit()
+    page.get_by_role("searchbox").fill(query)
+    page.reload()
+    expect(page.locator("#view")).to_contain_text(words)
+
+
+def test_changes_name_the_packages_that_moved(visit):
+    expect(visit(view="changes").locator(".card")).to_contain_text("passed → failednumpy 1.26.4 → 2.0.0")
+
+
+def test_markup_stays_text_in_every_view(visit):
+    page = visit(full_of(MARKUP))
+    page.locator(".tile.broken").click()
+    page.get_by_text("Traceback", exact=True).first.click()
+    expect(page.locator(".check pre")).to_contain_text("</script><img src=x")
+    assert page.locator("img").count() == 0
+    for state in ({}, {"view": "versions"}, {"view": "changes"}, {"q": "<img"}, {"view": "failures", "suite": MARKUP}):
+        visit(full_of(MARKUP), **state).reload()
+        expect(page.locator("#view")).to_contain_text("</script><img src=x")
+        assert page.locator("img, a[href^='javascript']").count() == 0
+
+
+@pytest.mark.parametrize(
+    "requests",
+    [[], [{}], [{"python": "3.9"}, {"python": "3.12"}], [{"python": "3.9", "attrs": v} for v in ("latest", "23.1")]],
+    ids=["no cells", "no fields", "only Pythons", "no torch"],
+)
+def test_any_matrix_has_every_view(visit, requests):
+    cells = [CellResult(id=f"c{n}", status="ran", requested=r, checks=[check()]) for n, r in enumerate(requests)]
+    page = visit(Results(cells=cells))
+    expect(page.locator(".tile.works")).to_have_count(len(cells))
+    for view in ("versions", "failures", "changes"):
+        visit(Results(cells=cells), view=view, cell="c0").reload()
+        expect(page.get_by_role("dialog")).to_contain_text("✓ works" if cells else "No such cell")
+
+
+def test_no_view_overflows_a_phone_and_dark_is_dark(visit):
+    page = visit()
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.emulate_media(color_scheme="dark")
+    for state in ({}, {"layout": "aligned"}, {"view": "versions"}, {"view": "failures", "suite": "tokens"}):
+        visit(**state).reload()
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(17, 20, 24)"

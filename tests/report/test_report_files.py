@@ -1,0 +1,140 @@
+import json
+import subprocess
+import sys
+from xml.etree import ElementTree
+
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+from report_samples import MARKUP, cell, check, full_of, sample
+
+from torchfarm.errors import BadInput
+from torchfarm.report.axes import axes_of
+from torchfarm.report.readme import with_table
+from torchfarm.report.rows import rows_of
+from torchfarm.report.site import write_report
+from torchfarm.report.text import one_line
+from torchfarm.results.records import CellResult, Results
+from torchfarm.results.storage import read_results, write_results
+
+ATOM = "{http://www.w3.org/2005/Atom}"
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    return write_report(sample(), tmp_path_factory.mktemp("site")).parent
+
+
+def report(*arguments):
+    command = [sys.executable, "-m", "torchfarm", "report", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, check=False)
+
+
+def test_the_files(site):
+    names = {"results.json", "index.html", "table.md", "junit.xml", "badge.svg", "changes.atom"}
+    assert {path.name for path in site.iterdir()} == names
+    assert read_results(site) == sample()
+
+
+def test_the_headline_prefers_what_works_and_sorts_by_version(site):
+    lines = [line for line in (site / "table.md").read_text().splitlines() if line.startswith("| 2.")]
+    assert lines == [
+        "| 2.10.0 | 0.0.35 | 3.1.0 | 3.12 | ✗ broken | CPU |",
+        "| 2.5.1 | 0.0.28 | 3.1.0 | 3.12 | ✓ works | H100 |",
+        "| 2.4.0 | 0.0.27 | 3.1.0 | 3.10 | ✓ works | CPU |",
+        "| 2.3.0 | 0.0.26 | 3.1.0 | 3.10 | ✓ works (forced) | CPU |",
+    ]
+
+
+def test_junit_passes_only_what_ran_and_was_sound(site):
+    root = ElementTree.parse(site / "junit.xml").getroot()
+    passes = [case for case in root.iter("testcase") if not {"failure", "error", "skipped"} & {c.tag for c in case}]
+    sound = [c for each in sample().cells for c in each.checks if c.outcome in ("passed", "not-affected")]
+    assert len(passes) == len(sound)
+    assert [failure.get("message") for failure in root.iter("failure")] == ["check failed: off by 3.8"]
+    assert (root.get("failures"), root.get("errors"), root.get("skipped")) == ("1", "1", "5")
+
+
+def test_the_feed_explains_a_change(site):
+    (entry,) = ElementTree.parse(site / "changes.atom").iter(f"{ATOM}entry")
+    assert entry.findtext(f"{ATOM}title") == "py3.12-torch2.10.0-xformers0.0.35: 1 broke"
+    assert "numpy 1.26.4 → 2.0.0" in entry.findtext(f"{ATOM}content")
+
+
+@pytest.mark.parametrize(
+    ("cells", "words"),
+    [
+        ([], "not run"),
+        ([cell(status="error")], "not run"),
+        ([cell(checks=[check(outcome="skipped")])], "not run"),
+        ([cell(), cell("3.9", status="error")], "1 of 2 work (CPU)"),
+        ([cell(device="cuda")], "1 of 1 work (GPU)"),
+    ],
+)
+def test_the_badge(tmp_path, cells, words):
+    write_report(Results(cells=cells), tmp_path)
+    assert ElementTree.parse(tmp_path / "badge.svg").getroot()[0].text == f"torchfarm: {words}"
+
+
+@settings(derandomize=True, deadline=None, database=None, max_examples=40)
+@given(st.lists(st.sampled_from([*"\\`*_[]()<>|&~#!\n\x00\ufffe a", "&amp;", "http://a.b"]), min_size=1).map("".join))
+@example(MARKUP)
+def test_any_text_stays_text_in_markdown_and_xml(tmp_path_factory, text):
+    out = write_report(full_of(text), tmp_path_factory.mktemp("text")).parent
+    for name in ("junit.xml", "changes.atom", "badge.svg"):
+        assert not list(ElementTree.parse(out / name).iter("img"))
+    tokens = MarkdownIt("commonmark").enable(["table", "strikethrough"]).parse((out / "table.md").read_text())
+    inlines = [token.children for token in tokens if token.type == "inline"]
+    assert {part.type for parts in inlines for part in parts} == {"text"}
+    assert "".join(part.content for part in inlines[-8]) == one_line(text)
+
+
+def test_versions_come_from_the_install_then_the_lock_then_the_request():
+    requested = {"torch": "2.5", "xformers": "auto"}
+    cells = [
+        cell(requested=requested, xformers="none"),
+        cell(requested=requested, status="install-failed", lock=cell().lock),
+        cell(requested=requested, status="unresolvable"),
+    ]
+    versions = [(row.version("torch"), row.version("xformers")) for row in rows_of(Results(cells=cells))]
+    assert versions == [("2.5.1", "none"), ("2.5.1", "0.0.28"), ("2.5", "auto")]
+
+
+def test_a_maintainers_matrix_is_laid_out_by_what_it_varies():
+    cells = [CellResult(id=v, status="ran", requested={"attrs": "25.1", "numpy": v}) for v in ("1.26", "2.0")]
+    assert axes_of(rows_of(Results(cells=cells))).packages == ["numpy", "attrs"]
+
+
+def test_the_readme_table_is_replaced_in_place():
+    once = with_table("before\n<!-- table -->\nstale\n<!-- /table -->\nafter\n", sample())
+    assert once.startswith("before\n<!-- table -->\n9 cells") and once.endswith("\n<!-- /table -->\nafter\n")
+    assert "stale" not in once
+    assert with_table(once, sample()) == once
+    with pytest.raises(BadInput, match="no place for the table"):
+        with_table("no markers", sample())
+
+
+def test_the_command_merges_compares_and_shows_a_lost_shard(tmp_path):
+    write_results(Results(cells=[cell(checks=[check("mine", "passed", "check")])]), tmp_path / "old.json")
+    write_results(Results(cells=[cell(checks=[check("mine", "failed", "check")])]), tmp_path / "one.json")
+    write_results(Results(cells=[cell("3.9")], planned=sample().planned), tmp_path / "two/results.json")
+    done = report(
+        tmp_path / "one.json", tmp_path / "two", "--out", tmp_path / "out", "--previous", tmp_path / "old.json"
+    )
+    assert done.returncode == 0, done.stderr
+    assert "3 cells: 1 works, 1 broken, 1 not run." in done.stdout
+    assert [change["kind"] for change in json.loads((tmp_path / "out/results.json").read_text())["history"]] == [
+        "broke"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("source", "out", "words"), [("cut.json", "out", "truncated"), ("ok.json", "ok.json/x", "is a file")]
+)
+def test_bad_input_exits_2_and_writes_nothing(tmp_path, source, out, words):
+    (tmp_path / "cut.json").write_text('{"format": 1, "cel')
+    (tmp_path / "ok.json").write_text('{"format": 1, "cells": []}')
+    done = report(tmp_path / source, "--out", tmp_path / out)
+    assert (done.returncode, words in done.stderr) == (2, True)
+    assert not (tmp_path / out).exists()
