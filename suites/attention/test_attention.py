@@ -8,24 +8,20 @@ import math
 import torch
 
 import anyattn
-from suitekit import reference
+from suitekit import best_device, reference
 from torchfarm_cell import record_kernel
 
 TOLERANCE = {torch.float64: 1e-9, torch.float32: 2e-5, torch.float16: 4e-3, torch.bfloat16: 3e-2}
 
 
-def device():
-    return "cuda" if torch.cuda.is_available() else "cpu"
-
-
 def dtypes():
-    lacks_bfloat16 = device() == "cuda" and torch.cuda.get_device_capability() < (8, 0)
+    lacks_bfloat16 = best_device() == "cuda" and torch.cuda.get_device_capability() < (8, 0)
     return [dtype for dtype in TOLERANCE if not (lacks_bfloat16 and dtype == torch.bfloat16)]
 
 
 def random(*shape, dtype=torch.float32):
     generator = torch.Generator().manual_seed(sum(size * 31**dim for dim, size in enumerate(shape)))
-    return torch.randn(shape, generator=generator).to(device(), dtype).requires_grad_()
+    return torch.randn(shape, generator=generator).to(best_device(), dtype).requires_grad_()
 
 
 def inputs(queries, keys, dtype=torch.float32, batch=2, heads=(3,), value_size=16):
@@ -35,7 +31,7 @@ def inputs(queries, keys, dtype=torch.float32, batch=2, heads=(3,), value_size=1
 
 
 def triangle(queries, keys, shift=0, window=None):
-    everything = torch.ones(queries, keys, dtype=torch.bool, device=device())
+    everything = torch.ones(queries, keys, dtype=torch.bool, device=best_device())
     return everything.tril(shift) if window is None else everything.tril(shift).triu(shift - window + 1)
 
 
@@ -89,6 +85,8 @@ def test_fix_layouts_and_dtypes():
             check(*inputs(13, 21, dtype, heads=heads))
         check(*inputs(13, 21, dtype, value_size=24), scale=0.3)
         check(*anyattn.unbind(random(2, 13, 3, 2, 16, dtype=dtype), 2))
+    check(*inputs(13, 13), scale=0.3)
+    check(*anyattn.unbind(random(2, 13, 2, 16, 3), 4))
     query, key, value = inputs(13, 21)
     check(random(2, 13, 16, 3).transpose(2, 3), key, value)
     check(query, key[:, :, :1].expand_as(key), value[:, :, :1].expand_as(value))
@@ -168,14 +166,14 @@ def test_fix_mask_dtypes():
             values = (random(64, 64).detach() * 8).round() / 8  # exact in every dtype
             check_sdpa(query, key, value, values.masked_fill(~triangle(64, 64), -1e4).to(mask_dtype))
 
-    prepared = anyattn.prepare_mask(torch.tensor([[0.5, -math.inf, -1e9]] * 2, device=device()), torch.float16)
+    prepared = anyattn.prepare_mask(torch.tensor([[0.5, -math.inf, -1e9]] * 2, device=best_device()), torch.float16)
     assert prepared.dtype == torch.float16 and prepared.stride(0) % 8 == 0
     kept, infinite, large = prepared[1].tolist()
     assert kept == 0.5 and infinite == -math.inf and -math.inf < large < -1e4
 
 
 def test_fix_fully_masked_rows():
-    visible = torch.ones(5, 600, dtype=torch.bool, device=device())
+    visible = torch.ones(5, 600, dtype=torch.bool, device=best_device())
     visible[1] = False
     visible[3, :590] = False  # left padding, longer than a fused kernel's block of keys
     for dtype in dtypes():
@@ -202,7 +200,7 @@ def test_fix_long_sequences():
 def test_fix_dropout():
     query, key, _ = inputs(64, 16)
     # With the identity for a value, the output is the weights themselves.
-    value = torch.eye(16, device=device())[None, :, None].repeat(2, 1, 3, 1)
+    value = torch.eye(16, device=best_device())[None, :, None].repeat(2, 1, 3, 1)
     record_kernel(anyattn.explain(query, key, value, p=0.25).kernel)
     torch.manual_seed(0)
     output = anyattn.memory_efficient_attention(query, key, value, p=0.25)
@@ -212,10 +210,10 @@ def test_fix_dropout():
 
 
 def test_fix_autocast_and_checkpoint():
-    half = torch.float16 if device() == "cuda" else torch.bfloat16
+    half = torch.float16 if best_device() == "cuda" else torch.bfloat16
     query, key, value = inputs(13, 21)
     bias = random(2, 3, 13, 21)
-    with torch.autocast(device(), dtype=half):
+    with torch.autocast(best_device(), dtype=half):
         record_kernel(anyattn.explain(query, key, value.to(half), bias).kernel)
         output = anyattn.memory_efficient_attention(query, key, value.to(half), bias)
     assert output.dtype == half
@@ -228,7 +226,7 @@ def test_fix_autocast_and_checkpoint():
 
     def gradients(run):
         torch.manual_seed(0)
-        with torch.autocast(device(), dtype=half):
+        with torch.autocast(best_device(), dtype=half):
             output = run()
         return torch.autograd.grad(output.float().square().sum(), [query, weight])
 

@@ -3,12 +3,12 @@
 import torch
 
 import anyattn
-from suitekit import reference
+from suitekit import best_device, reference
 from torchfarm_cell import record_kernel
 
 
 def test_fix_xformers_calls():
-    device = "cuda" if torch.cuda.is_available() else "cpu"
+    device = best_device()
     torch.manual_seed(0)
     tokens = torch.randn(1, 12, 2, 16, device=device)
     heads = tokens.transpose(1, 2)

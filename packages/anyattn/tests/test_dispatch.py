@@ -8,7 +8,7 @@ import torch
 from suitekit import reference
 
 import anyattn
-from anyattn import capabilities, xformers_import
+from anyattn import capabilities, shortcut, xformers_import
 from anyattn.kernels import sdpa, xformers
 
 TOKENS = torch.linspace(-2, 2, 192).sin().view(1, 12, 2, 8)
@@ -51,6 +51,7 @@ def fmha(monkeypatch):
         _memory_efficient_attention=attention,
     )
     monkeypatch.setattr(xformers, "DEVICE_TYPE", "cpu")
+    monkeypatch.setattr(shortcut, "torch_sdpa", None)
     monkeypatch.setattr(xformers_import, "attention_module", lambda: (module, None))
     yield module
     xformers._trial_failure.cache_clear()
@@ -89,10 +90,19 @@ def test_equal_packed_sequences_run_as_one_batch_with_no_mask(monkeypatch):
     assert seen == [((4, 2, 3, 8), None)]
 
 
+@pytest.mark.parametrize("scale", [None, 0.3, -0.3])
+def test_the_shortcut_answers_as_the_full_path_does(scale, monkeypatch):
+    quick = attend(scale=scale)
+    monkeypatch.setattr(shortcut, "torch_sdpa", None)
+    assert torch.equal(quick, attend(scale=scale))
+
+
 def test_an_error_from_sdpa_reaches_the_caller(monkeypatch):
+    monkeypatch.setattr(shortcut, "torch_sdpa", failing("out of memory"))
     monkeypatch.setattr(sdpa, "torch_sdpa", failing("out of memory"))
-    with pytest.raises(RuntimeError, match="out of memory"):
-        attend()
+    for mask in (None, anyattn.LowerTriangularMask()):
+        with pytest.raises(RuntimeError, match="out of memory"):
+            attend(mask)
 
 
 def test_a_probe_is_blind_to_the_callers_modes_and_draws_no_random_numbers():

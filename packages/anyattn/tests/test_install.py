@@ -124,10 +124,11 @@ def test_importing_and_using_anyattn_touches_nothing(python):
         """
         import sys, torch
         before = list(sys.meta_path), dict(vars(torch.nn.functional))
+        loaded = set(sys.modules)
         import anyattn
         anyattn.memory_efficient_attention(*torch.ones(3, 1, 4, 8))
         assert before == (sys.meta_path, vars(torch.nn.functional))
-        assert not {"xformers", "torch._dynamo"} & set(sys.modules)
+        assert not {"xformers", "sympy", "torch._dynamo", "torch.utils.checkpoint"} & (set(sys.modules) - loaded)
         """,
     )
 

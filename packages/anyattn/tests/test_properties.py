@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from suitekit import reference
 
 import anyattn
-from anyattn import capabilities
+from anyattn import capabilities, shortcut
 from anyattn.kernels import chunked, sdpa
 
 TOLERANCE = {torch.float64: 1e-9, torch.float32: 2e-5, torch.float16: 4e-3, torch.bfloat16: 3e-2}
@@ -41,7 +41,7 @@ def forced(path):
     }
     torch.manual_seed(0)
     with contextlib.ExitStack() as stack:
-        for patch in patches[path]:
+        for patch in [(shortcut, "torch_sdpa", None), *patches[path]]:
             stack.enter_context(mock.patch.object(*patch))
         yield
 

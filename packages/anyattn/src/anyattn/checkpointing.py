@@ -6,7 +6,6 @@ import contextlib
 from typing import Any, Callable, Iterator, TypeVar
 
 import torch
-import torch.utils.checkpoint
 from torch.autograd.graph import saved_tensors_hooks
 
 from . import autocast
@@ -23,7 +22,9 @@ def checkpoint(function: Callable[..., _Result], /, *args: Any, **kwargs: Any) -
     if not torch.is_grad_enabled():
         return function(*args, **kwargs)
     if is_compiling():  # the compiler knows torch's checkpoint, and keeps both states by itself
-        result: _Result = torch.utils.checkpoint.checkpoint(lambda: function(*args, **kwargs), use_reentrant=False)
+        from torch.utils.checkpoint import checkpoint as torch_checkpoint  # slow to import on some releases
+
+        result: _Result = torch_checkpoint(lambda: function(*args, **kwargs), use_reentrant=False)
         return result
     activations = _Activations(lambda: function(*args, **kwargs), list(_tensors_in((args, kwargs))))
     with saved_tensors_hooks(activations.forget, activations.recall):

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from . import autocast, checks, dispatch
+from . import autocast, checks, dispatch, shortcut
 from .call import Call
 from .mask_reading import read_mask
 
@@ -27,6 +27,10 @@ def memory_efficient_attention(
     `attn_bias` is a tensor, one of anyattn's masks or one of xformers'. `op` is honoured when xformers runs the call
     and the operator accepts it. The output is contiguous, and zero for a query that sees no key.
     """
+    if attn_bias is None and p == 0 and output_dtype is None:
+        output = shortcut.self_attention(query, key, value, scale)
+        if output is not None:
+            return output
     output = dispatch.attend(_read_call(query, key, value, attn_bias, p, scale, op)).transpose(1, 2).contiguous()
     if query.dim() != 4:
         output = output.view(*query.shape[:-1], value.shape[-1])
