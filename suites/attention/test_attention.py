@@ -105,6 +105,9 @@ def test_fix_tensor_biases():
     check(*inputs(13, 21, heads=()), random(2, 13, 21))
     check(*inputs(13, 21, heads=(2, 3)), random(2, 1, 3, 13, 21))
     check(*inputs(13, 21), random(13, 21))
+    # With no gradient due, these can reach a fused kernel, and some of those assume whole, contiguous rows.
+    for bias in (random(2, 3, 13, 1), random(2, 3, 21, 13).transpose(2, 3), random(13, 1).expand(13, 21)):
+        check(*inputs(13, 21), bias.detach())
 
     bias = random(2, 3, 13, 21)
     query, key, value = (tensor.detach() for tensor in inputs(13, 21))
@@ -182,6 +185,12 @@ def test_fix_fully_masked_rows():
             for mask in (visible, visible.float().log()):
                 check_sdpa(*tensors, mask)
                 assert not anyattn.scaled_dot_product_attention(*tensors, mask)[:, :, 1].float().any()
+
+
+def test_fix_scores_beyond_float16():
+    tokens = (random(1, 2, 9, 64).detach() * 50).half()
+    output = anyattn.scaled_dot_product_attention(tokens, tokens, tokens)
+    assert_close(output, reference.attention(tokens, tokens, tokens), TOLERANCE[torch.float16], "large scores")
 
 
 def test_fix_long_sequences():

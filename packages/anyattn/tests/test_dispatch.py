@@ -75,7 +75,8 @@ def test_long_inputs_leave_sdpa_only_when_it_would_hold_a_matrix():
     long = torch.zeros(1, 5000, 1, 8)
     assert explain(anyattn.LowerTriangularMask(), tokens=long).kernel == "sdpa"
     assert "no fused kernel" in explain(p=0.1, tokens=long).reasons["sdpa"]
-    assert "dense 5000 x 5000" in explain(anyattn.LocalAttentionFromBottomRightMask(4, 4), tokens=long).reasons["sdpa"]
+    for mask in (anyattn.LocalAttentionFromBottomRightMask(4, 4), torch.zeros(5000, 1)):
+        assert "dense 5000 x 5000" in explain(mask, tokens=long).reasons["sdpa"]
 
 
 def test_equal_packed_sequences_run_as_one_batch_with_no_mask(monkeypatch):

@@ -54,10 +54,11 @@ def tensor(draw, shape, dtype):
 
 def dense_mask(draw, shape):
     shape = [size if draw(st.booleans()) else 1 for size in shape]
-    visible = torch.rand(shape) > draw(st.sampled_from([0.0, 0.3, 0.9]))
+    visible = tensor(draw, shape, torch.float32).sigmoid() > draw(st.sampled_from([0.0, 0.3, 0.9]))
     if draw(st.booleans()):
         return visible
-    return torch.randn(shape).masked_fill(~visible, -math.inf).to(draw(DTYPES)).requires_grad_(draw(st.booleans()))
+    bias = tensor(draw, shape, draw(DTYPES)).detach().masked_fill_(~visible, -math.inf)
+    return bias.requires_grad_(draw(st.booleans()))
 
 
 def assert_matches(output, expected, sources):

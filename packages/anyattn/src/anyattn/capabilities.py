@@ -81,6 +81,17 @@ def cpu_sdpa_fuses(dtype: torch.dtype, masked: bool, grouped: bool) -> bool:
 
 
 @probe
+def cpu_sdpa_keeps_scores_wide(dtype: torch.dtype) -> bool:
+    """Whether the fused half-precision kernel tells apart two scores that `dtype` itself cannot hold."""
+    query = torch.zeros(1, 1, 2, 8, dtype=dtype, device="cpu")
+    key, value = query.clone(), query.clone()
+    query[..., 0], query[..., 1] = 256.0, 1.0
+    key[..., 0], key[..., 1, 1] = 512.0, 64.0
+    value[..., 1, :] = 1.0
+    return bool((torch_sdpa(query, key, value).float() > 0.99).all())
+
+
+@probe
 def cpu_sdpa_handles_infinite_masks() -> bool:
     """Whether a row that is masked wholly, or for the kernel's whole first block of keys, comes out right."""
     keys = 520

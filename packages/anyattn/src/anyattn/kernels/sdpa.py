@@ -31,7 +31,8 @@ def refusal(call: Call) -> str | None:
     keys = call.key.shape[2]
     if batch * heads * queries * keys <= MATRIX_LIMIT:
         return None
-    if _needs_dense_band(call) and queries * keys > MATRIX_LIMIT:
+    spreads_bias = call.bias is not None and (call.bias.shape[3] == 1 or call.bias.stride(3) == 0)
+    if (spreads_bias or _needs_dense_band(call)) and queries * keys > MATRIX_LIMIT:
         return f"it would need the mask as a dense {queries} x {keys} matrix"
     if not _would_fuse(call):
         return f"it has no fused kernel for these inputs and would hold {batch * heads * queries * keys:,} scores"
@@ -46,7 +47,7 @@ def run(call: Call) -> torch.Tensor:
     masked = dense_band or call.bias is not None
     # Off the CPU the answer for a fully masked row depends on which kernel torch picks, so it is never trusted.
     guarded = masked and (not on_cpu or is_compiling() or not capabilities.cpu_sdpa_handles_infinite_masks())
-    if on_cpu and dtype in _HALF and (guarded or not (is_compiling() or _cpu_would_fuse(call, dtype, masked))):
+    if on_cpu and dtype in _HALF and (guarded or not (is_compiling() or _cpu_takes_half(call, masked))):
         query, key, value = query.float(), key.float(), value.float()
 
     options: dict[str, Any] = {}
@@ -69,7 +70,7 @@ def run(call: Call) -> torch.Tensor:
         output = torch_sdpa(query, key, value, _mask(call, query.dtype, on_cpu), call.dropout, **options)
     else:
         mask, empty_rows = open_empty_rows(_mask(call, query.dtype, on_cpu))
-        mask = _without_infinities(mask) if on_cpu else align(mask.expand(-1, -1, -1, key.shape[2]))
+        mask = _without_infinities(mask) if on_cpu else align(mask)
         output = torch_sdpa(query, key, value, mask, call.dropout, **options).masked_fill(empty_rows, 0.0)
     return output if output.dtype == dtype else output.to(dtype)
 
@@ -81,7 +82,10 @@ def _needs_dense_band(call: Call) -> bool:
 
 
 def _mask(call: Call, dtype: torch.dtype, on_cpu: bool) -> torch.Tensor:
-    """The bias and the band as one additive tensor. Some kernels silently misread one of another dtype."""
+    """The bias and the band as one additive tensor.
+
+    Some kernels silently misread a mask of another dtype, or one that does not store a value for each key.
+    """
     if call.bias is None:
         mask = call.query.new_zeros((1, 1, 1, 1), dtype=dtype)
     else:
@@ -90,7 +94,7 @@ def _mask(call: Call, dtype: torch.dtype, on_cpu: bool) -> torch.Tensor:
     if call.band is not None:
         hidden = call.band.hidden(call.query.shape[2], call.key.shape[2], mask.device)
         mask = torch.where(hidden, mask.new_full((), -math.inf), mask)
-    return mask
+    return _unit_stride(mask.expand(-1, -1, -1, call.key.shape[2]))
 
 
 def _without_infinities(mask: torch.Tensor) -> torch.Tensor:
@@ -112,6 +116,11 @@ def _would_fuse(call: Call) -> bool:
     query, key, value = (repeat_heads(tensor[:, :, :1], query.shape[1]).contiguous() for tensor in tensors)
     mask = align(query.new_zeros(1, 1, 1, 1)) if masked else None
     return capabilities.sdpa_would_fuse(query, key, value, mask, call.dropout)
+
+
+def _cpu_takes_half(call: Call, masked: bool) -> bool:
+    dtype = call.query.dtype
+    return _cpu_would_fuse(call, dtype, masked) and capabilities.cpu_sdpa_keeps_scores_wide(dtype)
 
 
 def _cpu_would_fuse(call: Call, dtype: torch.dtype, masked: bool) -> bool:

@@ -1,0 +1,94 @@
+"""Everything on the way to xformers' kernels that can run on a CPU, against the xformers that is installed."""
+
+import pytest
+import torch
+from suitekit import reference
+
+import anyattn
+from anyattn import xformers_import
+from anyattn.kernels import xformers
+
+fmha, REASON = xformers_import.attention_module()
+pytestmark = pytest.mark.skipif(fmha is None, reason=f"no xformers: {REASON}")
+
+BLOCKS = anyattn.BlockDiagonalMask.from_seqlens([3, 2, 4], [4, 2, 6])
+MASKS = [
+    anyattn.LowerTriangularMask(),
+    anyattn.LowerTriangularFromBottomRightMask(),
+    anyattn.LowerTriangularFromBottomRightLocalAttentionMask(3),
+    anyattn.LocalAttentionFromBottomRightMask(2, 1),
+    BLOCKS,
+    BLOCKS.make_causal(),
+    BLOCKS.make_causal_from_bottomright(),
+    BLOCKS.make_local_attention(2),
+    BLOCKS.make_local_attention_from_bottomright(2),
+    anyattn.BlockDiagonalPaddedKeysMask.from_seqlens([3, 2, 4], 4, [3, 2, 4]),
+    anyattn.BlockDiagonalCausalWithOffsetPaddedKeysMask.from_seqlens([3, 2, 4], 4, [4, 3, 4]),
+]
+
+
+def inputs():
+    return [torch.randn(1, tokens, 2, 16, requires_grad=True) for tokens in (9, 12, 12)]
+
+
+@pytest.mark.parametrize("mask", MASKS, ids=lambda mask: type(mask).__name__)
+def test_a_mask_and_xformers_twin_of_it_mean_the_same(mask):
+    if not hasattr(xformers._mask_classes(fmha), type(mask).__name__):
+        pytest.skip("this release has no such mask")
+    twin = xformers._mask(fmha, mask, torch.device("cpu"))
+    assert type(twin).__name__ == type(mask).__name__ and not isinstance(twin, anyattn.AttentionBias)
+    tensors = inputs()
+    expected = reference.attention(*(x.transpose(1, 2) for x in tensors), twin.materialize((1, 2, 9, 12)))
+    for either in (mask, twin):
+        torch.testing.assert_close(
+            anyattn.memory_efficient_attention(*tensors, either), expected.transpose(1, 2).float()
+        )
+
+
+@pytest.mark.parametrize("mask", [None, torch.zeros(9, 12), MASKS[0]], ids=lambda mask: type(mask).__name__)
+def test_its_dispatcher_is_asked_and_its_refusal_is_passed_on(mask, monkeypatch):
+    monkeypatch.setattr(xformers, "DEVICE_TYPE", "cpu")
+    explanation = anyattn.explain(*inputs(), mask)
+    assert "No operator found" in explanation.reasons["xformers"]
+
+
+@pytest.mark.parametrize("mask", [None, torch.ones(9, 12).tril(-1).log(), BLOCKS], ids=lambda mask: type(mask).__name__)
+def test_its_front_end_accepts_our_call_forward_and_backward(mask, monkeypatch):
+    """Only the kernels are replaced: xformers' dispatch, validation and autograd function are real."""
+    if mask is BLOCKS and not hasattr(xformers._mask_classes(fmha), "BlockDiagonalMask"):
+        pytest.skip("this release has no such mask")
+
+    def exact(call, *tensors):
+        bias = call.attn_bias
+        if hasattr(bias, "materialize"):
+            bias = bias.materialize((call.query.shape[1], call.key.shape[1]))
+        return reference.attention(*(x.transpose(1, 2) for x in tensors), bias, call.scale).transpose(1, 2).float()
+
+    def forward(call, needs_gradient):
+        output = exact(call, call.query, call.key, call.value)
+        sequences = len(call.attn_bias.q_seqinfo.seqstart_py) - 1 if hasattr(call.attn_bias, "q_seqinfo") else 1
+        unused_sums = torch.zeros(sequences, *output.shape[2:0:-1])
+        return output, fmha.Context(out=output, lse=unused_sums) if needs_gradient else None
+
+    @torch.enable_grad()
+    def backward(context, call, gradient):
+        tensors = [x.detach().requires_grad_() for x in (call.query, call.key, call.value)]
+        return fmha.Gradients(*torch.autograd.grad(exact(call, *tensors), tensors, gradient))
+
+    def results():
+        output = anyattn.memory_efficient_attention(*tensors, mask, scale=0.3)
+        return anyattn.explain(*tensors, mask).kernel, output, torch.autograd.grad(output.square().sum(), tensors)
+
+    tensors = inputs()
+    _, *expected = results()
+    monkeypatch.setattr(xformers, "DEVICE_TYPE", "cpu")
+    for operator, kernel in ((fmha.cutlass.FwOp, forward), (fmha.cutlass.BwOp, backward)):
+        monkeypatch.setattr(operator, "not_supported_reasons", lambda call: [], raising=False)
+        monkeypatch.setattr(operator, "supports", lambda call: True)
+        monkeypatch.setattr(operator, "apply", kernel)
+    try:
+        kernel, *got = results()
+    finally:
+        xformers._trial_failure.cache_clear()
+    assert kernel == "xformers"
+    torch.testing.assert_close(got, expected)
