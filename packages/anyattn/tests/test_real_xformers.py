@@ -27,22 +27,29 @@ MASKS = [
 ]
 
 
+@pytest.fixture(autouse=True)
+def forget_trials():
+    yield
+    xformers._trial_failure.cache_clear()
+
+
 def inputs():
     return [torch.randn(1, tokens, 2, 16, requires_grad=True) for tokens in (9, 12, 12)]
 
 
 @pytest.mark.parametrize("mask", MASKS, ids=lambda mask: type(mask).__name__)
-def test_a_mask_and_xformers_twin_of_it_mean_the_same(mask):
-    if not hasattr(xformers._mask_classes(fmha), type(mask).__name__):
-        pytest.skip("this release has no such mask")
+def test_xformers_masks_are_read_as_they_materialize_and_stand_for_ours_if_alike(mask, monkeypatch):
+    if not hasattr(getattr(xformers._mask_classes(fmha), type(mask).__name__, None), "materialize"):
+        pytest.skip("this release cannot materialize such a mask")
     twin = xformers._mask(fmha, mask, torch.device("cpu"))
     assert type(twin).__name__ == type(mask).__name__ and not isinstance(twin, anyattn.AttentionBias)
-    tensors = inputs()
-    expected = reference.attention(*(x.transpose(1, 2) for x in tensors), twin.materialize((1, 2, 9, 12)))
-    for either in (mask, twin):
-        torch.testing.assert_close(
-            anyattn.memory_efficient_attention(*tensors, either), expected.transpose(1, 2).float()
-        )
+    tensors, dense = inputs(), twin.materialize((1, 2, 9, 12))
+    expected = reference.attention(*(x.transpose(1, 2) for x in tensors), dense).transpose(1, 2)
+    torch.testing.assert_close(anyattn.memory_efficient_attention(*tensors, twin), expected.float())
+
+    monkeypatch.setattr(xformers, "DEVICE_TYPE", "cpu")
+    refused = "another pattern" in anyattn.explain(*tensors, mask).reasons["xformers"]
+    assert refused != torch.equal(dense, mask.materialize((1, 2, 9, 12)))
 
 
 @pytest.mark.parametrize("mask", [None, torch.zeros(9, 12), MASKS[0]], ids=lambda mask: type(mask).__name__)
@@ -77,7 +84,7 @@ def test_its_front_end_accepts_our_call_forward_and_backward(mask, monkeypatch):
 
     def results():
         output = anyattn.memory_efficient_attention(*tensors, mask, scale=0.3)
-        return anyattn.explain(*tensors, mask).kernel, output, torch.autograd.grad(output.square().sum(), tensors)
+        return anyattn.explain(*tensors, mask), output, torch.autograd.grad(output.square().sum(), tensors)
 
     tensors = inputs()
     _, *expected = results()
@@ -86,9 +93,14 @@ def test_its_front_end_accepts_our_call_forward_and_backward(mask, monkeypatch):
         monkeypatch.setattr(operator, "not_supported_reasons", lambda call: [], raising=False)
         monkeypatch.setattr(operator, "supports", lambda call: True)
         monkeypatch.setattr(operator, "apply", kernel)
-    try:
-        kernel, *got = results()
-    finally:
-        xformers._trial_failure.cache_clear()
-    assert kernel == "xformers"
+    explanation, *got = results()
+    assert explanation.kernel == "xformers", str(explanation)
     torch.testing.assert_close(got, expected)
+
+
+@pytest.mark.skipif(not hasattr(getattr(torch, "compiler", None), "set_stance"), reason="needs a current torch.compile")
+@pytest.mark.parametrize("mask", [MASKS[0], BLOCKS, MASKS[-1]], ids=lambda mask: type(mask).__name__)
+def test_xformers_masks_compile_to_one_graph(mask):
+    arguments = *inputs(), xformers._mask(fmha, mask, torch.device("cpu"))
+    compiled = torch.compile(anyattn.memory_efficient_attention, fullgraph=True, backend="eager")
+    torch.testing.assert_close(compiled(*arguments), anyattn.memory_efficient_attention(*arguments))

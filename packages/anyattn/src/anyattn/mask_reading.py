@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from typing import Any
 
 import torch
@@ -34,7 +35,7 @@ def read_mask(
     mask: Any, scores_shape: tuple[int, ...], query: torch.Tensor
 ) -> tuple[torch.Tensor | None, Band | None, list[Block] | None]:
     name = type(mask).__name__
-    known = name in _BANDS and type(mask).__module__.startswith(_HOMES)
+    known = name in _BANDS and type(mask).__module__.startswith(_HOMES) and not has_own_offsets(type(mask))
     # Some of xformers' masks are Tensor subclasses, so being a tensor settles nothing.
     if not known and not hasattr(mask, "materialize"):
         if not isinstance(mask, torch.Tensor):
@@ -49,6 +50,14 @@ def read_mask(
         return mask._bias if hasattr(mask, "_bias") else mask._subtensor, CAUSAL, None
     blocks = _read_blocks(mask, scores_shape) if name.startswith("BlockDiagonal") else None
     return None, _read_band(mask, name), blocks
+
+
+def has_own_offsets(mask_class: type) -> bool:
+    """In early xformers, the causal mask over padded keys takes its diagonals as an argument, top left by default."""
+    if mask_class.__name__ != "BlockDiagonalCausalWithOffsetPaddedKeysMask":
+        return False
+    build_block = getattr(mask_class, "_create_block_mask", None)
+    return build_block is not None and "offset" in inspect.signature(build_block).parameters
 
 
 def _read_band(mask: Any, name: str) -> Band | None:
@@ -71,7 +80,13 @@ def _read_blocks(mask: Any, scores_shape: tuple[int, ...]) -> list[Block]:
     ):
         if sequences.seqstart_py[-1] != tokens:
             raise ValueError(f"attn_bias covers {sequences.seqstart_py[-1]} {name} tokens, but {name} has {tokens}")
-    return [
-        Block(bottom - top, left, right - left)
-        for (top, bottom), (left, right) in zip(mask.q_seqinfo.intervals(), mask.k_seqinfo.intervals())
-    ]
+    columns = zip(_lengths(mask.q_seqinfo), mask.k_seqinfo.seqstart_py, _lengths(mask.k_seqinfo))
+    return [Block(queries, first_key, keys) for queries, first_key, keys in columns]
+
+
+def _lengths(sequences: Any) -> list[int]:
+    """Not from `intervals()`: xformers' is a generator that torch.compile cannot trace."""
+    if hasattr(sequences, "seqlen_py"):
+        return sequences.seqlen_py
+    starts = sequences.seqstart_py
+    return [end - start for start, end in zip(starts, starts[1:])]

@@ -14,6 +14,7 @@ from ..band import CAUSAL
 from ..call import Call, repeat_heads
 from ..capabilities import is_compiling, probe
 from ..dense_masks import additive, align, open_empty_rows, unexpand
+from ..mask_reading import has_own_offsets
 
 NAME = "xformers"
 
@@ -74,7 +75,10 @@ def _mask_refusal(fmha: Any, call: Call) -> str | None:
         return None
     if call.mask_object is None:
         return None if call.band == CAUSAL else "it is not given torch's bottom-right mask"
-    return None if hasattr(_mask_classes(fmha), name) else f"this release has no {name}"
+    their_class = getattr(_mask_classes(fmha), name, None)
+    if their_class is None:
+        return f"this release has no {name}"
+    return f"this release's {name} has another pattern" if has_own_offsets(their_class) else None
 
 
 def _dispatcher_refusal(fmha: Any, call: Call) -> str | None:
