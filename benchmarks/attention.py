@@ -1,4 +1,4 @@
-"""anyattn beside torch's SDPA in the same run. Exits 1 when a target is missed.
+"""anyattn beside a peer in the same run: torch's SDPA for speed, plain attention for memory. Exits 1 on a miss.
 
 python benchmarks/attention.py                  # speed and memory; speed needs torch 2.0 or later
 python benchmarks/attention.py --only memory    # the memory target is set for torch 1.13
@@ -27,6 +27,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "packages" / "anyat
 import anyattn
 
 Work = Callable[[], torch.Tensor]
+Attend = Callable[[torch.Tensor, torch.Tensor, torch.Tensor], torch.Tensor]
 
 
 class Row(NamedTuple):
@@ -68,7 +69,8 @@ def overhead(shape: tuple[int, ...], rounds: int) -> Row:
 def packed(case: str, lengths: list[int], target: float) -> Row:
     tensors = [torch.randn(1, sum(lengths), 12, 64) for _ in range(3)]
     mask = anyattn.BlockDiagonalMask.from_seqlens(lengths)
-    dense = mask.materialize((sum(lengths), sum(lengths)))
+    # Finite, because some releases of SDPA give NaN for a row that starts with many -inf.
+    dense = mask.materialize((sum(lengths), sum(lengths))).clamp(min=torch.finfo(torch.float32).min)
     ours, peer, ratio = race(
         lambda: anyattn.memory_efficient_attention(*tensors, mask), lambda: direct_sdpa(tensors, dense), rounds=7
     )
@@ -85,26 +87,36 @@ def speed() -> Iterator[Row]:
     yield packed("32 packed sequences of 32 to 362", random.Random(0).sample(range(32, 363), 32), target=10)
 
 
-def peak_megabytes(tokens: int) -> float:
-    """The rise in this process's peak resident memory over a forward and a backward pass, gradients included."""
+def plain_attention(query: torch.Tensor, key: torch.Tensor, value: torch.Tensor) -> torch.Tensor:
+    scores = query.transpose(1, 2) @ key.permute(0, 2, 3, 1) * query.shape[3] ** -0.5
+    return (scores.softmax(dim=3) @ value.transpose(1, 2)).transpose(1, 2).contiguous()
+
+
+def measure_peak(attend: Attend, tokens: int) -> float:
+    """The rise in this process's peak resident megabytes over a forward and a backward pass, gradients included."""
     tensors = [torch.randn(1, tokens, 8, 64, requires_grad=True) for _ in range(3)]
     resident_kilobytes = int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize() // 1024
-    anyattn.memory_efficient_attention(*tensors).sum().backward()
+    attend(*tensors).sum().backward()
     status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
     return (int(status["VmHWM"].split()[0]) - resident_kilobytes) * 1024 / 1e6
 
 
+def peak_megabytes(attend: Attend, tokens: int) -> float:
+    # A peak never falls, so each measurement gets a new process.
+    with ProcessPoolExecutor(1, mp_context=multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(measure_peak, attend, tokens).result()
+
+
 def memory() -> Iterator[Row]:
-    peaks = {}
-    for tokens in (4096, 16384):
-        # A peak never falls, so each length gets a new process.
-        with ProcessPoolExecutor(1, mp_context=multiprocessing.get_context("spawn")) as pool:
-            peaks[tokens] = pool.submit(peak_megabytes, tokens).result()
-    peak, growth = peaks[16384], peaks[16384] / peaks[4096]
-    yield Row("(1, 16384, 8, 64), forward and backward", f"{peak:.0f} MB", "", "", "< 1000 MB", peak < 1000)
+    """The peer runs at the short length only: at the long one, each of its score matrices takes 8.6 GB."""
+    short, long = (peak_megabytes(anyattn.memory_efficient_attention, tokens) for tokens in (4096, 16384))
+    plain = peak_megabytes(plain_attention, 4096)
+    case = "(1, {}, 8, 64), forward and backward".format
     yield Row(
-        "the same at 4096 tokens", f"{peaks[4096]:.0f} MB", "", f"{growth:.1f}× for 4× the tokens", "≤ 5×", growth <= 5
+        case(4096), f"{short:.0f} MB", f"{plain:.0f} MB", f"{short / plain:.2f}× the memory", "< 1×", short < plain
     )
+    met = long < 1000 and long <= 5 * short
+    yield Row(case(16384), f"{long:.0f} MB", "not run", f"{long / short:.1f}× the row above", "< 1000 MB, ≤ 5×", met)
 
 
 def milliseconds(seconds: float) -> str:
@@ -122,7 +134,7 @@ def main() -> int:
 
     torch.manual_seed(0)
     print(f"torch {torch.__version__}, Python {platform.python_version()}, CPU threads: {torch.get_num_threads()}\n")
-    print("| Case | anyattn | SDPA | Result | Target | |\n|---|---|---|---|---|---|")
+    print("| Case | anyattn | Peer | Result | Target | |\n|---|---|---|---|---|---|")
     missed = False
     for part in parts:
         for row in part():
