@@ -2,19 +2,19 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import yaml
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
 from torchfarm.errors import BadInput, suggestion
+from torchfarm.files import Model
 
 MAX_BYTES = 1_000_000
 MAX_VALUES = 200_000
 MAX_DEPTH = 20
 
 Place = tuple[str | int, ...]
-Model = TypeVar("Model", bound=BaseModel)
 
 
 @dataclass
@@ -42,6 +42,11 @@ class YamlFile:
             missing = first["type"] == "missing"
             message = f"add the key '{first['loc'][-1]}'" if missing else first["msg"].removeprefix("Value error, ")
             raise self.error((*place, *first["loc"]), f"{message.rstrip('.')}.") from None
+
+
+def as_list(value: Any) -> Any:
+    """Lets one value stand for a list of one, and an empty value for none."""
+    return value if isinstance(value, list) else [value] if value else []
 
 
 def read_yaml(path: Path) -> YamlFile:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import importlib
 import json
 import math
@@ -25,6 +26,7 @@ def main(job_path: str, borrowed: str | None = None) -> None:
         print(f"\n{EVENT_PREFIX}{json.dumps(event)}", flush=True)
 
     signal.signal(signal.SIGTERM, _stop)
+    del sys.path[0]  # the job's folder, which `python -m` adds
     gpu = inventory.gpu()
     places = {"<env>": sys.prefix, "<python>": sys.base_prefix, "<workspace>": os.getcwd()}
     emit({"event": "environment", "installed": inventory.installed(borrowed), "gpu": gpu, "places": places})
@@ -58,7 +60,12 @@ def _run_preloaded(module: str, files: list[Message], depth: int, limits: Limits
     import_limits = Limits(max(limits.seconds, _PRELOAD_SECONDS), limits.memory)
 
     def work(send: Send) -> None:
+        roots = [os.path.abspath(file["root"]) for file in files]  # a suite may preload a module of its own
+        sys.path.extend(roots)
         importlib.import_module(module)
+        for root in roots:
+            sys.path.remove(root)
+        gc.freeze()  # or each child's collector would walk, and so copy, all of torch
         if procfs.fork_is_safe():
             send({"event": "preloaded"})
             _run_files(files, depth + 1, limits, send)

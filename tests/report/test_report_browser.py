@@ -67,6 +67,14 @@ def test_the_grid_shows_every_cell_with_its_symbol_and_evidence(visit, layout):
     expect(page.locator("#view .caveat")).to_contain_text("cannot prove")
 
 
+def test_many_columns_shrink_to_fit_and_keep_their_places(visit):
+    cells = [cell(torch=f"2.{n // 2}.0", xformers=f"0.0.{n}") for n in range(30)]
+    page = visit(Results(cells=cells), layout="aligned")
+    column = page.get_by_role("columnheader", name="xformers 0.0.29").bounding_box()
+    square = page.get_by_role("link", name="torch 2.14.0 · xformers 0.0.29").bounding_box()
+    assert column["x"] <= square["x"] < column["x"] + column["width"] <= page.viewport_size["width"]
+
+
 def test_filters_live_in_the_url(visit):
     page = visit()
     page.get_by_role("link", name="3.10", exact=True).click()

@@ -1,33 +1,30 @@
-"""`torchfarm report`: merges stored results and renders them."""
-
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from torchfarm.errors import BadInput
+from torchfarm.commands import options
 
 
 def report(
     results: Annotated[list[Path], typer.Argument(help="Results files, or the folders that hold them.")],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write the report to.")],
-    previous: Annotated[
-        Path | None, typer.Option(metavar="RESULTS", help="Earlier results, to show what broke and what was cured.")
-    ] = None,
+    out: options.Out,
+    previous: options.Previous = None,
+    fail_on: options.Failing = options.FailOn.never,
 ) -> None:
     """Merge result files and render the report."""
-    from torchfarm.report.site import write_report
-    from torchfarm.report.terminal import print_table
+    from torchfarm.commands.ending import exit_code, publish
     from torchfarm.results.changes import with_history
     from torchfarm.results.merge import merge
+    from torchfarm.results.previous import read_previous
+    from torchfarm.results.records import Results
     from torchfarm.results.storage import read_results
+    from torchfarm.run.recorder import check_out_folder
 
-    for place in (out, *out.parents):
-        if place.exists() and not place.is_dir():
-            raise BadInput(f"--out {out}: {place} is a file. Name a folder.")
+    check_out_folder(out)
     merged = merge(map(read_results, results))
+    before = read_previous(previous) if previous else Results()
     if previous:
-        merged = with_history(merged, read_results(previous))
-    index = write_report(merged, out)
-    print_table(merged)
-    print(f"Report: {index}")
+        merged = with_history(merged, before)
+    publish(merged, out)
+    raise typer.Exit(exit_code(merged, before, fail_on))

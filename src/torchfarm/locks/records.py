@@ -9,15 +9,19 @@ class Pin(BaseModel, frozen=True):
     name: str
     version: str
     hashes: tuple[str, ...] = ()
-    """sha256 of each file that fits this Python. For a local project, a digest of its files."""
-    size: int | None = None
-    """Bytes to download, where the index tells."""
+    """sha256 of each file that fits this Python. For a local project, a digest of its wheel's contents."""
+    size: int = 0
+    """Bytes on disk once unpacked."""
     source: bool = False
     """Built inside the cell, against the cell's other packages."""
     path: str | None = None
     """A local project or wheel, relative to the matrix file."""
     url: str | None = None
     """A direct link that the user's requirements name, without credentials."""
+
+    @property
+    def key(self) -> str:
+        return f"{self.name}-{digest(self.version, self.hashes, self.source, self.url)}"
 
     @property
     def requirement(self) -> str:
@@ -33,7 +37,7 @@ class Lock(BaseModel, frozen=True):
 
     @property
     def digest(self) -> str:
-        return digest(self.python, [(pin.name, pin.version, pin.hashes, pin.source, pin.url) for pin in self.pins])
+        return digest(self.python, [pin.key for pin in self.pins])
 
     @property
     def versions(self) -> dict[str, str]:

@@ -22,6 +22,7 @@ _SCRIPTS = (
     "data",
     "route",
     "widgets",
+    "tile",
     "grid",
     "table",
     "cell",

@@ -53,7 +53,7 @@ class Row:
     @property
     def surprise(self) -> str:
         """Where the packages' metadata and the run disagree."""
-        if self.cell.metadata_allows and (self.verdict == "broken" or self.cell.status == "install-failed"):
+        if self.cell.metadata_allows and (self.faults or self.cell.status == "install-failed"):
             return "allowed-but-fails"
         return "refused-but-works" if self.cell.metadata_allows is False and self.verdict == "works" else ""
 
@@ -95,7 +95,8 @@ def tally(rows: list[Row]) -> dict[Verdict, int]:
 
 
 def summary(rows: list[Row]) -> str:
-    return ", ".join(f"{count} {LABELS[name]}" for name, count in tally(rows).items()) or "no cells"
+    parts = [f"{count} {LABELS[name].replace('works', 'work') if count > 1 else LABELS[name]}" for name, count in tally(rows).items()]
+    return ", ".join(parts) or "nothing was run"
 
 
 def newest_date(rows: list[Row]) -> datetime | None:

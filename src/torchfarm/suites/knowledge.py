@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, model_validator
 
-from torchfarm.yamlfile import read_yaml
+from torchfarm.yamlfile import as_list, read_yaml
 
 
 def _compiles(pattern: str) -> str:
@@ -17,11 +17,6 @@ def _compiles(pattern: str) -> str:
     if matches_anything:
         raise ValueError(f"'{pattern}' would match every error. Give words from the message")
     return pattern
-
-
-def as_list(value: Any) -> Any:
-    """Lets one value stand for a list of one, and an empty value for none."""
-    return value if isinstance(value, list) else [value] if value else []
 
 
 Pattern = Annotated[str, AfterValidator(_compiles)]

@@ -1,77 +1,70 @@
-// The grid of tiles. "aligned" gives each version a column; "packed" closes the gaps of a sparse matrix.
+// The grid. "aligned" gives each version a column; "packed" closes the gaps of a sparse matrix.
 
-const MOST_TILES = { aligned: 4, packed: 24 };
+const MOST_WIDE_COLUMNS = 6;
 
 function naturalLayout(cells) {
   const [lines, columns] = [groupBy(cells, (cell) => cell.heading).size, versionsIn(cells, ACROSS).length];
   const filled = groupBy(cells, (cell) => `${cell.heading} ${versionOf(cell, ACROSS)}`).size;
-  return DOWN !== ACROSS && (columns <= 6 || filled >= 0.5 * lines * columns) ? "aligned" : "packed";
+  return DOWN !== ACROSS && columns <= MOST_WIDE_COLUMNS && filled >= 0.5 * lines * columns ? "aligned" : "packed";
 }
 
 function grid(cells, layout) {
-  const lines = groupBy(cells, (cell) => cell.heading);
-  const columns = layout === "aligned" ? alignedColumns(cells) : packedColumns(cells);
   const withPython = versionsIn(cells, "python").length > 1 && ACROSS !== "python";
   const order = (cell) => [ACROSS, DOWN, ...FURTHER_AXES, "python"].map((name) => rankOf(cell, name));
-  function line(heading) {
-    const held = sortedBy(lines.get(heading), order);
+  const groups = groupBy(sortedBy(cells, order), (cell) => cell.heading);
+  function lineOf(heading) {
     // Where a series holds one release, the line names it and the tiles need not.
-    const releases = versionsIn(held, DOWN);
-    const context = { layout, withPython, release: releases.length === 1 ? releases[0] : heading };
-    const square = ({ holds }) => paged(held.filter(holds), (cell) => tile(cell, context), MOST_TILES[layout]);
-    return h(
-      "tr",
-      h("th", { scope: "row" }, h("span.muted", `${packageName(DOWN)} `), context.release || "unknown"),
-      columns.map((column) => h(column.wide ? "td.wide" : "td", h("div.tiles", square(column)))),
-    );
+    const releases = versionsIn(groups.get(heading), DOWN);
+    return { cells: groups.get(heading), release: releases.length === 1 ? releases[0] : heading, withPython };
   }
-  const table = h(
-    `table.grid.${layout}`,
-    { "aria-label": `${packageName(DOWN)} by ${packageName(ACROSS)}`, onkeydown: moveWithArrows },
-    h("thead", h("tr", h("td"), columns.map(({ title }) => h("th", { scope: "col" }, title)))),
-    h("tbody", DATA.headings.filter((heading) => lines.has(heading)).reverse().map(line)),
-  );
+  const lines = DATA.headings.filter((heading) => groups.has(heading)).map(lineOf).reverse();
+  const table = layout === "aligned" ? alignedGrid(cells, lines) : packedGrid(lines);
+  table.setAttribute("aria-label", `${packageName(DOWN)} by ${packageName(ACROSS)}`);
+  table.addEventListener("keydown", moveWithArrows);
   return h("div.scrolls", table);
 }
 
-function alignedColumns(cells) {
-  return versionsIn(cells, ACROSS).map((version) => ({
-    title: [h("span.muted", `${packageName(ACROSS)} `), version || "unknown"],
-    holds: (cell) => versionOf(cell, ACROSS) === version,
-  }));
-}
+const versionLabel = (name, version) => [h("span.muted", `${packageName(name)} `), version || "unknown"];
+const lineHeading = (line) => h("th", { scope: "row" }, versionLabel(DOWN, line.release));
+const columnHeadings = (titles) => h("thead", h("tr", h("td"), titles.map((title) => h("th", { scope: "col" }, title))));
 
-function packedColumns(cells) {
-  const without = (cell) => versionOf(cell, ACROSS) === ABSENT;
-  const columns = [
-    { title: `without ${ACROSS}`, holds: (cell) => !cell.forced && without(cell) },
-    { title: `with ${packageName(ACROSS)}`, holds: (cell) => !cell.forced && !without(cell), wide: true },
-    { title: "forced past the metadata", holds: (cell) => cell.forced },
-  ];
-  return columns.filter(({ holds }) => cells.some(holds));
-}
-
-function tile(cell, { layout, withPython, release }) {
-  const version = (name) => versionOf(cell, name);
-  const pinned = (name) => (cell.requested[name] ?? "auto") !== "auto";
-  const further = FURTHER_AXES.filter((name) => pinned(name) || (name === "triton" && /^\d/.test(version(name))));
-  const facts = [
-    withPython && `py ${version("python")}`,
-    version(DOWN) !== release && describe(DOWN, version(DOWN)),
-    further.map((name) => describe(name, version(name))),
-    cell.forced && "forced",
-    cell.asOf && `as of ${cell.asOf.slice(0, 7)}`,
-    cell.evidence || (layout === "packed" && VERDICTS.get(cell.verdict).label),
-    cell.date !== NEWEST_DATE && cell.date,
-  ];
-  const across = [ABSENT, ""].includes(version(ACROSS))
-    ? describe(ACROSS, version(ACROSS) || "unknown")
-    : h("span", h("small", `${packageName(ACROSS)} `), version(ACROSS));
+function alignedGrid(cells, lines) {
+  const versions = versionsIn(cells, ACROSS);
+  const dense = versions.length > MOST_WIDE_COLUMNS;
+  function row(line) {
+    const squares = groupBy(line.cells, (cell) => versionOf(cell, ACROSS));
+    const render = (cell) => (dense ? smallTile(cell) : tile(cell, line, VERDICTS.get(cell.verdict).label));
+    return h("tr", lineHeading(line), versions.map((version) => h("td", h("div.tiles", paged(squares.get(version) ?? [], render, 8)))));
+  }
   return h(
-    `a.tile.${cell.verdict}${cell.onGpu ? ".gpu" : ""}`,
-    { href: cellLink(cell), title: summaryOf(cell), "aria-label": summaryOf(cell) },
-    h("strong", symbolOf(cell), layout === "aligned" ? VERDICTS.get(cell.verdict).label : across, surpriseMark(cell.surprise)),
-    h("span.facts", present(facts).map((fact) => h("span", fact))),
+    `table.grid.aligned${dense ? ".dense" : ""}`,
+    dense && DATA.axes.includes("triton") && h("caption", "The small number is the triton series. Open a square for its evidence."),
+    columnHeadings(versions.map((version) => h("div", versionLabel(ACROSS, version)))),
+    h("tbody", lines.map(row)),
+  );
+}
+
+function packedGrid(lines) {
+  const columnOf = (cell) => (versionOf(cell, ACROSS) === ABSENT ? "without" : "with");
+  const inColumn = (cells, column) => cells.filter((cell) => columnOf(cell) === column);
+  const fullest = (column) => Math.max(...lines.map((line) => inColumn(line.cells, column).length));
+  const columns = ["without", "with"].filter(fullest);
+  function rows(line) {
+    const render = (cell) => tile(cell, line, acrossLabel(cell));
+    const squares = (cells) => columns.map((column) => h("td", h("div.tiles", paged(inColumn(cells, column), render, 24))));
+    const [allowed, forced] = [false, true].map((wanted) => line.cells.filter((cell) => cell.forced === wanted));
+    if (!allowed.length || !forced.length) return h("tbody", h("tr", lineHeading(line), squares(line.cells)));
+    return h(
+      "tbody",
+      h("tr", lineHeading(line), squares(allowed)),
+      h("tr.forced", h("th", { scope: "row" }, "forced"), squares(forced)),
+    );
+  }
+  return h(
+    "table.grid.packed",
+    { style: `--tiles-without: ${Math.min(2, Math.ceil(fullest("without") / 2))}` },
+    columnHeadings(columns.map((column) => `${column} ${packageName(ACROSS)}`)),
+    lines.map(rows),
   );
 }
 

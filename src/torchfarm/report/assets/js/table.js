@@ -11,12 +11,13 @@ const MEANINGS = {
   "not-run": "There is no answer, either way.",
 };
 
-/** A small matrix is shown whole. A large one opens on the Python that ran the most lines of the grid. */
+/** A large matrix opens on the Python that ran the most lines of the grid, unless that hides most of them. */
 function defaultPython() {
   const ran = groupBy(CELLS.filter((cell) => cell.status === "ran"), (cell) => versionOf(cell, "python"));
   if (CELLS.length <= FITS_ONE_SCREEN || ACROSS === "python" || ran.size < 2) return ALL;
   const reach = (cells) => [groupBy(cells, (cell) => cell.heading).size, cells.length, rankOf(cells[0], "python")];
-  return versionOf(sortedBy([...ran.values()], reach).at(-1)[0], "python") || ALL;
+  const best = sortedBy([...ran.values()], reach).at(-1);
+  return (reach(best)[0] * 2 >= DATA.headings.length && versionOf(best[0], "python")) || ALL;
 }
 
 function tableView(state) {

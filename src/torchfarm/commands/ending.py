@@ -1,0 +1,26 @@
+"""How a command that has results ends: the report, the table, and the exit code."""
+
+from pathlib import Path
+
+from torchfarm.commands.options import FailOn
+from torchfarm.report.site import write_report
+from torchfarm.report.terminal import print_table
+from torchfarm.report.text import one_line
+from torchfarm.results.changes import regressions
+from torchfarm.results.records import Results
+
+
+def publish(results: Results, out: Path, whole: bool = True) -> None:
+    """A shard's files name every planned cell, so that a lost shard shows. Its own table need not."""
+    index = write_report(results, out)
+    print_table(results if whole else results.model_copy(update={"planned": []}))
+    print(f"Report: {index}")
+
+
+def exit_code(results: Results, previous: Results, fail_on: FailOn) -> int:
+    if fail_on == FailOn.regression:
+        found = regressions(results, previous)
+        for line in found:
+            print(f"Regression: {one_line(line)}")
+        return int(bool(found))
+    return int(fail_on == FailOn.failure and any(check.fails_the_run for cell in results.cells for check in cell.checks))

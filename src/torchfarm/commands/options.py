@@ -1,0 +1,59 @@
+"""The options that several commands share."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from torchfarm.units import parse_size
+
+
+class BackendName(StrEnum):
+    auto = "auto"
+    docker = "docker"
+    venv = "venv"
+
+
+class FailOn(StrEnum):
+    failure = "failure"
+    regression = "regression"
+    never = "never"
+
+
+def size(text: str | None, option: str) -> int | None:
+    return None if text is None else parse_size(text, option)
+
+
+def _positive(seconds: float) -> float:
+    if not 0 < seconds < 1e9:
+        raise typer.BadParameter("give a number of seconds above 0.")
+    return seconds
+
+
+Matrix = Annotated[
+    Path | None,
+    typer.Option("--matrix", metavar="FILE", help="The matrix. Default: ./matrix.yaml, or else the built-in one."),
+]
+Profile = Annotated[str, typer.Option("--profile", metavar="NAME", help="A profile of the matrix.")]
+Cells = Annotated[list[str] | None, typer.Option("--cell", metavar="GLOB", help="Only these cells. Repeatable.")]
+Suites = Annotated[list[str] | None, typer.Option("--suite", metavar="GLOB", help="Only these suites. Repeatable.")]
+CellName = Annotated[str, typer.Argument(metavar="CELL", help="An id from `torchfarm plan`, or a glob that fits one.")]
+Backend = Annotated[BackendName, typer.Option("--backend", envvar="TORCHFARM_BACKEND", help="Containers or venvs.")]
+BaseImage = Annotated[
+    str | None,
+    typer.Option("--base-image", metavar="IMAGE", envvar="TORCHFARM_BASE_IMAGE", help="What cell images start from."),
+]
+Gpus = Annotated[str | None, typer.Option("--gpus", metavar="all|IDS", help="Run on these GPUs, or fail.")]
+Timeout = Annotated[float, typer.Option("--timeout", metavar="SECONDS", callback=_positive, help="For one test.")]
+MaxDisk = Annotated[
+    str | None,
+    typer.Option("--max-disk", metavar="SIZE", envvar="TORCHFARM_MAX_DISK", help="For all that the farm stores: 40G."),
+]
+Out = Annotated[Path, typer.Option("--out", metavar="DIR", help="The folder to write to.")]
+Previous = Annotated[
+    str | None,
+    typer.Option("--previous", metavar="RESULTS", help="Earlier results (a path or a URL), to show what changed."),
+]
+Failing = Annotated[FailOn, typer.Option("--fail-on", help="What makes the exit code 1.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]

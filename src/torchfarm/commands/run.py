@@ -1,0 +1,73 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from torchfarm.commands import options
+from torchfarm.errors import FarmError
+
+
+def run(
+    matrix: options.Matrix = None,
+    profile: options.Profile = "default",
+    cells: options.Cells = None,
+    suites: options.Suites = None,
+    backend: options.Backend = options.BackendName.auto,
+    out: options.Out = Path("reports"),
+    jobs: Annotated[int | None, typer.Option(min=1, max=1024, metavar="N", help="Cells tested at once.")] = None,
+    timeout: options.Timeout = 300,
+    memory: Annotated[str | None, typer.Option(metavar="SIZE", help="The most that one test may use.")] = None,
+    shard: Annotated[str | None, typer.Option(metavar="I/N", help="Run one of N parts, counting from 1.")] = None,
+    plan: Annotated[Path | None, typer.Option(metavar="FILE", help="Cells and locks from `plan --out`.")] = None,
+    max_disk: options.MaxDisk = None,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Ignore stored results.")] = False,
+    gpus: options.Gpus = None,
+    base_image: options.BaseImage = None,
+    previous: options.Previous = None,
+    fail_on: options.Failing = options.FailOn.failure,
+) -> None:
+    """Build each cell, run the suites in it, and write the report."""
+    from torchfarm.commands.ending import exit_code, publish
+    from torchfarm.matrix.cells import select
+    from torchfarm.report.text import counted
+    from torchfarm.results.changes import with_history
+    from torchfarm.results.previous import read_previous
+    from torchfarm.results.records import Results
+    from torchfarm.run.order import parse_shard, shard_of
+    from torchfarm.run.plan import Step, load_plan, planned, resolve_all
+    from torchfarm.run.progress import say
+    from torchfarm.run.recorder import Recorder, earlier_results
+    from torchfarm.run.session import Settings, open_session
+
+    sizes = options.size(memory, "--memory"), options.size(max_disk, "--max-disk")
+    settings = Settings(backend, base_image, gpus, jobs, timeout, *sizes, fresh)
+    part = parse_shard(shard) if shard else None
+    earlier = earlier_results(out)
+    before = read_previous(previous) if previous else earlier
+
+    with open_session(matrix) as session:
+        catalog = session.catalog(suites or ())
+        steps = load_plan(plan, session.matrix) if plan else [Step(cell) for cell in session.cells(profile)]
+        chosen = select([step.cell.id for step in steps], cells or (), "--cell")
+        steps = [step for step in steps if step.cell.id in chosen]
+        start = Results(planned=[planned(step.cell) for step in steps], suites=catalog.knowledge)
+        steps = shard_of(steps, *part) if part else steps
+        farm = session.farm(catalog, settings, len(steps))
+        say(f"Resolving {counted(len(steps), 'cell')}:" + "".join(f"\n  {step.cell.id}" for step in steps[:200]))
+        recorder = Recorder(out, start, [step.cell.id for step in steps], earlier)
+        try:
+            farm.run(resolve_all(steps, session.resolver), recorder.add)
+        except KeyboardInterrupt:
+            if recorder.finished:
+                recorder.write()
+            say(f"Interrupted with {counted(len(recorder.finished), 'cell')} kept. The same command resumes.")
+            raise
+
+    results = recorder.results()
+    if previous or fail_on == options.FailOn.regression:
+        results = with_history(results, before)
+    publish(results, out, whole=not part)
+    code = exit_code(results, before, fail_on)
+    if troubled := [cell for cell in recorder.finished.values() if cell.status == "error"]:
+        raise FarmError(f"{counted(len(troubled), 'cell')} could not be run: {troubled[0].reason}")
+    raise typer.Exit(code)

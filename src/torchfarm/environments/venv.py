@@ -1,0 +1,117 @@
+"""The venv backend. An environment is hard links into the wheel cache, so it is made for each use and then removed."""
+
+import os
+import re
+import shutil
+import subprocess
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from torchfarm import processes
+from torchfarm.environments import machine
+from torchfarm.environments.backend import Job, Recipe, python_variables
+from torchfarm.environments.wheel_cache import Seal, WheelCache, is_intact
+from torchfarm.errors import FarmError
+from torchfarm.files import digest, remove_tree, temporary_folder
+from torchfarm.home import Home
+from torchfarm.locks.pythons import Python, Pythons, executable_name
+from torchfarm.locks.records import Lock
+
+# What a cell sees of the host's environment: how to reach its GPU driver and the network, and no more.
+_DECISIVE = re.compile(r"LD_LIBRARY_PATH|(CUDA|HIP)_VISIBLE_DEVICES|CUDA_HOME")
+_HARMLESS = re.compile(r"(?i:(https?|no)_proxy)|SSL_CERT_(FILE|DIR)|REQUESTS_CA_BUNDLE|TERM")
+_FOR_BUILDS = re.compile(r"CC|CXX|C(XX|PP)?FLAGS|LDFLAGS|TORCH_CUDA_ARCH_LIST")
+_SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
+
+
+class VenvBackend:
+    name = "venv"
+    limits_memory = False
+
+    def __init__(self, home: Home, scratch: Path, pythons: Pythons, gpus: str | None) -> None:
+        if gpus and not machine.gpus():
+            raise FarmError("--gpus: nvidia-smi finds no GPU on this machine. Check the driver, or leave --gpus out.")
+        self.home = home
+        self.scratch = scratch
+        self.pythons = pythons
+        self.cache = WheelCache(home, scratch)
+        self.decisive = _host_variables(_DECISIVE) | ({"CUDA_VISIBLE_DEVICES": gpus} if gpus not in (None, "all") else {})
+
+    def identity(self, python: str) -> str:
+        found = self.pythons.get(python)
+        return digest(self.name, found.version, found.prefix, machine.gpus(), self.decisive)
+
+    def needs(self, lock: Lock) -> dict[str, int]:
+        return self.cache.needs(lock.pins)
+
+    def stored(self) -> dict[str, int]:
+        return self.cache.stored()
+
+    def drop(self, pieces: Iterable[str]) -> None:
+        self.cache.drop(pieces)
+
+    @contextmanager
+    def open(self, recipe: Recipe) -> Iterator["Venv"]:
+        python = self.pythons.get(recipe.lock.python)
+        with temporary_folder(self.scratch) as folder:
+            recipe.uv.run("venv", "--no-project", "--no-config", "--python", python.executable, folder / "env")
+            seals = self.cache.install(recipe.lock.pins, recipe, folder / "env")
+            self._share_bytecode(folder, python, seals, recipe.distrust)
+            (folder / "home").mkdir()
+            tools = [str(Path(tool).parent)] if (tool := shutil.which("nvidia-smi")) else []
+            path = os.environ["PATH"] if recipe.compiler else ":".join([_SYSTEM_PATH, *tools])
+            variables = {
+                **_host_variables(_HARMLESS),
+                **(_host_variables(_FOR_BUILDS) if recipe.compiler else {}),
+                **self.decisive,
+                "PATH": f"{folder / 'env/bin'}:{path}",
+                "VIRTUAL_ENV": str(folder / "env"),
+                "HOME": str(folder / "home"),
+                "LANG": "C.UTF-8",
+                "PYTHONNOUSERSITE": "1",
+                "PYTHONPYCACHEPREFIX": str(folder / "bytecode"),
+            }
+            yield Venv(folder / "env/bin/python", variables, list(seals.values()))
+
+    def _share_bytecode(self, folder: Path, python: Python, seals: dict[str, Seal], distrust: bool) -> None:
+        """Python mirrors each source's path under its cache prefix. Links there let cells share a wheel's bytecode."""
+        library = f"lib/{executable_name(python.version)}"
+        shared = {python.prefix / library: self.home.bytecode / f"python-{digest(python.prefix)}" / "library"}
+        owners = Counter(package for seal in seals.values() for package in seal.packages)
+        for key, seal in seals.items():
+            for package in (package for package in seal.packages if owners[package] == 1):
+                shared[folder / "env" / library / "site-packages" / package] = self.home.bytecode / key / package
+        for source, kept in shared.items():
+            if distrust:
+                remove_tree(kept)
+            kept.mkdir(parents=True, exist_ok=True)
+            mirror = folder / "bytecode" / source.relative_to("/")
+            mirror.parent.mkdir(parents=True, exist_ok=True)
+            mirror.symlink_to(kept)
+
+
+@dataclass
+class Venv:
+    python: Path
+    variables: dict[str, str]
+    seals: list[Seal]
+
+    def run(self, job: Job, on_line: Callable[[str], None]) -> int:
+        return processes.stream([self.python, *job.arguments], self._variables(job), job.folder, on_line)
+
+    def shell(self, job: Job) -> int:
+        return subprocess.call([shutil.which("bash") or "sh", *job.arguments], env=self._variables(job), cwd=job.folder)
+
+    def is_intact(self) -> bool:
+        return all(map(is_intact, self.seals))
+
+    def _variables(self, job: Job) -> dict[str, str]:
+        variables = self.variables | python_variables(job, job.folder)
+        return variables | ({"PATH": f"{job.folder / job.tools}:{variables['PATH']}"} if job.tools else {})
+
+
+def _host_variables(names: re.Pattern[str]) -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if names.fullmatch(name)}

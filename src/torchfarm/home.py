@@ -1,0 +1,79 @@
+"""The folder in which the farm keeps its state, and one run's scratch space in it."""
+
+import fcntl
+import os
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+from torchfarm.files import digest, remove_tree
+
+_UNUSED_DAYS = 30
+
+
+class Home:
+    def __init__(self) -> None:
+        chosen = Path(os.environ.get("TORCHFARM_HOME") or user_cache_path("torchfarm")).expanduser().resolve()
+        # A folder of our own, so that `clean` is safe whatever else TORCHFARM_HOME holds.
+        self.root = chosen / "farm-1"
+        self.name = digest(str(self.root))[:8]
+        self.locks = self.root / "locks"
+        self.sizes = self.root / "sizes"
+        self.results = self.root / "results"
+        self.pythons = self.root / "pythons"
+        self.built = self.root / "built"
+        self.seals = self.root / "seals"
+        self.bytecode = self.root / "bytecode"
+        self.runs = self.root / "runs"
+        self.own_uv_cache = self.root / "uv"
+        self.uv_cache = Path(os.environ.get("UV_CACHE_DIR") or self.own_uv_cache).expanduser().resolve()
+
+    @contextmanager
+    def locked(self, name: str, shared: bool = False, wait: bool = True) -> Iterator[None]:
+        """Holds between threads and between runs, and ends with the process. BlockingIOError if it would wait."""
+        path = self.root / "guards" / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("a") as file:
+            fcntl.flock(file, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB))
+            yield
+
+    @contextmanager
+    def scratch(self) -> Iterator[Path]:
+        """A folder for one run. What a killed run left behind is removed by the next."""
+        with self.locked("in-use", shared=True):
+            self.runs.mkdir(exist_ok=True)
+            with self.locked("runs"):
+                self._tidy()
+                folder = Path(tempfile.mkdtemp(dir=self.runs))
+                claim = _claim(folder)
+            try:
+                yield folder
+            finally:
+                remove_tree(folder)
+                os.close(claim)
+
+    def _tidy(self) -> None:
+        for folder in self.runs.iterdir():
+            with suppress(BlockingIOError, FileNotFoundError):
+                os.close(_claim(folder))
+                remove_tree(folder)
+        if not any(self.runs.iterdir()):
+            for partial in [*self.own_uv_cache.glob(".tmp*"), *self.own_uv_cache.glob("builds-*/*")]:
+                remove_tree(partial)
+            for entry in [*self.locks.glob("*"), *self.results.glob("*"), *self.built.glob("*")]:
+                if time.time() - entry.stat().st_mtime > _UNUSED_DAYS * 86400:
+                    remove_tree(entry)
+
+
+def _claim(folder: Path) -> int:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(descriptor)
+        raise
+    return descriptor

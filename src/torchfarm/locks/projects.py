@@ -1,0 +1,69 @@
+"""Turns a local project into a wheel, whose contents then stand for it in the lock."""
+
+import shutil
+import zipfile
+from collections.abc import Callable
+from pathlib import Path
+
+from torchfarm.errors import InstallFailed
+from torchfarm.files import digest, file_digest, remove_tree, temporary_folder
+from torchfarm.home import Home
+from torchfarm.locks import reasons
+from torchfarm.locks.pythons import Python
+from torchfarm.locks.uv import Uv, is_trouble, trouble
+from torchfarm.source_files import source_files
+
+
+def project_wheel(project: Path, python: Python, uv: Uv, home: Home, scratch: Path) -> Path:
+    def build(folder: Path) -> None:
+        copy_project(project, folder / "source")
+        options = ["--wheel", "--python", python.executable, "--out-dir", folder / "dist"]
+        answer = uv.attempt("build", folder / "source", *options)
+        if answer.returncode and is_trouble(answer.stderr):
+            raise trouble(answer.stderr)
+        if answer.returncode:
+            raise InstallFailed(reasons.from_build("the local project failed to build", answer.stderr), answer.stderr)
+
+    return cached_wheel(digest(project_digest(project), python.version), build, home, scratch)
+
+
+def cached_wheel(key: str, build: Callable[[Path], None], home: Home, scratch: Path) -> Path:
+    """`build` is given an empty folder, and leaves one wheel in its subfolder `dist`."""
+    kept = home.built / key
+    with home.locked(f"build-{key[:2]}"):
+        if not any(map(_is_sound, kept.glob("*.whl"))):
+            with temporary_folder(scratch) as folder:
+                build(folder)
+                remove_tree(kept)
+                kept.parent.mkdir(exist_ok=True)
+                (folder / "dist").rename(kept)
+        kept.touch()
+        return next(kept.glob("*.whl"))
+
+
+def copy_project(project: Path, target: Path) -> None:
+    """A build leaves files behind, and must not find those of an earlier one."""
+    for path in source_files(project):
+        copy = target / path.relative_to(project)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy2(path, copy)
+    if (project / ".git").exists():  # for a version that comes from tags
+        (target / ".git").symlink_to(project / ".git")
+
+
+def project_digest(project: Path) -> str:
+    return digest([(str(path.relative_to(project)), file_digest(path)) for path in source_files(project)])
+
+
+def contents_digest(wheel: Path) -> str:
+    """The same for two builds of the same code, and unchanged by edits to files that the wheel leaves out."""
+    with zipfile.ZipFile(wheel) as archive:
+        return digest(sorted((member.filename, member.CRC, member.file_size) for member in archive.infolist()))
+
+
+def _is_sound(wheel: Path) -> bool:
+    try:
+        with zipfile.ZipFile(wheel) as archive:
+            return archive.testzip() is None
+    except Exception:  # damage shows as any of zipfile's and zlib's errors
+        return False

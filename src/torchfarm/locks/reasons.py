@@ -1,0 +1,55 @@
+"""Says in one line why a combination cannot be resolved or installed."""
+
+import re
+
+from packaging.specifiers import SpecifierSet
+
+from torchfarm.locks.index import Index, fits
+from torchfarm.matrix.records import Cell
+
+_LONGEST = 240
+
+
+def missing_file(cell: Cell, name: str, version: str, index: Index) -> str | None:
+    """Why the index has nothing to install for this pin, if it has not."""
+    if not index.files(name):
+        return f"{name} is not on the package index"
+    pin = SpecifierSet(f"=={version}", prereleases=True)
+    files = [file for file in index.files(name) if file.version in pin]
+    if not files:
+        return f"{name} has no release {version}"
+    if cell.block.as_of and all(file.uploaded > cell.block.as_of.isoformat() for file in files):
+        return f"{name} {version} was not yet released on {cell.block.as_of}"
+    has_source = any(not file.tags for file in files)
+    if any(fits(file, cell.python) for file in files) or (has_source and name in cell.block.from_source):
+        return None
+    return f"{name} {version} has no wheel for Python {cell.python}"
+
+
+def from_resolver(log: str, python: str) -> str:
+    text = re.sub(r"\{.*?\}", "", " ".join(log.partition("hint:")[0].split()))
+    if found := re.search(r"(\S+) was not found in the (package registry|provided)", text):
+        return f"{found[1]} is not on the package index"
+    needs = re.findall(r"(?:Because|because|and) (?:all versions of )?([\w.-]+)(\S*) depends? on ([^\s,]+(?:,\S+)*)", text)
+    clauses = [f"{name}{version.replace('==', ' ')} needs {wanted.rstrip(',')}" for name, version, wanted in needs[:2]]
+    if found := re.search(r"([\w.-]+)(\S*) ha(?:s|ve) no (?:usable wheels|wheels with)", text):
+        clauses.append(f"{found[1]}{found[2].replace('==', ' ')} has no wheel for Python {python}")
+    elif found := re.search(r"there (?:is no version|are no versions) of (\S+)", text):
+        clauses.append(f"there is no {found[1]}")
+    elif clauses and (asked := re.findall(r"you require ([\w.-]+)([=<>!~][^\s]*[^\s,.])", text)):
+        needed = {re.split(r"[=<>!~]", wanted)[0] for _, _, wanted in needs}
+        mine = [name + version for name, version in asked if name in needed and f"needs {name}{version}" not in str(clauses)]
+        if mine:
+            clauses[-1] += f", but the cell has {mine[0]}"
+    return shorten("; ".join(dict.fromkeys(clauses)) or text.rpartition("cause: ")[2])
+
+
+def from_build(what: str, log: str) -> str:
+    errors = re.findall(r"^\s*(?:cause: |(?=\w*(?:Error|Exception)\b)|(?=.*\berror: ))(.+)", log, re.MULTILINE)
+    specific = [line for line in errors if not re.match(r"error: Failed|The build backend|Call to", line)]
+    return shorten(f"{what}: {(specific or errors or ['see the log'])[-1]}")
+
+
+def shorten(reason: str) -> str:
+    line = " ".join(reason.split())
+    return line if len(line) <= _LONGEST else f"{line[: _LONGEST - 3]}..."

@@ -1,0 +1,67 @@
+"""Calls uv, with the user's index and certificate settings."""
+
+import os
+import re
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from uv import find_uv_bin
+
+from torchfarm import processes
+from torchfarm.errors import FarmError
+
+# Settings that would send a command to another environment, or change what a lock means.
+_IGNORED = re.compile(
+    r"PYTHON.*|VIRTUAL_ENV|CONDA_PREFIX|(CLICOLOR_)?FORCE(_COLOR)?|RUST_LOG"
+    r"|UV_(PYTHON|SYSTEM_PYTHON|VENV_SEED|NO_CACHE|COMPILE_BYTECODE|LINK_MODE|REQUIRE_HASHES|WORKING_DIR|PROJECT)"
+)
+_TROUBLE = re.compile(
+    r"No space left|Disk quota|File too large|Read-only file system|Too many open files|Cannot allocate memory"
+    r"|Failed to fetch|error sending request|timed out|network timeout|HTTP status|Hash mismatch|Connection re"
+    r"|could not be queried|Network connectivity is disabled|network was disabled|\b40[13] (Unauthorized|Forbidden)"
+    r"|Killed signal|signal: 9|error decoding response|end of file before message"
+)
+
+
+@dataclass(frozen=True)
+class Uv:
+    folder: Path
+    """Where uv looks for uv.toml and pyproject.toml."""
+    cache: Path
+    indexes: tuple[str, ...] = ()
+    """Searched before the user's own."""
+
+    @property
+    def variables(self) -> dict[str, str]:
+        variables = {name: value for name, value in os.environ.items() if not _IGNORED.fullmatch(name)}
+        if self.indexes:  # not on the command line, where other users could read a password
+            variables["UV_INDEX"] = " ".join([*self.indexes, *variables.get("UV_INDEX", "").split()])
+        return variables | {"UV_CACHE_DIR": str(self.cache), "UV_PYTHON_DOWNLOADS": "never", "UV_NO_WRAP": "1"}
+
+    def attempt(self, *arguments: str | Path, timeout: float | None = None) -> subprocess.CompletedProcess[str]:
+        command: Sequence[str | Path] = [find_uv_bin(), "--color=never", "--no-progress", *arguments]
+        return processes.capture(command, self.variables, self.folder, timeout)
+
+    def run(self, *arguments: str | Path) -> str:
+        """For a command whose failure says nothing about a combination."""
+        answer = self.attempt(*arguments)
+        if answer.returncode:
+            raise trouble(answer.stderr)
+        return answer.stdout
+
+
+def is_trouble(log: str) -> bool:
+    """Whether the index or the machine is at fault. Such a failure is never an incompatibility."""
+    return _TROUBLE.search(log) is not None
+
+
+def trouble(log: str) -> FarmError:
+    lines = [line.strip() for line in log.splitlines() if line.strip()]
+    causes = [line.partition(": ")[2] for line in lines if line.startswith(("error:", "cause:"))]
+    telling = [line for line in lines if is_trouble(line)]
+    words = "; ".join(dict.fromkeys([*causes[:1], *causes[-1:]] or lines[-1:] or ["it was killed"]))
+    if telling and not is_trouble(words):
+        words += f"; {telling[-1]}"
+    return FarmError(f"uv failed: {words[:600].rstrip('.')}. Check the index and the disk, then run again.")

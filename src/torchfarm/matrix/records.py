@@ -1,0 +1,52 @@
+"""A matrix and its cells."""
+
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+
+from torchfarm.matrix.values import Value
+from torchfarm.yamlfile import Place, YamlFile
+
+Rule = dict[str, list[Value]]
+
+
+@dataclass(frozen=True)
+class Block:
+    place: Place
+    axes: dict[str, list[Value]]
+    name: str | None
+    force: bool
+    prerelease: bool
+    from_source: list[str]
+    as_of: date | None
+    packages: list[str]
+    """Requirement lines, the matrix's own included. A local project is `-e ./path[extras]`."""
+    indexes: list[str]
+    env: dict[str, str]
+    """As typed: `${NAME}` is filled in only when a cell runs."""
+
+
+@dataclass(frozen=True)
+class Matrix:
+    document: YamlFile
+    folder: Path
+    suites: list[Path]
+    files: list[Path]
+    profiles: dict[str, list[Block]]
+    exclude: list[Rule]
+
+
+@dataclass(frozen=True)
+class Cell:
+    id: str
+    profile: str
+    values: dict[str, Value]
+    block: Block
+
+    @property
+    def requested(self) -> dict[str, str]:
+        return {name: value.text for name, value in self.values.items()}
+
+    @property
+    def python(self) -> str:
+        return self.values["python"].text

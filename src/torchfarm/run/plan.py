@@ -1,0 +1,144 @@
+"""A plan: cells with their locks. Saved to a file, it lets every shard work from one state of the index."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from torchfarm.environments import machine
+from torchfarm.errors import BadInput, FarmError, Incompatible, InstallFailed
+from torchfarm.files import digest, write_atomically
+from torchfarm.locks.records import Lock
+from torchfarm.locks.resolver import Resolver
+from torchfarm.matrix.records import Cell, Matrix
+from torchfarm.matrix.requirements import fill_in, filled_values
+from torchfarm.matrix.values import parse_value
+from torchfarm.processes import in_parallel
+from torchfarm.results.records import CellResult, PlannedCell, Stage, Status, now
+from torchfarm.scrub import Scrubber
+
+_FORMAT = 1
+_LOG_KEPT = 8000
+
+
+@dataclass(frozen=True)
+class Step:
+    """A cell on its way. It has its lock, or its result already, or neither until it is resolved."""
+
+    cell: Cell
+    lock: Lock | None = None
+    metadata_allows: bool | None = None
+    seconds: float = 0
+    result: CellResult | None = None
+
+
+def planned(cell: Cell) -> PlannedCell:
+    block = cell.block
+    options = {"force": block.force, "from_source": block.from_source, "as_of": block.as_of}
+    return PlannedCell(id=cell.id, requested=cell.requested, profile=cell.profile, **options)  # type: ignore[arg-type]
+
+
+def scrubber_for(cell: Cell, resolver: Resolver) -> Scrubber:
+    block, settings = cell.block, resolver.index(cell.block).settings
+    secrets = [value for text in [*block.env.values(), *block.indexes] for value in filled_values(text)]
+    home = resolver.home
+    places = {"<project>": resolver.folder, "<farm>": home.root, "<run>": resolver.scratch, "<cache>": home.uv_cache}
+    return Scrubber(places, [*settings.indexes, *settings.find_links], secrets)
+
+
+def failure(step: Step, error: Exception, stages: dict[Stage, float], scrubber: Scrubber) -> CellResult:
+    status: Status = "error"
+    reason, log = str(error), None
+    if isinstance(error, Incompatible):
+        status = "install-failed" if isinstance(error, InstallFailed) else "unresolvable"
+        log = scrubber.log(error.log)[-_LOG_KEPT:] or None
+    elif isinstance(error, OSError):
+        reason = f"{error.strerror or error}. Check that the disk has room and is writable, then run again."
+    return CellResult(
+        **dict(planned(step.cell)),
+        status=status,
+        reason=" ".join(scrubber.log(reason).split()),
+        log=log,
+        lock=step.lock,
+        metadata_allows=False if status == "unresolvable" else step.metadata_allows,
+        stages=stages,
+        date=now(),
+    )
+
+
+def resolve_all(steps: Sequence[Step], resolver: Resolver) -> list[Step]:
+    def resolve(step: Step) -> Step:
+        if step.lock or step.result:
+            return step
+        started, scrubber = time.monotonic(), scrubber_for(step.cell, resolver)
+        try:
+            resolution = resolver.resolve(step.cell)
+        except (Incompatible, FarmError, OSError) as error:
+            return Step(step.cell, result=failure(step, error, {"resolve": seconds_since(started)}, scrubber))
+        except BadInput as error:
+            raise BadInput(scrubber.log(str(error))) from None
+        return Step(step.cell, resolution.lock, resolution.metadata_allows, seconds_since(started))
+
+    for text in (text for step in steps for text in step.cell.block.env.values()):
+        fill_in(text)
+    with in_parallel(resolve, steps, min(8, 2 * machine.cores())) as finished:
+        by_id = {step.cell.id: step for step in finished}
+    return [by_id[step.cell.id] for step in steps]
+
+
+def seconds_since(started: float) -> float:
+    return round(time.monotonic() - started, 2)
+
+
+class _SavedStep(BaseModel):
+    id: str
+    requested: dict[str, str]
+    block: int
+    lock: Lock | None
+    metadata_allows: bool | None
+    seconds: float
+    result: CellResult | None
+
+
+class _SavedPlan(BaseModel):
+    plan_format: int
+    matrix: str
+    profile: str
+    cells: list[_SavedStep]
+
+
+def save_plan(steps: Sequence[Step], matrix: Matrix, profile: str, path: Path) -> None:
+    """A cell that met the farm's trouble is left for its shard to resolve."""
+    cells = [
+        _SavedStep(
+            id=step.cell.id,
+            requested=step.cell.requested,
+            block=matrix.profiles[profile].index(step.cell.block),
+            lock=step.lock,
+            metadata_allows=step.metadata_allows,
+            seconds=step.seconds,
+            result=step.result if step.result and step.result.status != "error" else None,
+        )
+        for step in steps
+    ]
+    plan = _SavedPlan(plan_format=_FORMAT, matrix=digest(matrix.document.data), profile=profile, cells=cells)
+    write_atomically(path, plan.model_dump_json())
+
+
+def load_plan(path: Path, matrix: Matrix) -> list[Step]:
+    try:
+        plan = _SavedPlan.model_validate_json(path.read_bytes())
+    except OSError as error:
+        raise BadInput(f"--plan {path}: cannot be read ({error.strerror}). Check the path.") from None
+    except ValueError:
+        raise BadInput(f"--plan {path}: is truncated or not a plan. Make one with `torchfarm plan --out`.") from None
+    if plan.plan_format != _FORMAT or plan.matrix != digest(matrix.document.data):
+        raise BadInput(f"--plan {path}: was made from another matrix than {matrix.document.path}. Make it again.")
+    steps = []
+    for saved in plan.cells:
+        values = {name: parse_value(text) for name, text in saved.requested.items()}
+        cell = Cell(saved.id, plan.profile, values, matrix.profiles[plan.profile][saved.block])
+        steps.append(Step(cell, saved.lock, saved.metadata_allows, saved.seconds, saved.result))
+    return steps

@@ -1,0 +1,52 @@
+"""Shows how a run is going: live lines on a terminal, and plain ones in a log. All of it goes to stderr."""
+
+import os
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.live import Live
+from rich.text import Text
+
+from torchfarm.report.text import one_line
+from torchfarm.results.records import CellResult
+from torchfarm.results.verdict import LABELS, verdict
+from torchfarm.suites.knowledge import Knowledge
+
+
+def say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+class Progress:
+    def __init__(self, total: int, suites: Mapping[str, Knowledge]) -> None:
+        self.total = total
+        self.suites = suites
+        self.done = 0
+        self.doing: dict[str, str] = {}
+        self.is_live = sys.stderr.isatty() and not os.environ.get("CI")
+
+    @contextmanager
+    def showing(self) -> Iterator[None]:
+        if not self.is_live:
+            yield
+            return
+        with Live(console=Console(stderr=True), get_renderable=self._lines, transient=True):
+            yield
+
+    def stage(self, cell: str, words: str, detail: str = "") -> None:
+        if not self.is_live and not self.doing.get(cell, "").startswith(words):
+            say(f"  {cell}: {words}")
+        self.doing[cell] = f"{words} {detail}"
+
+    def finish(self, result: CellResult) -> None:
+        self.done += 1
+        self.doing.pop(result.id, None)
+        label = "error" if result.status == "error" else LABELS[verdict(result, self.suites)]
+        note = "cached" if result.cached else f"{sum(result.stages.values()):.0f} s"
+        say(f"[{self.done}/{self.total}] {result.id}: {label} ({one_line(result.reason or note, 300)})")
+
+    def _lines(self) -> Text:
+        lines = [f"  {cell}: {words}" for cell, words in list(self.doing.items())]
+        return Text("\n".join([*lines, f"{self.done} of {self.total} cells done"]), "dim", no_wrap=True)

@@ -1,0 +1,71 @@
+"""Puts together what a command needs to run cells."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from torchfarm.environments import machine
+from torchfarm.environments.choice import choose_backend
+from torchfarm.home import Home
+from torchfarm.locks.resolver import Resolver
+from torchfarm.matrix.cells import cells_of, select
+from torchfarm.matrix.reading import read_matrix
+from torchfarm.matrix.records import Cell, Matrix
+from torchfarm.run.farm import Farm
+from torchfarm.run.progress import say
+from torchfarm.run.testing import Limits
+from torchfarm.suites.catalog import Catalog, take_catalog
+
+_MEMORY_PER_JOB = 3_000_000_000
+_SHARE_OF_MEMORY = 0.8
+
+
+@dataclass(frozen=True)
+class Settings:
+    backend: str = "auto"
+    base_image: str | None = None
+    gpus: str | None = None
+    jobs: int | None = None
+    timeout: float = 300
+    memory: int | None = None
+    max_disk: int | None = None
+    fresh: bool = False
+
+
+@dataclass(frozen=True)
+class Session:
+    matrix: Matrix
+    resolver: Resolver
+
+    def cells(self, profile: str, globs: Sequence[str] = ()) -> list[Cell]:
+        cells = cells_of(self.matrix, profile, self.resolver.releases)
+        chosen = select([cell.id for cell in cells], globs, "--cell")
+        return [cell for cell in cells if cell.id in chosen]
+
+    def catalog(self, globs: Sequence[str] = ()) -> Catalog:
+        matrix = self.matrix
+        catalog = take_catalog(matrix.suites, matrix.folder, matrix.files, self.resolver.scratch / "snapshot")
+        return only_suites(catalog, globs)
+
+    def farm(self, catalog: Catalog, settings: Settings, cells: int) -> Farm:
+        # Cells on one GPU would compete for its memory.
+        on_gpu = settings.gpus or (settings.backend != "docker" and machine.gpus())
+        fitting = 1 if on_gpu else min(machine.cores(), machine.memory() // _MEMORY_PER_JOB)
+        jobs = max(1, min(settings.jobs or fitting, cells))
+        memory = settings.memory or int(machine.memory() * _SHARE_OF_MEMORY / jobs)
+        limits = Limits(settings.timeout, memory, max(1, machine.cores() // jobs), bool(settings.gpus))
+        backend = choose_backend(settings.backend, self.resolver, settings.base_image, settings.gpus, memory, say)
+        return Farm(self.resolver, backend, catalog, limits, jobs, settings.max_disk, settings.fresh)
+
+
+@contextmanager
+def open_session(matrix_path: Path | None) -> Iterator[Session]:
+    matrix, home = read_matrix(matrix_path), Home()
+    with home.scratch() as scratch:
+        yield Session(matrix, Resolver(matrix.folder, home, scratch))
+
+
+def only_suites(catalog: Catalog, globs: Sequence[str]) -> Catalog:
+    chosen = select(list(catalog.suites), globs, "--suite")
+    return replace(catalog, suites={name: suite for name, suite in catalog.suites.items() if name in chosen})

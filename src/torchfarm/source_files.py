@@ -1,0 +1,44 @@
+"""The files of a user's folder that are its source: not caches, environments, reports or what git ignores."""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+
+from torchfarm.errors import BadInput
+
+MAX_FILES = 100_000
+_NEVER = ("__pycache__", "node_modules", ".git", ".hg", ".nox", ".tox", ".hypothesis")
+# A folder that holds one of these is a cache, an environment, a build or one of our reports.
+_MARKERS = ("CACHEDIR.TAG", "pyvenv.cfg", "conda-meta", "farm-1", "changes.atom", "bdist.linux-x86_64")
+
+
+def source_files(folder: Path) -> list[Path]:
+    found = []
+    for path in _walk(folder, _ignored_by_git(folder), ()):
+        found.append(path)
+        if len(found) > MAX_FILES:
+            raise BadInput(f"{folder}: has more than the limit of {MAX_FILES:,} files. List the bulk in .gitignore.")
+    return found
+
+
+def _walk(folder: Path, ignored: set[Path], above: tuple[Path, ...]) -> Iterator[Path]:
+    for path in sorted(folder.iterdir()):
+        if path in ignored or path.name in _NEVER or path.name.endswith((".egg-info", ".pyc")):
+            continue
+        if path.is_file():
+            yield path
+        elif path.is_dir() and os.access(path, os.R_OK | os.X_OK) and path.resolve() not in above:
+            if not any((path / marker).exists() for marker in _MARKERS):
+                yield from _walk(path, ignored, (*above, folder.resolve()))
+
+
+def _ignored_by_git(folder: Path) -> set[Path]:
+    """Nothing if the folder is itself ignored, as an installed copy of the built-in suites may be."""
+    if not shutil.which("git"):
+        return set()
+    listing = ["git", "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"]
+    answer = subprocess.run(listing, cwd=folder, capture_output=True, stdin=subprocess.DEVNULL)
+    ignored = {folder / os.fsdecode(name) for name in answer.stdout.split(b"\0") if name}
+    return set() if folder in ignored else ignored

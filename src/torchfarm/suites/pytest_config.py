@@ -1,0 +1,46 @@
+"""Finds a project's pytest settings."""
+
+import configparser
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from torchfarm.errors import BadInput
+
+# In pytest's order, each with the sections that make it pytest's. None: the file is pytest's even when empty.
+CONFIG_FILES: dict[str, str | None] = {
+    "pytest.toml": None,
+    "pytest.ini": None,
+    ".pytest.ini": None,
+    "pyproject.toml": "pytest",
+    "tox.ini": "pytest",
+    "setup.cfg": "tool:pytest",
+}
+
+
+def settings_in(folder: Path) -> dict[str, Any] | None:
+    for name, section in CONFIG_FILES.items():
+        if (folder / name).is_file():
+            sections = _sections(folder / name)
+            if section is None or section in sections:
+                settings = sections.get(section or "pytest", {})
+                return dict(settings.get("ini_options", settings))
+    return None
+
+
+def test_file_patterns(settings: dict[str, Any] | None) -> list[str]:
+    patterns = (settings or {}).get("python_files") or ["test_*.py", "*_test.py"]
+    return patterns.split() if isinstance(patterns, str) else list(patterns)
+
+
+def _sections(path: Path) -> dict[str, Any]:
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        if path.suffix == ".toml":
+            data = tomllib.loads(text)
+            return dict(data.get("tool", {})) if path.name == "pyproject.toml" else data
+        parser = configparser.ConfigParser(interpolation=None, strict=False)
+        parser.read_string(text)
+        return dict(parser)
+    except (ValueError, configparser.Error) as error:
+        raise BadInput(f"{path}: cannot be read ({str(error).splitlines()[0]}). Mend it.") from None
