@@ -1,12 +1,11 @@
-"""The `torchfarm` command. Errors are caught here, once, and become exit codes."""
+"""The `torchfarm` command."""
 
 import signal
-import sys
 
 import typer
 
 from torchfarm.commands import bisect, check, clean, diagnose, export, init, plan, recommend, report, run, shell
-from torchfarm.errors import FarmError, TorchfarmError
+from torchfarm.errors import exit_on_error
 
 app = typer.Typer(
     help="Find out which Python, torch, xformers and triton work together, by running them.",
@@ -34,11 +33,5 @@ for command in (
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
+    with exit_on_error():
         app(prog_name="torchfarm")
-    except TorchfarmError as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(error.exit_code)
-    except OSError as error:
-        print(f"error: {error}. Check that the disk has room and is writable.", file=sys.stderr)
-        sys.exit(FarmError.exit_code)

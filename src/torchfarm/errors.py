@@ -1,7 +1,9 @@
 """Every error that the CLI reports. Each says what happened and what to do next."""
 
 import difflib
-from collections.abc import Iterable
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class TorchfarmError(Exception):
@@ -44,3 +46,16 @@ def suggestion(typed: str, valid: Iterable[str]) -> str:
     if nearest := difflib.get_close_matches(typed.lower(), names, n=1):
         return f"Did you mean '{nearest[0]}'?"
     return f"Choose from: {', '.join(names[:12])}{', ...' if len(names) > 12 else ''}."
+
+
+@contextmanager
+def exit_on_error() -> Iterator[None]:
+    """Errors are caught here, once, and become exit codes."""
+    try:
+        yield
+    except TorchfarmError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(error.exit_code)
+    except OSError as error:
+        print(f"error: {error}. Check that the disk has room and is writable.", file=sys.stderr)
+        sys.exit(FarmError.exit_code)

@@ -11,7 +11,7 @@ from torchfarm.errors import BadInput
 MAX_FILES = 100_000
 _NEVER = ("__pycache__", "node_modules", ".git", ".hg", ".nox", ".tox", ".hypothesis")
 # A folder that holds one of these is a cache, an environment, a build or one of our reports.
-_MARKERS = ("CACHEDIR.TAG", "pyvenv.cfg", "conda-meta", "farm-1", "changes.atom", "bdist.linux-x86_64")
+_MARKERS = ("CACHEDIR.TAG", "pyvenv.cfg", "conda-meta", "farm-1", "changes.atom", "bdist.linux-*")
 
 
 def source_files(folder: Path) -> list[Path]:
@@ -29,9 +29,13 @@ def _walk(folder: Path, ignored: set[Path], above: tuple[Path, ...]) -> Iterator
             continue
         if path.is_file():
             yield path
-        elif path.is_dir() and os.access(path, os.R_OK | os.X_OK) and path.resolve() not in above:
-            if not any((path / marker).exists() for marker in _MARKERS):
-                yield from _walk(path, ignored, (*above, folder.resolve()))
+        elif _holds_source(path) and path.resolve() not in above:
+            yield from _walk(path, ignored, (*above, folder.resolve()))
+
+
+def _holds_source(path: Path) -> bool:
+    readable = path.is_dir() and os.access(path, os.R_OK | os.X_OK)
+    return readable and not any(any(path.glob(marker)) for marker in _MARKERS)
 
 
 def _ignored_by_git(folder: Path) -> set[Path]:

@@ -71,7 +71,7 @@ class Isolator:
             self.errors.append(self.describe(call.excinfo.value))
             # pytest would parse every file in the traceback for a rendering that nobody reads.
             render: Callable[..., str] = lambda *_, **__: self.errors[-1]["message"]  # noqa: E731
-            item.repr_failure = item._repr_failure_py = render  # type: ignore[method-assign]
+            item.repr_failure = item._repr_failure_py = render  # type: ignore[method-assign, assignment]
         yield
 
     def pytest_runtest_logreport(self, report: TestReport) -> None:

@@ -4,7 +4,7 @@ from importlib import metadata
 
 import pytest
 
-from torchfarm.advice.versions import versions_at, versions_in
+from torchfarm.advice.versions import installed_at, inventory, versions_in
 
 NAMES = ["python", "torch", "xformers", "triton", "numpy"]
 
@@ -73,7 +73,7 @@ def test_versions_are_read_from_what_people_paste(text: str, expected: str) -> N
 
 
 def test_an_interpreter_also_tells_what_is_absent() -> None:
-    assert versions_at(sys.executable, ["python", "pydantic", "not-there"]) == {
+    assert inventory(installed_at(sys.executable), ["python", "pydantic", "not-there"]) == {
         "python": platform.python_version(),
         "pydantic": metadata.version("pydantic"),
         "not-there": "none",

@@ -103,7 +103,7 @@ def _is_version(text: str) -> bool:
     return True
 
 
-def versions_at(python: str, names: Sequence[str]) -> dict[str, str]:
+def installed_at(python: str) -> dict[str, str]:
     """Reads package metadata only: it imports no torch and writes nothing."""
     script = (
         "import json, sys; sys.path[0] = sys.argv[1]; from torchfarm_cell.inventory import installed; "
@@ -112,12 +112,12 @@ def versions_at(python: str, names: Sequence[str]) -> dict[str, str]:
     command = [python, "-B", "-c", script, str(bundled.CELL_RUNNER.parent)]
     try:
         answer = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=60, check=True)
-        installed = json.loads(answer.stdout.splitlines()[-1])
+        installed: dict[str, str] = json.loads(answer.stdout.splitlines()[-1])
     except OSError as error:
         raise BadInput(f"{python}: cannot be run ({error.strerror}). Give a python such as .venv/bin/python.") from None
     except (subprocess.SubprocessError, ValueError, IndexError):
         raise BadInput(f"{python}: did not list its packages. Give a Python 3.8 or later.") from None
-    return inventory(installed, names)
+    return installed
 
 
 def inventory(installed: dict[str, str], names: Sequence[str]) -> dict[str, str]:

@@ -23,4 +23,6 @@ def exit_code(results: Results, previous: Results, fail_on: FailOn) -> int:
         for line in found:
             print(f"Regression: {one_line(line)}")
         return int(bool(found))
-    return int(fail_on == FailOn.failure and any(check.fails_the_run for cell in results.cells for check in cell.checks))
+    return int(
+        fail_on == FailOn.failure and any(check.fails_the_run for cell in results.cells for check in cell.checks)
+    )

@@ -36,6 +36,9 @@ Matrix = Annotated[
     typer.Option("--matrix", metavar="FILE", help="The matrix. Default: ./matrix.yaml, or else the built-in one."),
 ]
 Profile = Annotated[str, typer.Option("--profile", metavar="NAME", help="A profile of the matrix.")]
+AnyProfile = Annotated[
+    str | None, typer.Option("--profile", metavar="NAME", help="Default: the first profile that has the cell.")
+]
 Cells = Annotated[list[str] | None, typer.Option("--cell", metavar="GLOB", help="Only these cells. Repeatable.")]
 Suites = Annotated[list[str] | None, typer.Option("--suite", metavar="GLOB", help="Only these suites. Repeatable.")]
 CellName = Annotated[str, typer.Argument(metavar="CELL", help="An id from `torchfarm plan`, or a glob that fits one.")]

@@ -37,9 +37,11 @@ class Job:
     """A subfolder that the job fills and the caller reads."""
 
 
-class Environment(Protocol):
+class Runs(Protocol):
     def run(self, job: Job, on_line: Callable[[str], None]) -> int: ...
 
+
+class Environment(Runs, Protocol):
     def shell(self, job: Job) -> int: ...
 
     def is_intact(self) -> bool:

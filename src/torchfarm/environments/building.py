@@ -23,7 +23,9 @@ from torchfarm.locks.resolver import Resolver
 from torchfarm.locks.uv import is_trouble, trouble
 from torchfarm.matrix.records import Block
 
-_NO_COMPILER = re.compile(r"(command|directory:) '[\w/.-]*(gcc|g\+\+|c\+\+|cc)'( failed: No such file|$)|'which', 'c\+\+'", re.M)
+_NO_COMPILER = re.compile(
+    r"(command|directory:) '[\w/.-]*(gcc|g\+\+|c\+\+|cc)'( failed: No such file|$)|'which', 'c\+\+'", re.M
+)
 _LOG_LINES = 200
 
 
@@ -101,7 +103,8 @@ class Builder:
         if tools:
             (folder / "tools.txt").write_text("\n".join(tools), encoding="utf-8")
             (folder / "present.txt").write_text("\n".join(lock.versions), encoding="utf-8")
-            options = ["--target", folder / "tools", "-r", folder / "tools.txt", "--excludes", folder / "present.txt"]
+            options: list[str | Path] = ["--target", folder / "tools", "-r", folder / "tools.txt"]
+            options += ["--excludes", folder / "present.txt"]
             options += ["--python", self.resolver.pythons.get(lock.python).executable, "--link-mode=copy"]
             options += [f"--exclude-newer={block.as_of}T23:59:59Z"] if block.as_of else []
             with self.resolver.home.locked("wheels", shared=True):

@@ -17,7 +17,7 @@ def choose_backend(
         from torchfarm.environments.docker.engine import Engine
 
         try:
-            engine = Engine()
+            engine = Engine(resolver.home)
             base = engine.base_image(base_image)
         except FarmError as error:
             if name == "docker":

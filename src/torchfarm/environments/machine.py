@@ -8,6 +8,8 @@ from functools import cache
 from pathlib import Path
 
 GPU_QUERY = ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]
+SHARE_OF_MEMORY = 0.8
+"""What all tests together may use."""
 _MEMORY_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 

@@ -38,7 +38,9 @@ class VenvBackend:
         self.scratch = scratch
         self.pythons = pythons
         self.cache = WheelCache(home, scratch)
-        self.decisive = _host_variables(_DECISIVE) | ({"CUDA_VISIBLE_DEVICES": gpus} if gpus not in (None, "all") else {})
+        self.decisive = _host_variables(_DECISIVE) | (
+            {"CUDA_VISIBLE_DEVICES": gpus} if gpus not in (None, "all") else {}
+        )
 
     def identity(self, python: str) -> str:
         found = self.pythons.get(python)
@@ -103,7 +105,7 @@ class Venv:
         return processes.stream([self.python, *job.arguments], self._variables(job), job.folder, on_line)
 
     def shell(self, job: Job) -> int:
-        return subprocess.call([shutil.which("bash") or "sh", *job.arguments], env=self._variables(job), cwd=job.folder)
+        return subprocess.call(["bash", *job.arguments], env=self._variables(job), cwd=job.folder)
 
     def is_intact(self) -> bool:
         return all(map(is_intact, self.seals))

@@ -72,6 +72,7 @@ class WheelCache:
             archives = map(str, self.home.own_uv_cache.glob("archive-v*/*"))
             self._unsealed = {archive: disk_usage(Path(archive)) for archive in archives if archive not in sealed}
         pieces = {archive: size for archive, size in self._unsealed.items() if archive not in sealed}
+        pieces = {archive: size for archive, size in pieces.items() if os.path.exists(archive)}
         return pieces | {key: int(seal.size * (1 + _BYTECODE_SHARE)) for key, seal in seals.items()}
 
     def drop(self, pieces: Iterable[str]) -> None:
@@ -81,9 +82,8 @@ class WheelCache:
             for piece in pieces:
                 if seal := seals.get(piece):
                     self._forget(piece, seal)
-                elif self._unsealed and self._unsealed.pop(piece, None) is not None:
-                    if all(str(seal.archive) != piece for seal in seals.values()):
-                        self._remove(Path(piece))
+                elif piece in (self._unsealed or ()) and all(str(seal.archive) != piece for seal in seals.values()):
+                    self._remove(Path(piece))
 
     def _sound_cache(self, pins: list[Pin], uv: Uv) -> Uv:
         """Damaged wheels are dropped from our cache. Damage in the user's own makes us use ours instead."""

@@ -4,9 +4,8 @@ import hashlib
 import os
 import threading
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from collections.abc import Iterator
 from datetime import date
 from functools import cache
 from pathlib import Path
@@ -87,10 +86,14 @@ class Index:
             ) as response:
                 yield response
         except requests.exceptions.SSLError:
-            raise IndexRefused("the index's certificate is not trusted. Name your CA bundle in SSL_CERT_FILE.") from None
+            raise IndexRefused(
+                "the index's certificate is not trusted. Name your CA bundle in SSL_CERT_FILE."
+            ) from None
         except requests.RequestException as error:
             fault = "is too slow" if "imed out" in str(error) else "cannot be reached"
-            fault = "keeps answering with a server error" if isinstance(error, requests.exceptions.RetryError) else fault
+            fault = (
+                "keeps answering with a server error" if isinstance(error, requests.exceptions.RetryError) else fault
+            )
             raise FarmError(f"the package index {fault} (asked for {what}). Check it, then run again.") from None
 
     def download(self, file: File, folder: Path) -> Path:
@@ -140,7 +143,9 @@ class Index:
         if folder := local_path(address):
             for page in filter(Path.is_file, (folder, folder / "index.html")):
                 return page.read_text(encoding="utf-8", errors="replace"), page.as_uri()
-            links = [f'<a href="{quote(path.name)}" id="{path.stat().st_mtime_ns}">' for path in sorted(folder.glob("*"))]
+            links = [
+                f'<a href="{quote(path.name)}" id="{path.stat().st_mtime_ns}">' for path in sorted(folder.glob("*"))
+            ]
             return ("\n".join(links), f"{folder.as_uri()}/") if links else None
         with self.get(address, name, {"Accept": _ACCEPT}) as response:
             if response.status_code == 404 or (response.status_code == 403 and may_forbid):

@@ -17,7 +17,9 @@ from torchfarm.source_files import source_files
 def project_wheel(project: Path, python: Python, uv: Uv, home: Home, scratch: Path) -> Path:
     def build(folder: Path) -> None:
         copy_project(project, folder / "source")
-        options = ["--wheel", "--python", python.executable, "--out-dir", folder / "dist"]
+        if (project / ".git").exists():  # for a version that comes from tags
+            (folder / "source/.git").symlink_to(project / ".git")
+        options = ["--wheel", f"--python={python.executable}", f"--out-dir={folder / 'dist'}"]
         answer = uv.attempt("build", folder / "source", *options)
         if answer.returncode and is_trouble(answer.stderr):
             raise trouble(answer.stderr)
@@ -47,8 +49,6 @@ def copy_project(project: Path, target: Path) -> None:
         copy = target / path.relative_to(project)
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copy2(path, copy)
-    if (project / ".git").exists():  # for a version that comes from tags
-        (target / ".git").symlink_to(project / ".git")
 
 
 def project_digest(project: Path) -> str:

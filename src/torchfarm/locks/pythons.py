@@ -65,7 +65,7 @@ class Pythons:
         """Puts in `target` a Python that works once it stands at `prefix`."""
         # In a process of its own, which Ctrl-C can end.
         with temporary_folder(self.scratch) as cache:
-            command = [sys.executable, "-c", _FETCH, conda_spec(version), target, prefix, cache]
+            command = [sys.executable, "-c", _FETCH, conda_spec(version), *map(str, (target, prefix, cache))]
             answer = processes.capture(command, os.environ, cache, _FETCH_SECONDS)
         if answer.returncode:
             cause = answer.stderr.strip().rpartition("\n")[2][:200]

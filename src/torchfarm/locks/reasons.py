@@ -30,7 +30,9 @@ def from_resolver(log: str, python: str) -> str:
     text = re.sub(r"\{.*?\}", "", " ".join(log.partition("hint:")[0].split()))
     if found := re.search(r"(\S+) was not found in the (package registry|provided)", text):
         return f"{found[1]} is not on the package index"
-    needs = re.findall(r"(?:Because|because|and) (?:all versions of )?([\w.-]+)(\S*) depends? on ([^\s,]+(?:,\S+)*)", text)
+    needs = re.findall(
+        r"(?:Because|because|and) (?:all versions of )?([\w.-]+)(\S*) depends? on ([^\s,]+(?:,\S+)*)", text
+    )
     clauses = [f"{name}{version.replace('==', ' ')} needs {wanted.rstrip(',')}" for name, version, wanted in needs[:2]]
     if found := re.search(r"([\w.-]+)(\S*) ha(?:s|ve) no (?:usable wheels|wheels with)", text):
         clauses.append(f"{found[1]}{found[2].replace('==', ' ')} has no wheel for Python {python}")
@@ -38,7 +40,9 @@ def from_resolver(log: str, python: str) -> str:
         clauses.append(f"there is no {found[1]}")
     elif clauses and (asked := re.findall(r"you require ([\w.-]+)([=<>!~][^\s]*[^\s,.])", text)):
         needed = {re.split(r"[=<>!~]", wanted)[0] for _, _, wanted in needs}
-        mine = [name + version for name, version in asked if name in needed and f"needs {name}{version}" not in str(clauses)]
+        mine = [
+            name + version for name, version in asked if name in needed and f"needs {name}{version}" not in str(clauses)
+        ]
         if mine:
             clauses[-1] += f", but the cell has {mine[0]}"
     return shorten("; ".join(dict.fromkeys(clauses)) or text.rpartition("cause: ")[2])

@@ -1,17 +1,15 @@
 """Turns a cell into a lock."""
 
-import os
 import re
 import sys
 import threading
 import tomllib
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import date
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from packaging.utils import parse_sdist_filename, parse_wheel_filename
 from packaging.version import Version
 from pydantic import BaseModel
 

@@ -30,7 +30,7 @@ def cells_of(matrix: Matrix, profile: str, releases: Releases) -> list[Cell]:
     for block, axes in zip(blocks, expanded, strict=True):
         for combination in itertools.product(*axes.values()):
             values = dict(zip(axes, combination, strict=True))
-            if any(_matches(rule, values) for rule in matrix.exclude):
+            if any(_excludes(rule, values) for rule in matrix.exclude):
                 continue
             cell = Cell(cell_id(values, block), profile, values, block)
             if cell.id in cells and _settings(cells[cell.id].block) != _settings(block):
@@ -44,7 +44,9 @@ def cells_of(matrix: Matrix, profile: str, releases: Releases) -> list[Cell]:
 def cell_id(values: dict[str, Value], block: Block) -> str:
     flags = ["forced" if block.force else "", "source" if block.from_source else ""]
     day = f"asof{block.as_of:%Y%m%d}" if block.as_of else ""
-    return "-".join(filter(None, [name_of({name: value.text for name, value in values.items()}), *flags, day, block.name]))
+    return "-".join(
+        filter(None, [name_of({name: value.text for name, value in values.items()}), *flags, day, block.name])
+    )
 
 
 def name_of(versions: dict[str, str]) -> str:
@@ -54,11 +56,15 @@ def name_of(versions: dict[str, str]) -> str:
     )
 
 
+def matches(name: str, glob: str) -> bool:
+    return name == glob or fnmatchcase(name.lower(), glob.lower())
+
+
 def select(names: Sequence[str], globs: Sequence[str], option: str) -> set[str]:
     """The names that any glob matches; all of them if there is no glob."""
     chosen = set() if globs else set(names)
     for glob in globs:
-        matched = {name for name in names if name == glob or fnmatchcase(name.lower(), glob.lower())}
+        matched = {name for name in names if matches(name, glob)}
         if not matched:
             partly = any(glob.lower() in name.lower() for name in names)
             cure = f"Did you mean '*{glob}*'?" if partly else suggestion(glob, names)
@@ -67,10 +73,10 @@ def select(names: Sequence[str], globs: Sequence[str], option: str) -> set[str]:
     return chosen
 
 
-def only_cell(cells: Sequence[Cell], glob: str, option: str) -> Cell:
-    chosen = select([cell.id for cell in cells], [glob], option)
+def only_cell(cells: Sequence[Cell], glob: str) -> Cell:
+    chosen = select([cell.id for cell in cells], [glob], "the cell")
     if len(chosen) > 1:
-        raise BadInput(f"{option} {glob}: matches {len(chosen)} cells. Name one: {', '.join(sorted(chosen)[:8])}")
+        raise BadInput(f"the cell {glob}: matches {len(chosen)} cells. Name one: {', '.join(sorted(chosen)[:8])}")
     return next(cell for cell in cells if cell.id in chosen)
 
 
@@ -91,7 +97,7 @@ def _without_ranges(matrix: Matrix, block: Block, releases: Releases) -> dict[st
     return {name: [each for value in values for each in expand(name, value)] for name, values in block.axes.items()}
 
 
-def _matches(rule: Rule, values: dict[str, Value]) -> bool:
+def _excludes(rule: Rule, values: dict[str, Value]) -> bool:
     return all(name in values and any(each.covers(values[name]) for each in wanted) for name, wanted in rule.items())
 
 

@@ -35,7 +35,7 @@ def parse_value(typed: str) -> Value:
     text = typed.strip().lower()
     for word in ("latest", "auto", "none"):
         if text == word:
-            return Value(word, text)  # type: ignore[arg-type]
+            return Value(word, text)
     if len(text) <= _LONGEST:
         if found := re.fullmatch(r"(?:== *)?v?(\d+(?:\.\d+)?)\.[*x]|v?(\d+(?:\.\d+)?)", text):
             return Value("series", str(Version(found[1] or found[2])))

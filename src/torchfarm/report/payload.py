@@ -5,6 +5,7 @@ from collections.abc import Hashable
 from typing import Any
 
 from torchfarm.advice.install import against_metadata, install_command
+from torchfarm.environments.export import standalone_dockerfile
 from torchfarm.report.axes import Axes, version_key
 from torchfarm.report.rows import Row, address
 from torchfarm.report.text import printable
@@ -65,7 +66,7 @@ def _cell(row: Row, axes: Axes, packages: list[str], texts: _Numbering, checks: 
         "checks": [checks[_check(check, id(check) in faults, texts)] for check in cell.checks],
         "installed": [texts[f"{name} {version}"] for name, version in cell.installed.items()],
         "lock": [texts[line] for line in cell.lock.as_requirements().splitlines()] if cell.lock else [],
-        "dockerfile": texts[_dockerfile(cell)],
+        "dockerfile": texts[standalone_dockerfile(cell.lock) if cell.lock else None],
         "install": texts[install_command(cell)],
         "rerun": _rerun_command(cell),
         "log": texts[cell.log],
@@ -76,14 +77,6 @@ def _check(check: Check, is_fault: bool, texts: _Numbering) -> tuple[object, ...
     """In the order that data.js unpacks."""
     details = (check.stand_in, check.message, check.traceback, check.kernel)
     return check.suite, check.test, check.role, check.outcome, is_fault, *(texts[text] for text in details)
-
-
-def _dockerfile(cell: CellResult) -> str | None:
-    try:
-        from torchfarm.environments.export import standalone_dockerfile
-    except ModuleNotFoundError:
-        return None
-    return standalone_dockerfile(cell.lock) if cell.lock else None
 
 
 def _rerun_command(cell: CellResult) -> str:

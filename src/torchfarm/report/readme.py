@@ -2,11 +2,10 @@
 
 import re
 import shutil
-import sys
 import tempfile
 from pathlib import Path
 
-from torchfarm.errors import BadInput, TorchfarmError
+from torchfarm.errors import BadInput, exit_on_error
 from torchfarm.files import write_atomically
 from torchfarm.report.axes import axes_of
 from torchfarm.report.markdown import headline
@@ -49,8 +48,5 @@ def take_picture(results: Results, path: Path) -> None:
 
 
 if __name__ == "__main__":
-    try:
+    with exit_on_error():
         update(Path.cwd())
-    except TorchfarmError as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(error.exit_code)

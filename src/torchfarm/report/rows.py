@@ -95,7 +95,10 @@ def tally(rows: list[Row]) -> dict[Verdict, int]:
 
 
 def summary(rows: list[Row]) -> str:
-    parts = [f"{count} {LABELS[name].replace('works', 'work') if count > 1 else LABELS[name]}" for name, count in tally(rows).items()]
+    parts = [
+        f"{count} {LABELS[name].replace('works', 'work') if count > 1 else LABELS[name]}"
+        for name, count in tally(rows).items()
+    ]
     return ", ".join(parts) or "nothing was run"
 
 

@@ -27,7 +27,9 @@ def read_results(path: Path) -> Results:
     if not isinstance(data, dict) or type(data.get("format")) is not int:
         raise BadInput(f"{path}: is not a torchfarm results file: it has no format number.")
     if data["format"] > FORMAT:
-        raise BadInput(f"{path}: has the newer format {data['format']}; this release reads {FORMAT}. Upgrade torchfarm.")
+        raise BadInput(
+            f"{path}: has the newer format {data['format']}; this release reads {FORMAT}. Upgrade torchfarm."
+        )
     if data["format"] < 1 or "cells" not in data:
         raise BadInput(f"{path}: is not a torchfarm results file: it needs a format from 1 on, and cells.")
     try:

@@ -77,6 +77,17 @@ class Farm:
                 on_result(result)
                 progress.finish(result)
 
+    def shell(self, cell: Cell, lock: Lock, arguments: list[str]) -> int:
+        """The cell's tests are in the current folder, as for a run."""
+        budget = Budget(self.resolver.home, self.backend, self.max_disk, {cell.id: lock}, self.catalog.size)
+        say(f"Opening {cell.id} ({self.backend.name}; about {show_size(budget.new)} to install).")
+        with (
+            budget.room_for(cell.id),
+            self.backend.open(self.builder.recipe(lock, cell.block)) as environment,
+            temporary_folder(self.resolver.scratch) as folder,
+        ):
+            return environment.shell(self.tester(cell).job(folder, arguments))
+
     def tester(self, cell: Cell) -> Tester:
         variables = {name: fill_in(text) for name, text in cell.block.env.items()}
         return Tester(self.catalog, self.limits, scrubber_for(cell, self.resolver), variables)
@@ -124,7 +135,6 @@ class Farm:
     def _attempt(self, work: _Work, stages: dict[Stage, float], progress: Progress, distrust: bool) -> CellResult:
         cell = work.step.cell
         suites = [suite for name, suite in self.catalog.suites.items() if name not in work.stored.checks]
-        files, finished = sum(len(suite.files) for suite in suites), itertools.count(1)
         stages.pop("test", None)
         stage: Stage = "install"
         started = time.monotonic()
@@ -137,7 +147,7 @@ class Farm:
                     stage, started = "test", time.monotonic()
                     progress.stage(cell.id, "testing")
                     findings = self.tester(cell).run(
-                        environment, suites, folder, lambda: progress.stage(cell.id, "testing", f"{next(finished)}/{files}")
+                        environment, suites, folder, lambda done: progress.stage(cell.id, "testing", done)
                     )
                     stages[stage] = seconds_since(started)
                 if environment.is_intact():
@@ -145,20 +155,18 @@ class Farm:
         except BaseException:
             stages[stage] = seconds_since(started)
             raise
-        checks = work.stored.checks | findings.checks
-        return self._result(work.step, Stored(**dict(findings) | {"checks": checks}, stages=stages), cached=False)
+        findings.checks |= work.stored.checks
+        return self._result(work.step, Stored(**dict(findings), stages=stages), cached=False)
 
     def _result(self, step: Step, found: Stored, cached: bool) -> CellResult:
-        checks = [check for name in self.catalog.suites for check in found.checks[name]]
+        found.checks = {name: found.checks[name] for name in self.catalog.suites}
+        fields = found.fields()
         return CellResult(
             **dict(planned(step.cell)),
             status="ran",
-            installed=found.installed,
-            device="cuda" if found.gpu else "cpu",
-            gpu=found.gpu,
+            **fields,
             cached=cached,
-            checks=checks,
-            date=max((check.date for check in checks if check.date), default=now()),
+            date=max((check.date for check in fields["checks"] if check.date), default=now()),
             lock=step.lock,
             metadata_allows=step.metadata_allows,
             stages=found.stages,

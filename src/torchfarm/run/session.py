@@ -7,18 +7,20 @@ from pathlib import Path
 
 from torchfarm.environments import machine
 from torchfarm.environments.choice import choose_backend
+from torchfarm.errors import FarmError, Incompatible
 from torchfarm.home import Home
+from torchfarm.locks.records import Lock
 from torchfarm.locks.resolver import Resolver
-from torchfarm.matrix.cells import cells_of, select
+from torchfarm.matrix.cells import cells_of, matches, only_cell, select
 from torchfarm.matrix.reading import read_matrix
 from torchfarm.matrix.records import Cell, Matrix
 from torchfarm.run.farm import Farm
+from torchfarm.run.plan import Step, resolve_all
 from torchfarm.run.progress import say
 from torchfarm.run.testing import Limits
 from torchfarm.suites.catalog import Catalog, take_catalog
 
 _MEMORY_PER_JOB = 3_000_000_000
-_SHARE_OF_MEMORY = 0.8
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,23 @@ class Session:
         chosen = select([cell.id for cell in cells], globs, "--cell")
         return [cell for cell in cells if cell.id in chosen]
 
+    def cell(self, glob: str, profile: str | None) -> Cell:
+        """Without a profile, the default one is searched first."""
+        seen: dict[str, Cell] = {}
+        for name in [profile] if profile else sorted(self.matrix.profiles, key=lambda name: name != "default"):
+            seen = {cell.id: cell for cell in self.cells(name)} | seen
+            if any(matches(cell, glob) for cell in seen):
+                break
+        return only_cell(list(seen.values()), glob)
+
+    def lock(self, cell: Cell) -> Lock:
+        (step,) = resolve_all([Step(cell)], self.resolver)
+        if step.result:
+            kind = FarmError if step.result.status == "error" else Incompatible
+            raise kind(f"{cell.id} cannot be installed: {step.result.reason}")
+        assert step.lock
+        return step.lock
+
     def catalog(self, globs: Sequence[str] = ()) -> Catalog:
         matrix = self.matrix
         catalog = take_catalog(matrix.suites, matrix.folder, matrix.files, self.resolver.scratch / "snapshot")
@@ -53,7 +72,7 @@ class Session:
         on_gpu = settings.gpus or (settings.backend != "docker" and machine.gpus())
         fitting = 1 if on_gpu else min(machine.cores(), machine.memory() // _MEMORY_PER_JOB)
         jobs = max(1, min(settings.jobs or fitting, cells))
-        memory = settings.memory or int(machine.memory() * _SHARE_OF_MEMORY / jobs)
+        memory = settings.memory or int(machine.memory() * machine.SHARE_OF_MEMORY / jobs)
         limits = Limits(settings.timeout, memory, max(1, machine.cores() // jobs), bool(settings.gpus))
         backend = choose_backend(settings.backend, self.resolver, settings.base_image, settings.gpus, memory, say)
         return Farm(self.resolver, backend, catalog, limits, jobs, settings.max_disk, settings.fresh)

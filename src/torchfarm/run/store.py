@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+from pydantic import Field
+
 from torchfarm.files import read_cached, write_atomically
 from torchfarm.home import Home
 from torchfarm.results.records import Check, Stage
@@ -14,7 +16,7 @@ _MOST_SUITES = 500
 class Stored(Findings):
     """Its checks are by the name and digest of their suite."""
 
-    stages: dict[Stage, float] = {}
+    stages: dict[Stage, float] = Field(default_factory=dict)
 
 
 class Store:

@@ -1,5 +1,6 @@
 """Runs suites in an environment, and reads what the runner inside reports."""
 
+import itertools
 import json
 import re
 import shutil
@@ -7,10 +8,11 @@ from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from pydantic import BaseModel
 
-from torchfarm.environments.backend import Environment, Job
+from torchfarm.environments.backend import Job, Runs
 from torchfarm.errors import FarmError, InstallFailed
 from torchfarm.results.records import Check, Gpu
 from torchfarm.scrub import Scrubber
@@ -37,6 +39,11 @@ class Findings(BaseModel):
     checks: dict[str, list[Check]] = {}
     """By suite."""
 
+    def fields(self) -> dict[str, Any]:
+        """As a cell's result holds them."""
+        checks = [check for group in self.checks.values() for check in group]
+        return {"installed": self.installed, "gpu": self.gpu, "device": "cuda" if self.gpu else "cpu", "checks": checks}
+
 
 @dataclass
 class Tester:
@@ -50,13 +57,13 @@ class Tester:
     def job(self, folder: Path, arguments: list[str]) -> Job:
         """Each cell has a copy of the tests, which may write beside themselves."""
         shutil.copytree(self.catalog.snapshot, folder, dirs_exist_ok=True)
-        threads = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(self.limits.threads))
+        threads = dict.fromkeys(
+            ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(self.limits.threads)
+        )
         return Job(folder, arguments, [RUNNER, *self.lent], threads | dict(self.variables))
 
-    def run(
-        self, environment: Environment, suites: Sequence[Suite], folder: Path, on_file: Callable[[], None]
-    ) -> Findings:
-        job = self.job(folder, ["-m", "torchfarm_cell", "job.json", *self.lent])
+    def run(self, environment: Runs, suites: Sequence[Suite], folder: Path, on_file: Callable[[str], None]) -> Findings:
+        job = self.job(folder, ["-m", "torchfarm_cell", "job.json", *(str(folder / name) for name in self.lent)])
         files = [
             {"path": file.path, "root": file.root, "cwd": file.cwd, "preload": file.preload}
             for suite in suites
@@ -64,13 +71,14 @@ class Tester:
         ]
         (folder / "job.json").write_text(json.dumps({"files": files, **vars(self.limits)}), encoding="utf-8")
         events: list[Event] = []
+        finished = itertools.count(1)
         output: deque[str] = deque(maxlen=40)
 
         def on_line(line: str) -> None:
             if line.startswith(_EVENT_PREFIX) and line.endswith("}\n"):
                 events.append(json.loads(line.removeprefix(_EVENT_PREFIX)))
                 if events[-1]["event"] == "file-done":
-                    on_file()
+                    on_file(f"{next(finished)}/{len(files)}")
             elif line.strip():
                 output.append(line[:2000])
 

@@ -110,7 +110,9 @@ class _Tree:
     def test_file(self, path: Path) -> TestFile:
         root = next(root for root in self.roots if path.is_relative_to(root))
         above = [folder for folder in reversed(path.parents) if folder.is_relative_to(self.top)]
-        first = [file for folder in above for name in ("conftest.py", "__init__.py") if (file := folder / name).exists()]
+        first = [
+            file for folder in above for name in ("conftest.py", "__init__.py") if (file := folder / name).exists()
+        ]
         # The built-in conftest only makes the runner importable.
         preload = reading.preloads(path, [file for file in first if file != bundled.SUITES / "conftest.py"])
         return TestFile(str(self.place(path)), str(self.place(root)), self.name, preload, reading.tests_in(path))
@@ -176,7 +178,9 @@ def _knowledge(folder: Path, files: list[TestFile]) -> Knowledge | None:
     if not (folder / "suite.yaml").exists():
         return None
     knowledge = read_knowledge(folder / "suite.yaml")
-    code = {name: text for file in files for name, text in file.tests.items() if name.startswith(("test_repro", "test_fix"))}
+    code = {
+        name: text for file in files for name, text in file.tests.items() if name.startswith(("test_repro", "test_fix"))
+    }
     if not knowledge.signatures and any(name.startswith("test_repro") for name in code):
         raise BadInput(f"{folder / 'suite.yaml'}: has no `signatures`, so its repro could never match. Add the error.")
     return knowledge.model_copy(update={"code": code})

@@ -40,14 +40,15 @@ def _reaches_torch(module: ast.Module) -> bool | None:
             for package in (name.partition(".")[0] for name in names):
                 if package not in _INERT:
                     return package == "torch"
-        elif isinstance(node, ast.FunctionDef) and node.name.startswith("pytest_"):  # a hook runs before the tests load
-            return False
-        elif not isinstance(node, ast.FunctionDef) and not _is_constant(node):
+        elif not _is_inert(node):
             return False
     return None
 
 
-def _is_constant(node: ast.stmt) -> bool:
+def _is_inert(node: ast.stmt) -> bool:
+    """A constant, a docstring, or a function that is no pytest hook: those run before the tests are loaded."""
+    if isinstance(node, ast.FunctionDef):
+        return not node.name.startswith("pytest_")
     named = isinstance(node, ast.Assign) and ast.unparse(node.targets[0]).isupper()
     plain = not any(isinstance(each, ast.Call | ast.Subscript) for each in ast.walk(node))
     return plain and (named or isinstance(node, ast.Expr))
@@ -69,5 +70,7 @@ def _tests(body: list[ast.stmt], prefix: str) -> Iterator[tuple[str, ast.stmt]]:
 
 
 def imported_words(path: Path) -> set[str]:
-    lines = re.findall(r"^\s*(?:import|from|pytest_plugins)\s(?:.*?\([^)]*\)|.*)", path.read_text("utf-8", "replace"), re.M)
+    lines = re.findall(
+        r"^\s*(?:import|from|pytest_plugins)\s(?:.*?\([^)]*\)|.*)", path.read_text("utf-8", "replace"), re.M
+    )
     return set(re.findall(r"\w+", " ".join(lines)))

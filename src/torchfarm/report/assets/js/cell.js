@@ -24,7 +24,7 @@ function cellPanel(cell) {
     h("p.muted", cell.backend === "existing" ? "Check the same environment again:" : "Run this cell again:"),
     copyable(cell.rerun, "the command that reruns the cell"),
     listing(`Installed (${cell.installed.length})`, "the installed packages", cell.installed),
-    listing("Lock", "the lock", cell.lock),
+    listing("Lock (requirements.txt)", "the lock", cell.lock),
     listing("Dockerfile", "the Dockerfile", cell.dockerfile ? [cell.dockerfile] : []),
     checks.others,
   ];

@@ -1,0 +1,121 @@
+# In Settings > Pages, set the source to GitHub Actions. For the GPU job, set the variable GPU_RUNNER to the label
+# of a self-hosted runner that has Docker, the NVIDIA Container Toolkit and pipx.
+name: Nightly
+
+on:
+  schedule:
+    - cron: "17 2 * * *"
+  workflow_dispatch:
+
+permissions: {}
+
+concurrency: nightly
+
+jobs:
+  plan:
+    runs-on: ubuntu-24.04
+    permissions:
+      contents: read
+    steps:
+      - &checkout
+        uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/set-up
+      - run: torchfarm plan --profile nightly --out plan.json
+      - if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@v5
+        with:
+          name: plan
+          path: plan.json
+
+  shard:
+    needs: plan
+    if: ${{ !cancelled() }}
+    runs-on: ubuntu-24.04
+    permissions:
+      contents: read
+    strategy:
+      fail-fast: false
+      matrix:
+        shard: [1, 2, 3, 4, 5, 6, 7, 8]
+    env:
+      SHARD: ${{ matrix.shard }}
+      SHARDS: ${{ strategy.job-total }}
+    steps:
+      - *checkout
+      - uses: ./.github/actions/set-up
+      - &get-plan
+        uses: actions/download-artifact@v6
+        with:
+          name: plan
+      # A hosted runner promises 14 GB. Failures are judged once, after the merge.
+      - run: torchfarm run --plan plan.json --shard "$SHARD/$SHARDS" --max-disk 13G --fail-on never --out "shards/$SHARD"
+        timeout-minutes: 330
+      - if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@v5
+        with:
+          name: shard-${{ matrix.shard }}
+          path: shards/*/results.json
+
+  gpu:
+    needs: plan
+    if: ${{ !cancelled() && vars.GPU_RUNNER != '' }}
+    runs-on: [self-hosted, "${{ vars.GPU_RUNNER }}"]
+    timeout-minutes: 720
+    permissions:
+      contents: read
+    steps:
+      - *checkout
+      - uses: ./.github/actions/set-up
+      - *get-plan
+      - run: torchfarm run --plan plan.json --gpus all --fail-on never --out shards/gpu
+      - if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@v5
+        with:
+          name: shard-gpu
+          path: shards/*/results.json
+
+  merge:
+    needs: [shard, gpu]
+    if: ${{ !cancelled() }}
+    runs-on: ubuntu-24.04
+    permissions:
+      contents: read
+      pages: read
+    outputs:
+      site: ${{ steps.site.outputs.artifact_id }}
+    steps:
+      - *checkout
+      - uses: ./.github/actions/set-up
+      - uses: actions/download-artifact@v6
+        with:
+          pattern: shard-*
+          path: shards
+          merge-multiple: true
+      - id: pages
+        uses: actions/configure-pages@v5
+      - run: torchfarm report shards/* --out site --previous "$SITE/results.json" --fail-on regression
+        env:
+          SITE: ${{ steps.pages.outputs.base_url }}
+      - if: ${{ !cancelled() && hashFiles('site/index.html') != '' }}
+        run: cat site/table.md >> "$GITHUB_STEP_SUMMARY"
+      - id: site
+        if: ${{ !cancelled() && hashFiles('site/index.html') != '' }}
+        uses: actions/upload-pages-artifact@v4
+        with:
+          path: site
+
+  deploy:
+    needs: merge
+    if: ${{ !cancelled() && needs.merge.outputs.site }}
+    runs-on: ubuntu-24.04
+    permissions:
+      pages: write
+      id-token: write
+    environment:
+      name: github-pages
+      url: ${{ steps.deploy.outputs.page_url }}
+    steps:
+      - id: deploy
+        uses: actions/deploy-pages@v4

@@ -1,0 +1,118 @@
+"""Every session calls the package, which is installed once into .nox/farm. nox itself is all that a machine needs."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import nox
+
+ROOT = Path(__file__).resolve().parent
+FARM = ROOT / ".nox/farm"
+PYTHON = str(FARM / "bin/python")
+UV = str(FARM / "bin/uv")
+
+nox.needs_version = ">=2024.4.15"
+nox.options.sessions = ["lint", "tests"]
+nox.options.default_venv_backend = "none"
+
+
+def set_up() -> None:
+    stamp, wanted = FARM / "stamp", f"{ROOT}\n{(ROOT / 'pyproject.toml').read_text()}"
+    if not stamp.exists() or stamp.read_text() != wanted:
+        print("Installing torchfarm into .nox/farm", file=sys.stderr)
+        subprocess.run([sys.executable, "-m", "virtualenv", "--quiet", "--clear", FARM], check=True)
+        subprocess.run([PYTHON, "-m", "pip", "install", "--quiet", "--editable", ROOT], check=True)
+        stamp.write_text(wanted)
+
+
+def call(session: nox.Session, *arguments: str, python: str = PYTHON) -> None:
+    session.run(python, *arguments, external=True, interrupt_timeout=15)
+
+
+def install(session: nox.Session, *arguments: str, python: str = PYTHON) -> None:
+    session.run(UV, "pip", "install", "--quiet", "--python", python, *arguments, external=True)
+
+
+def torch_environment(session: nox.Session) -> str:
+    """The newest torch with anyattn, and an xformers whose own masks the tests can use."""
+    session.env["PYTHONDONTWRITEBYTECODE"] = None
+    python = str(ROOT / ".nox/torch/bin/python")
+    session.run(UV, "venv", "--quiet", "--allow-existing", "--python", PYTHON, ".nox/torch", external=True)
+    install(session, "--editable", "packages/anyattn[test]", python=python)
+    install(session, "--no-deps", "xformers==0.0.35", python=python)
+    return python
+
+
+def farm(session: nox.Session, *arguments: str) -> None:
+    try:
+        call(session, "-m", "torchfarm", *arguments)
+    except nox.command.CommandFailed as error:  # nox would turn our exit codes 2 and 3 into 1
+        if (code := getattr(error, "return_code", None) or 1) > 1:
+            sys.exit(code)
+        raise
+
+
+@nox.session
+def matrix(session: nox.Session) -> None:
+    """Run the matrix. Arguments after -- go to `torchfarm run`."""
+    farm(session, "run", *session.posargs)
+
+
+@nox.session
+def torchfarm(session: nox.Session) -> None:
+    """Any other command, as in `nox -s torchfarm -- diagnose error.txt`."""
+    farm(session, *session.posargs)
+
+
+@nox.session
+def tests(session: nox.Session) -> None:
+    """Test the farm, then anyattn. Arguments after -- go to pytest, for the farm's tests alone."""
+    install(session, "--group", "test")
+    session.env["PYTHONDONTWRITEBYTECODE"] = None
+    call(session, "-m", "pytest", *(session.posargs or ["--numprocesses=auto", "--dist=worksteal"]))
+    if not session.posargs:
+        session.notify("test_anyattn")
+
+
+@nox.session
+def test_anyattn(session: nox.Session) -> None:
+    """Test anyattn in depth, on the newest torch."""
+    call(session, "-m", "pytest", "packages/anyattn", *session.posargs, python=torch_environment(session))
+
+
+@nox.session
+def lint(session: nox.Session) -> None:
+    """Run ruff on all code, and mypy on the source."""
+    install(session, "--group", "lint")
+    call(session, "-m", "ruff", "check")
+    call(session, "-m", "ruff", "format", "--check")
+    call(session, "-m", "mypy")
+    call(session, "-m", "mypy", "--config-file", "packages/anyattn/pyproject.toml", "packages/anyattn/src")
+
+
+@nox.session
+def bench(session: nox.Session) -> None:
+    """Time the farm beside tox-uv and nox."""
+    install(session, "--group", "test", "--group", "bench")
+    call(session, "-m", "benchmarks.farm", *session.posargs)
+
+
+@nox.session
+def base_image(session: nox.Session) -> None:
+    """Make a base image with debootstrap, where no registry can be reached."""
+    call(session, "-m", "torchfarm.environments.docker.base_image", *session.posargs)
+
+
+def add_cell_session(cell: str) -> None:
+    @nox.session(name=cell, tags=["cell"])
+    def run_cell(session: nox.Session) -> None:
+        """Run this cell of the default profile."""
+        farm(session, "run", "--cell", cell, "--out", f"reports/{cell}", *session.posargs)
+
+
+set_up()
+# If the matrix is faulty there are no cell sessions, and `nox -s matrix` says why.
+listing = subprocess.run([PYTHON, "-m", "torchfarm", "plan", "--json"], cwd=ROOT, capture_output=True)
+for planned in json.loads(listing.stdout)["cells"] if listing.returncode == 0 else ():
+    add_cell_session(planned["id"])

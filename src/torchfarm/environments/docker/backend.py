@@ -1,0 +1,115 @@
+"""The container backend. A cell is an image, named by its lock; the suites are copied in for each run."""
+
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from torchfarm import bundled
+from torchfarm.environments.backend import Recipe
+from torchfarm.environments.docker import container
+from torchfarm.environments.docker.engine import Engine, talking
+from torchfarm.environments.docker.layers import Layer, cell_tag, layers_of, place_and_size
+from torchfarm.environments.machine import GPU_QUERY
+from torchfarm.environments.wheel_cache import WheelCache
+from torchfarm.errors import FarmError
+from torchfarm.files import digest, temporary_folder
+from torchfarm.locks.pythons import Pythons
+from torchfarm.locks.records import Lock
+
+
+class DockerBackend:
+    name = "docker"
+    limits_memory = True
+
+    def __init__(self, engine: Engine, base: str, pythons: Pythons, gpus: str | None, memory: int) -> None:
+        self.engine = engine
+        self.base = base
+        self.pythons = pythons
+        self.scratch = pythons.scratch
+        self.gpus = gpus
+        self.memory = min(memory, engine.memory)
+        self.cache = WheelCache(engine.home, self.scratch)
+        engine.remove_strays()
+        self.devices = self._list_gpus() if gpus else ""
+
+    def identity(self, python: str) -> str:
+        return digest(self.name, self.base, python, self.devices)
+
+    def needs(self, lock: Lock) -> dict[str, int]:
+        layers = layers_of(lock, self.base, bool(self.gpus))
+        if any(pin.source for pin in lock.pins):
+            wheels_only = Lock(python=lock.python, pins=tuple(pin for pin in lock.pins if not pin.source))
+            layers += layers_of(wheels_only, self.base, compiler=True)
+        light = [pin for layer in layers if layer.kind == "light" for pin in layer.pins]
+        building = 2 * max(layer.size for layer in layers)
+        pieces = {layer.tag: layer.size for layer in layers} | {cell_tag(lock, self.base, bool(self.gpus)): 0}
+        return pieces | self.cache.needs(light) | {f"~building {building}": building}
+
+    def stored(self) -> dict[str, int]:
+        """A layer goes before the one that it stands on."""
+        tags = sorted(self.engine.tags(), key=place_and_size, reverse=True)
+        return self.cache.stored() | {tag: place_and_size(tag)[1] for tag in tags}
+
+    def drop(self, pieces: Iterable[str]) -> None:
+        pieces, tags = list(pieces), self.engine.tags()
+        self.cache.drop(pieces)
+        with self.engine.home.locked("images"):
+            for tag in filter(tags.__contains__, pieces):
+                self.engine.remove_image(tag)
+
+    @contextmanager
+    def open(self, recipe: Recipe) -> Iterator[container.Container]:
+        memory = None if recipe.compiler else self.memory
+        with container.start(self.engine, self._image(recipe), self.scratch.name, memory, self.gpus) as started:
+            yield started
+
+    def _image(self, recipe: Recipe) -> str:
+        engine, compiler = self.engine, recipe.compiler or bool(self.gpus)
+        tag = cell_tag(recipe.lock, self.base, compiler)
+        if tag not in engine.tags():
+            with engine.home.locked("images"):
+                parent, present = self.base, engine.tags()
+                for layer in layers_of(recipe.lock, self.base, compiler):
+                    if layer.tag not in present:
+                        self._build(layer, parent, recipe)
+                    parent = f"{engine.repository}:{layer.tag}"
+                if recipe.compiler:
+                    return parent
+                with talking("name an image"):
+                    engine.api.tag(parent, engine.repository, tag)
+        return f"{engine.repository}:{tag}"
+
+    def _build(self, layer: Layer, parent: str, recipe: Recipe) -> None:
+        with temporary_folder(self.scratch) as context:
+            dockerfile = "compiler.Dockerfile" if layer.kind == "compiler" else "layer.Dockerfile"
+            shutil.copy(bundled.DOCKERFILES / dockerfile, context / "Dockerfile")
+            if layer.kind == "python":
+                self.pythons.fetch(recipe.lock.python, context / "files", container.PREFIX)
+            elif layer.pins:
+                self._unpack(layer, recipe, context / "files")
+            self.engine.build(context, parent, layer.tag)
+
+    def _unpack(self, layer: Layer, recipe: Recipe, folder: Path) -> None:
+        """Installs into a venv whose scripts find the Python beside them, then takes out all that made it a venv."""
+        python = self.pythons.get(recipe.lock.python).executable
+        recipe.uv.run("venv", "--no-project", "--no-config", "--relocatable", "--python", python, folder)
+        scaffolding = [path for path in folder.rglob("*") if path.is_symlink() or path.is_file()]
+        kept_before = self.cache.stored()
+        self.cache.install(layer.pins, recipe, folder)
+        # direct_url.json holds the path of a local wheel on this machine.
+        for path in [*scaffolding, folder / ".lock", *folder.glob("lib/*/site-packages/*.dist-info/direct_url.json")]:
+            path.unlink(missing_ok=True)
+        if layer.kind == "heavy":  # the image is their cache
+            self.cache.drop(pin.key for pin in layer.pins if pin.key not in kept_before)
+
+    def _list_gpus(self) -> str:
+        lines: list[str] = []
+        try:
+            with container.start(self.engine, self.base, self.scratch.name, None, self.gpus) as started:
+                if started.execute(GPU_QUERY, lines.append, {}):
+                    raise FarmError("nvidia-smi finds none in a container.")
+        except FarmError as error:
+            cure = "Install the NVIDIA Container Toolkit on the engine's machine, or leave --gpus out."
+            raise FarmError(f"--gpus {self.gpus}: there is no such GPU: {error} {cure}") from None
+        return "".join(lines)

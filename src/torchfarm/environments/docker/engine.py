@@ -1,0 +1,107 @@
+"""The connection to a Docker engine."""
+
+import os
+import platform
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import docker
+import requests
+import urllib3
+from docker.errors import APIError, DockerException, NotFound
+
+from torchfarm.environments.docker.archives import tar_stream
+from torchfarm.environments.export import DEFAULT_BASE_IMAGE
+from torchfarm.errors import FarmError
+from torchfarm.home import Home
+from torchfarm.scrub import Scrubber
+
+LOCAL_BASE_IMAGE = "torchfarm-base:bookworm"
+_FIRST_ANSWER_SECONDS = 10
+_PATIENCE_SECONDS = 1800
+
+
+@contextmanager
+def talking(doing: str) -> Iterator[None]:
+    try:
+        yield
+    except APIError as error:
+        raise FarmError(f"the Docker engine refused to {doing}: {str(error.explanation).rstrip('.')}.") from None
+    except (DockerException, requests.RequestException, urllib3.exceptions.HTTPError, ConnectionError):
+        raise FarmError(f"the Docker engine was lost while asked to {doing}. Restart it, then run again.") from None
+
+
+class Engine:
+    def __init__(self, home: Home) -> None:
+        self.home = home
+        # Images and containers carry the name of the farm that made them, and it touches no others.
+        self.repository = f"torchfarm-{home.name}"
+        self.owner = f"{home.name}@{socket.gethostname()}"
+        try:
+            self.api = docker.from_env(timeout=_FIRST_ANSWER_SECONDS, use_ssh_client=True).api
+            info = self.api.info()
+        except (DockerException, OSError):
+            raise FarmError("no Docker engine answers. Install and start Docker, or set DOCKER_HOST.") from None
+        self.api.timeout = _PATIENCE_SECONDS
+        self.memory: int = info["MemTotal"]
+        if (theirs := info["Architecture"]) != platform.machine():
+            raise FarmError(f"the Docker engine runs on {theirs}, and locks are for {platform.machine()}. Run there.")
+
+    def base_image(self, wanted: str | None) -> str:
+        """Returns its id. An image that is there already is never pulled again."""
+        for name in [wanted] if wanted else [DEFAULT_BASE_IMAGE, LOCAL_BASE_IMAGE]:
+            if found := self.image_id(name):
+                return found
+        name = wanted or DEFAULT_BASE_IMAGE
+        with suppress(FarmError), talking("pull"):
+            self.api.pull(name)
+        if found := self.image_id(name):
+            return found
+        cure = "Make one with `nox -s base_image`, or name one with --base-image."
+        raise FarmError(f"the base image {name} cannot be pulled. {cure}")
+
+    def image_id(self, name: str) -> str | None:
+        with talking(f"find the image {name}"):
+            try:
+                return str(self.api.inspect_image(name)["Id"])  # type: ignore[no-untyped-call]
+            except NotFound:
+                return None
+
+    def tags(self) -> list[str]:
+        with talking("list images"):
+            names = [name for image in self.api.images(self.repository) for name in image["RepoTags"] or ()]
+        return [name.partition(":")[2] for name in names if name.startswith(f"{self.repository}:")]
+
+    def build(self, context: Path, parent: str, tag: str) -> None:
+        with talking("build an image"):
+            output = []
+            # The host's network, for apt: a bridge often cannot reach a company's mirror.
+            for event in self.api.build(
+                fileobj=tar_stream(context, consume=True),  # type: ignore[arg-type]
+                custom_context=True,
+                tag=f"{self.repository}:{tag}",
+                buildargs={"PARENT": parent},
+                network_mode="host",
+                forcerm=True,
+                nocache=True,
+                decode=True,
+            ):
+                output += [event["stream"].strip()] if event.get("stream", "").strip() else []
+                if "error" in event:
+                    words = Scrubber({}).log(" ".join([*output[-3:], event["error"]]))[-500:]
+                    raise FarmError(f"an image cannot be built: {words}. Check the engine's disk and its network.")
+
+    def remove_image(self, tag: str) -> None:
+        """One that a container uses, or another image stands on, stays."""
+        with talking("remove an image"), suppress(APIError):
+            self.api.remove_image(f"{self.repository}:{tag}", noprune=True)
+
+    def remove_strays(self) -> None:
+        """A container ends with its run, unless that was killed between creating and starting it."""
+        with talking("list containers"):
+            for container in self.api.containers(all=True, filters={"label": f"torchfarm.owner={self.owner}"}):
+                if not os.path.isdir(self.home.runs / container["Labels"]["torchfarm.run"]):
+                    with suppress(APIError):
+                        self.api.remove_container(container["Id"], force=True)

@@ -1,0 +1,72 @@
+"""Splits a lock into image layers, the heaviest and least changeable first, so that cells share them."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+from torchfarm.files import digest
+from torchfarm.locks.records import Lock, Pin
+
+# The engine holds a layer three times over while it builds it.
+_MOST_BYTES = 1_500_000_000
+_PYTHON_BYTES = 220_000_000
+_COMPILER_BYTES = 300_000_000
+
+
+@dataclass(frozen=True)
+class Layer:
+    kind: Literal["python", "heavy", "compiler", "light"]
+    pins: tuple[Pin, ...]
+    size: int
+    tag: str
+
+
+def layers_of(lock: Lock, base: str, compiler: bool) -> list[Layer]:
+    layers: list[Layer] = []
+
+    def add(kind: Literal["python", "heavy", "compiler", "light"], pins: list[Pin], size: int = 0) -> None:
+        size += sum(pin.size for pin in pins)
+        name = digest(layers[-1].tag if layers else [base, lock.python], kind, [pin.key for pin in pins])
+        # Engines disagree on how they count a layer, so its place and its size go in its tag.
+        layers.append(Layer(kind, tuple(pins), size, f"layer{len(layers)}-{size // 1000}kB-{name}"))
+
+    tiers: dict[str, list[Pin]] = {"cuda": [], "torch": [], "rest": [], "triton": [], "xformers": [], "own": []}
+    for pin in lock.pins:
+        tiers[_tier(pin)].append(pin)
+    add("python", [], _PYTHON_BYTES)
+    for group in filter(None, [*_split(tiers.pop("cuda")), tiers.pop("torch")]):
+        add("heavy", group)
+    if compiler:
+        add("compiler", [], _COMPILER_BYTES)
+    for group in filter(None, tiers.values()):
+        add("light", group)
+    return layers
+
+
+def cell_tag(lock: Lock, base: str, compiler: bool) -> str:
+    return f"cell-{lock.digest}-{digest(base, compiler)[:8]}"
+
+
+def place_and_size(tag: str) -> tuple[int, int]:
+    """A cell's tag is a second name for its last layer."""
+    found = re.match(r"layer(\d+)-(\d+)kB-", tag)
+    return (int(found[1]), int(found[2]) * 1000) if found else (1000, 0)
+
+
+def _tier(pin: Pin) -> str:
+    if pin.name == "xformers":
+        return "xformers"
+    if pin.source or pin.path:
+        return "own"
+    if pin.name.startswith("nvidia-"):
+        return "cuda"
+    return pin.name if pin.name in ("torch", "triton") else "rest"
+
+
+def _split(pins: list[Pin]) -> list[list[Pin]]:
+    groups: list[list[Pin]] = [[]]
+    for pin in pins:
+        if sum(each.size for each in [*groups[-1], pin]) > _MOST_BYTES:
+            groups.append([])
+        groups[-1].append(pin)
+    return groups

@@ -1,0 +1,154 @@
+"""Finds the release of one package at which a test changes."""
+
+import itertools
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+from packaging.version import Version
+
+from torchfarm.errors import BadInput, FarmError
+from torchfarm.locks.resolver import Resolver
+from torchfarm.matrix.cells import cell_id
+from torchfarm.matrix.records import Cell
+from torchfarm.matrix.values import PYTHONS, Value, parse_value
+from torchfarm.report.text import one_line
+from torchfarm.results.records import FAILURES, CellResult, Check
+from torchfarm.run.farm import Farm
+from torchfarm.run.plan import Step, resolve_all
+
+_GOOD = ("passed", "not-affected")
+_BAD = (*FAILURES, "reproduced")
+
+
+@dataclass
+class Answer:
+    last_good: str
+    first_bad: str
+    test: str
+    error: str
+    skipped: dict[str, str] = field(default_factory=dict)
+    """Why each release that was tried could not tell."""
+    between: list[str] = field(default_factory=list)
+    """The skipped releases between the two answers: the change may lie in any of them."""
+    moved: dict[str, tuple[str | None, str | None]] = field(default_factory=dict)
+    """Other packages that differ between the two answers."""
+
+
+@dataclass
+class Bisection:
+    cell: Cell
+    package: str
+    farm: Farm
+    resolver: Resolver
+    say: Callable[[str], None]
+    tried: dict[str, CellResult] = field(default_factory=dict)
+
+    def search(self, good: str, bad: str) -> Answer:
+        releases = self._releases(good, bad)
+        target = self._target(releases[0], releases[-1])
+        answer = Answer(
+            releases[0], releases[-1], f"{target.suite}::{target.test}", one_line(target.message or "", 300)
+        )
+        self.say(f"Following {answer.test}: {answer.error}")
+        while len(releases) > 2:
+            middle = len(releases) // 2
+            verdict = _compare(self._try(releases[middle]), target)
+            self.say(f"{self.package} {releases[middle]}: {verdict}")
+            if verdict == "good":
+                releases = releases[middle:]
+            elif verdict == "bad":
+                releases = releases[: middle + 1]
+            else:
+                answer.skipped[releases.pop(middle)] = verdict
+        answer.last_good, answer.first_bad = releases
+        low, high = sorted(map(Version, releases))
+        answer.between = sorted((each for each in answer.skipped if low < Version(each) < high), key=Version)
+        before, after = (self.tried[release].installed for release in releases)
+        names = sorted((before | after).keys() - {self.package})
+        answer.moved = {
+            name: (before.get(name), after.get(name)) for name in names if before.get(name) != after.get(name)
+        }
+        return answer
+
+    def _releases(self, good: str, bad: str) -> list[str]:
+        """From the good one to the bad one, which may be the older."""
+        known = PYTHONS if self.package == "python" else self.resolver.releases(self.cell.block, self.package)
+        known = sorted({Version(release.public) for release in known})
+        first, last = (self._find(text, known, option) for text, option in ((good, "--good"), (bad, "--bad")))
+        if first == last:
+            raise BadInput(f"--good and --bad are both {first}. Give two releases.")
+        inside = [str(release) for release in known if min(first, last) <= release <= max(first, last)]
+        return inside if first < last else inside[::-1]
+
+    def _find(self, text: str, known: list[Version], option: str) -> Version:
+        try:
+            value = parse_value(text)
+        except ValueError as error:
+            raise BadInput(f"{option}: {error}") from None
+        fitting = [each for each in known if value.kind in ("exact", "series", "latest") and each in value.specifier]
+        if not fitting:
+            newest = ", ".join(map(str, known[-8:])) or "none; check --package"
+            raise BadInput(f"{option} {text}: {self.package} has no such release with a wheel. The newest: {newest}.")
+        return fitting[-1]
+
+    def _target(self, good: str, bad: str) -> Check:
+        for release in (good, bad):
+            if (result := self._try(release)).status != "ran":
+                raise BadInput(
+                    f"{self.package} {release} cannot be installed: {result.reason}. Choose another release."
+                )
+        sound = {(check.suite, check.test) for check in self.tried[good].checks if check.outcome in _GOOD}
+        failing = [check for check in self.tried[bad].checks if check.outcome in _BAD]
+        changed = [check for check in failing if (check.suite, check.test) in sound]
+        if not changed:
+            why = f"what fails at {bad} does not pass at {good}" if failing else f"no test fails at {bad}"
+            raise BadInput(f"there is nothing to look for: {why}. Check --good, --bad and --suite.")
+        if len(changed) > 1:
+            self.say(f"{len(changed)} tests change; following the first. Narrow the search with --suite.")
+        return changed[0]
+
+    def _try(self, release: str) -> CellResult:
+        results: list[CellResult] = []
+        self.farm.run([self._step(release)], results.append)
+        if results[0].status == "error":
+            raise FarmError(f"{self.package} {release} could not be tried: {results[0].reason}")
+        self.tried[release] = results[0]
+        return results[0]
+
+    def _step(self, release: str) -> Step:
+        """Lets the resolver move as few of the other pins as it must. A forced cell keeps them all."""
+        values = self.cell.values | {self.package: Value("series" if self.package == "python" else "exact", release)}
+        pinned = [
+            name
+            for name, value in reversed(values.items())
+            if name not in ("python", self.package) and value.kind not in ("auto", "none") and not self.cell.block.force
+        ]
+        steps = []
+        for loose in (group for count in range(len(pinned) + 1) for group in itertools.combinations(pinned, count)):
+            moved = values | dict.fromkeys(loose, Value("auto", "auto"))
+            cell = replace(self.cell, id=cell_id(moved, self.cell.block), values=moved)
+            steps += resolve_all([Step(cell)], self.resolver)
+            if not steps[-1].result or steps[-1].result.status == "error":
+                return steps[-1]
+        return steps[0]
+
+
+def _compare(result: CellResult, target: Check) -> str:
+    """`good`, `bad`, or why this release cannot tell."""
+    if result.status != "ran":
+        return f"cannot be installed ({result.reason})"
+    check = next((each for each in result.checks if (each.suite, each.test) == (target.suite, target.test)), None)
+    if check is None:
+        return "the test did not run"
+    if check.outcome in _GOOD:
+        return "good"
+    if check.outcome == target.outcome and (check.outcome == "reproduced" or _gist(check) == _gist(target)):
+        return "bad"
+    kind = "a different error" if check.outcome in (*_BAD, "blocked") else check.outcome
+    return f"{kind} ({one_line(check.message or '', 200)})"
+
+
+def _gist(check: Check) -> str:
+    """An error's first line, without the numbers, addresses and paths that vary between releases."""
+    return re.sub(r"0x[0-9a-f]+|\S*/\S+|\d+(\.\w+)*", "", (check.message or "").partition("\n")[0])

@@ -1,0 +1,9 @@
+version: 1
+suites: @SUITES@ # add `builtin` for the known failures of torch, xformers and triton
+packages: @PACKAGES@ # installed in every cell
+
+profiles:
+  default:
+    - {python: "3.12", torch: ["2.5", latest]}
+  nightly: # new releases join by themselves
+    - {python: ["3.10", "3.13"], torch: ">=2.5"}
