@@ -16,7 +16,7 @@ profiles:
     # No wheel exists.
     - {python: "3.12", torch: "2.0.1"}
     # One package upgraded by hand.
-    - {python: "3.12", torch: "2.3.0", xformers: "0.0.27", triton: ["3.1.0", "3.3.0"], force: true}
+    - {python: "3.12", torch: "2.3.0", xformers: "0.0.27", triton: ["3.1.0", "3.2.0"], force: true}
     - {python: "3.8", torch: "2.0.1", xformers: "0.0.26.post1", force: true, as_of: 2024-06-01}
 
   smoke:

@@ -26,7 +26,6 @@ _BYTECODE_SHARE = 0.05
 class Seal(BaseModel):
     """An unpacked wheel as it was when it arrived. Environments link to its files, so a test can change them."""
 
-    link: Path
     archive: Path
     fingerprint: str
     size: int
@@ -110,19 +109,17 @@ class WheelCache:
 
     def _seal(self, pin: Pin, cache: Path, venv: Path) -> Seal | None:
         path = self._seal_path(cache, pin.key)
-        if seal := read_cached(path, Seal):
+        seal = read_cached(path, Seal)
+        if seal and _is_installed(seal.archive, venv):
             return seal
-        for link in _links(cache, pin):
-            archive = link.resolve()
-            for tags in archive.glob("*.dist-info/WHEEL"):
-                installed = venv.glob(f"lib/python*/site-packages/{tags.parent.name}/WHEEL")
-                # Where the cache is on another disk there are no links, and only the bytes can tell.
-                if any(copy.samefile(tags) or _is_copy(copy, tags) for copy in installed):
-                    folders = [each.name for each in archive.iterdir() if each.name.isidentifier() and each.is_dir()]
-                    fingerprint, size = _survey(archive)
-                    seal = Seal(link=link, archive=archive, fingerprint=fingerprint, size=size, packages=folders)
-                    write_atomically(path, seal.model_dump_json())
-                    return seal
+        for archive in (link.resolve() for link in _links(cache, pin)):
+            if _is_installed(archive, venv):
+                folders = [each.name for each in archive.iterdir() if each.name.isidentifier() and each.is_dir()]
+                fingerprint, size = _survey(archive)
+                seal = Seal(archive=archive, fingerprint=fingerprint, size=size, packages=folders)
+                write_atomically(path, seal.model_dump_json())
+                self._seals.pop(pin.key, None)
+                return seal
         return None
 
     def _seals_in(self, cache: Path) -> dict[str, Seal]:
@@ -168,8 +165,13 @@ def _links(cache: Path, pin: Pin) -> list[Path]:
     return [link for folder in folders for link in folder.glob(f"{pin.version}-*") if link.is_symlink()]
 
 
-def _is_copy(copy: Path, original: Path) -> bool:
-    return copy.stat().st_nlink == 1 and copy.read_bytes() == original.read_bytes()
+def _is_installed(archive: Path, venv: Path) -> bool:
+    """Where the cache is on another disk there are no links, and only the bytes can tell."""
+    return any(
+        copy.samefile(tags) or (copy.stat().st_nlink == 1 and copy.read_bytes() == tags.read_bytes())
+        for tags in archive.glob("*.dist-info/WHEEL")
+        for copy in venv.glob(f"lib/python*/site-packages/{tags.parent.name}/WHEEL")
+    )
 
 
 def _last_use(path: Path) -> float:
