@@ -10,7 +10,8 @@ import os
 import signal
 import sys
 
-from torchfarm_cell import inventory, procfs
+from torchfarm_cell import device, procfs
+from torchfarm_cell.installed import installed
 from torchfarm_cell.isolation import Limits, Message, Send, isolate
 from torchfarm_cell.testfile import run_file
 
@@ -27,9 +28,9 @@ def main(job_path: str, borrowed: str | None = None) -> None:
 
     signal.signal(signal.SIGTERM, _stop)
     del sys.path[0]  # the job's folder, which `python -m` adds
-    gpu = inventory.gpu()
+    gpu = device.gpu()
     places = {"<env>": sys.prefix, "<python>": sys.base_prefix, "<workspace>": os.getcwd()}
-    emit({"event": "environment", "installed": inventory.installed(borrowed), "gpu": gpu, "places": places})
+    emit({"event": "environment", "installed": installed(borrowed), "gpu": gpu, "places": places})
     if gpu or not job["require_gpu"]:
         _run_files(job["files"], 0, Limits(job["timeout"], job["memory"] or math.inf), emit)
     emit({"event": "done"})

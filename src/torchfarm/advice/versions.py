@@ -105,11 +105,7 @@ def _is_version(text: str) -> bool:
 
 def installed_at(python: str) -> dict[str, str]:
     """Reads package metadata only: it imports no torch and writes nothing."""
-    script = (
-        "import json, sys; sys.path[0] = sys.argv[1]; from torchfarm_cell.inventory import installed; "
-        "del sys.path[0]; print(json.dumps(installed(None)))"
-    )
-    command = [python, "-B", "-c", script, str(bundled.CELL_RUNNER.parent)]
+    command = [python, "-B", str(bundled.CELL_RUNNER / "installed.py")]
     try:
         answer = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=60, check=True)
         installed: dict[str, str] = json.loads(answer.stdout.splitlines()[-1])

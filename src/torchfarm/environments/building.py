@@ -110,7 +110,7 @@ class Builder:
             with self.resolver.home.locked("wheels", shared=True):
                 answer = self.resolver.uv(block).attempt("pip", "install", *options)
             if "No solution found" in answer.stderr and not is_trouble(answer.stderr):
-                reason = reasons.from_resolver(answer.stderr, lock.python)
+                reason = reasons.from_resolver(answer.stderr, lock.python, {})
                 raise InstallFailed(f"the tools for a source build cannot be installed: {reason}", answer.stderr)
             if answer.returncode:
                 raise trouble(answer.stderr)

@@ -1,6 +1,7 @@
 """Says in one line why a combination cannot be resolved or installed."""
 
 import re
+from collections.abc import Mapping
 
 from packaging.specifiers import SpecifierSet
 
@@ -26,16 +27,19 @@ def missing_file(cell: Cell, name: str, version: str, index: Index) -> str | Non
     return f"{name} {version} has no wheel for Python {cell.python}"
 
 
-def from_resolver(log: str, python: str) -> str:
+def from_resolver(log: str, python: str, pins: Mapping[str, str]) -> str:
+    def release(name: str, versions: str) -> str:
+        return f"{name} {pins[name]}" if name in pins else name + versions.replace("==", " ")
+
     text = re.sub(r"\{.*?\}", "", " ".join(log.partition("hint:")[0].split()))
     if found := re.search(r"(\S+) was not found in the (package registry|provided)", text):
         return f"{found[1]} is not on the package index"
     needs = re.findall(
         r"(?:Because|because|and) (?:all versions of )?([\w.-]+)(\S*) depends? on ([^\s,]+(?:,\S+)*)", text
     )
-    clauses = [f"{name}{version.replace('==', ' ')} needs {wanted.rstrip(',')}" for name, version, wanted in needs[:2]]
+    clauses = [f"{release(name, version)} needs {wanted.rstrip(',')}" for name, version, wanted in needs[:2]]
     if found := re.search(r"([\w.-]+)(\S*) ha(?:s|ve) no (?:usable wheels|wheels with)", text):
-        clauses.append(f"{found[1]}{found[2].replace('==', ' ')} has no wheel for Python {python}")
+        clauses.append(f"{release(found[1], found[2])} has no wheel for Python {python}")
     elif found := re.search(r"there (?:is no version|are no versions) of (\S+)", text):
         clauses.append(f"there is no {found[1]}")
     elif clauses and (asked := re.findall(r"you require ([\w.-]+)([=<>!~][^\s]*[^\s,.])", text)):

@@ -183,7 +183,7 @@ class Resolver:
             missing = [reasons.missing_file(cell, name, version, index) for name, version in pins.items()]
         except IndexRefused:
             missing = []
-        return Unresolvable(next(filter(None, missing), None) or reasons.from_resolver(log, cell.python), log)
+        return Unresolvable(next(filter(None, missing), None) or reasons.from_resolver(log, cell.python, pins), log)
 
     def _check_index(self, block: Block) -> None:
         if not self.index(block).files("pytest"):

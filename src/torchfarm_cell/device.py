@@ -1,27 +1,12 @@
-"""What this cell holds: its packages and its GPU."""
+"""The GPU that this cell can use, if any."""
 
 from __future__ import annotations
 
 import os
-import platform
-import re
 import shutil
 import subprocess
-import sys
-from importlib import metadata
 
 from torchfarm_cell.isolation import Limits, Message, Send, isolate
-
-
-def installed(borrowed: str | None) -> dict[str, str]:
-    """`borrowed` is a folder of packages that the farm lends to an environment, and so not part of it."""
-    found: dict[str, str] = {}
-    for distribution in metadata.distributions(path=[entry for entry in sys.path if entry != borrowed]):
-        header = (distribution.read_text("METADATA") or distribution.read_text("PKG-INFO") or "").partition("\n\n")[0]
-        fields = dict(re.findall(r"^(Name|Version): *(\S+)", header, re.MULTILINE))
-        if len(fields) == 2:
-            found.setdefault(re.sub(r"[-_.]+", "-", fields["Name"]).lower(), fields["Version"])
-    return {"python": platform.python_version(), **dict(sorted(found.items()))}
 
 
 def gpu() -> Message | None:

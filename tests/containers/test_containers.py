@@ -1,0 +1,167 @@
+import os
+import signal
+import socket
+import socketserver
+import threading
+from contextlib import suppress
+
+import docker
+import pytest
+from kit import wheels
+from kit.index import Index
+from kit.project import Project, check, lacking, outcomes, wait_for
+
+from torchfarm.environments.docker.engine import LOCAL_BASE_IMAGE
+from torchfarm.files import digest
+
+CONFINED = """
+    import os, socket, subprocess, sys
+
+    def test_confined():
+        import torch
+        assert os.getuid() != 0 and not os.access(torch.__file__, os.W_OK)
+        assert [name for _, name in socket.if_nameindex() if name.startswith("e")] == []
+        assert subprocess.run(["pytest", "--version"]).returncode == 0
+
+    def test_eats_memory():
+        hoard = b"x" * 2_000_000_000
+"""
+
+
+@pytest.fixture(scope="module")
+def engine():
+    try:
+        client = docker.from_env()
+        client.images.get(LOCAL_BASE_IMAGE)
+    except docker.errors.DockerException:
+        lacking("containers are not tested: that needs a Docker engine and `nox -s base_image`")
+    return client
+
+
+@pytest.fixture(scope="module")
+def farm(engine, tmp_path_factory):
+    """One farm for all these tests, so that they share its first layers."""
+    index = Index()
+    index.login = "me:sesame-4711"
+    index.add("torch", "1.0.0")
+    index.add("xformers", "0.0.1", "0.0.2")
+    index.add("ninja", "1.0.0")
+    index.publish(*wheels.sdist("ext", "1.0.0", build_code="import torch; extra = f'built = {torch.__file__!r}'"))
+    project = Project(tmp_path_factory.mktemp("containers"), index)
+    project.env |= {"TORCHFARM_BACKEND": "docker", "TORCHFARM_BASE_IMAGE": LOCAL_BASE_IMAGE}
+    project.env["UV_DEFAULT_INDEX"] = index.url.replace("//", f"//{index.login}@")
+    project.repository = f"torchfarm-{digest(str(project.home / 'farm-1'))[:8]}"
+    yield project
+    project.call("clean")
+    index.close()
+    assert engine.images.list(project.repository) == []
+    assert engine.images.get(LOCAL_BASE_IMAGE)
+
+
+def containers(engine, farm):
+    owner = f"{farm.repository.partition('-')[2]}@{socket.gethostname()}"
+    return engine.api.containers(all=True, filters={"label": f"torchfarm.owner={owner}"})
+
+
+def tags(engine, farm):
+    return {tag for image in engine.api.images(farm.repository) for tag in image["RepoTags"]}
+
+
+def test_cells_are_confined_images_that_share_their_layers(engine, farm):
+    farm.matrix("torch: 1.0.0, xformers: 0.0.1", tests=CONFINED)
+    (cell,) = farm.run("--memory", "300M", code=1).values()
+    assert (cell["backend"], outcomes(cell)) == ("docker", {"test_confined": "passed", "test_eats_memory": "crashed"})
+    assert "out of memory" in check(cell, "test_eats_memory")["message"]
+    first = tags(engine, farm)
+
+    farm.matrix("torch: 1.0.0, xformers: 0.0.1", tests="def test_edited():\n    import xformers\n")
+    assert outcomes(farm.run()["torch1.0.0-xformers0.0.1"]) == {"test_edited": "passed"}
+    assert tags(engine, farm) == first
+
+    farm.matrix("torch: 1.0.0, xformers: 0.0.2")
+    farm.run()
+    cell_tag, layer_tag = sorted(tags(engine, farm) - first)
+    assert engine.api.history(cell_tag)[0]["Size"] < 100_000
+    assert "sesame" not in str([engine.api.history(layer_tag), engine.api.inspect_image(layer_tag)])
+    search = f"! grep -rlE 'sesame|{farm.top.name}' /opt/python/bin /opt/python/lib/*/site-packages"
+    farm.call("shell", "*", "-c", search)
+    assert farm.call("shell", "*", typed="id -u\nexit 7\n", code=7).stdout == "65534\n"
+    assert containers(engine, farm) == []
+
+
+def test_a_source_build_runs_in_a_container(farm):
+    tests = "def test_built_inside():\n    import ext\n    assert ext.built.startswith('/opt/python/')\n"
+    farm.matrix("torch: 1.0.0, ext: 1.0.0, from_source: ext", tests=tests)
+    (cell,) = farm.run().values()
+    assert outcomes(cell) == {"test_built_inside": "passed"}
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT], ids=["kill", "ctrl-c"])
+def test_no_container_outlives_the_run(engine, farm, how):
+    farm.matrix("torch: 1.0.0", tests="import time\ndef test_hangs():\n    time.sleep(999)\n")
+    with farm.start("run") as process:
+        wait_for(lambda: [each for each in containers(engine, farm) if each["State"] == "running"], 300)
+        process.send_signal(how)
+        process.communicate(timeout=60)
+    assert wait_for(lambda: not containers(engine, farm), 30)
+
+
+class Forwarder(socketserver.ThreadingTCPServer):
+    """The local engine behind a loopback port, as a remote one looks, with a way to cut it off."""
+
+    daemon_threads = True
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), None)
+        self.open = []
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def finish_request(self, client, _):
+        def pump(source, target):
+            with suppress(OSError):
+                while data := source.recv(1 << 16):
+                    target.sendall(data)
+                target.shutdown(socket.SHUT_WR)
+
+        with socket.socket(socket.AF_UNIX) as engine:
+            engine.connect(os.environ.get("DOCKER_HOST", "unix:///var/run/docker.sock").removeprefix("unix://"))
+            self.open += [client, engine]
+            threading.Thread(target=pump, args=(client, engine), daemon=True).start()
+            pump(engine, client)
+
+    def cut(self):
+        self.shutdown()
+        self.server_close()
+        for connection in self.open:
+            with suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
+
+
+def test_an_engine_over_tcp_works_and_losing_it_is_an_error(engine, farm, monkeypatch):
+    forwarder = Forwarder()
+    monkeypatch.setitem(farm.env, "DOCKER_HOST", f"tcp://127.0.0.1:{forwarder.server_address[1]}")
+    farm.matrix("torch: 1.0.0", tests="def test_far_away():\n    import torch\n")
+    assert outcomes(farm.run()["torch1.0.0"]) == {"test_far_away": "passed"}
+
+    farm.matrix("torch: 1.0.0", tests="import time\ndef test_hangs():\n    time.sleep(999)\n")
+    with farm.start("run", "--out", "lost") as process:
+        wait_for(lambda: [each for each in containers(engine, farm) if each["State"] == "running"])
+        forwarder.cut()
+        _, errors = process.communicate(timeout=120)
+    assert process.returncode == 3 and "engine was lost" in errors
+    assert farm.cells("lost")["torch1.0.0"]["status"] == "error"
+    assert wait_for(lambda: not containers(engine, farm), 30)
+
+
+def test_a_gpu_that_is_not_there_is_an_error(engine, farm):
+    farm.matrix("torch: 1.0.0")
+    assert "no such GPU" in farm.call("run", "--gpus", "97", code=3).stderr
+    assert containers(engine, farm) == []
+
+
+def test_without_an_engine_auto_uses_venvs_and_docker_exits_3(project):
+    project.env["DOCKER_HOST"] = f"unix://{project.top}/no-engine"
+    project.matrix("name: x")
+    assert "no Docker engine" in project.call("run", "--backend", "docker", code=3).stderr
+    assert project.run("--backend", "auto")["x"]["backend"] == "venv"
+    assert "Using venvs, not containers: no Docker engine answers. Install" in project.last.stderr

@@ -1,0 +1,119 @@
+import json
+import subprocess
+import sys
+
+import pytest
+import yaml
+from kit import wheels
+from kit.project import outcomes
+
+TESTS = {
+    "conftest.py": "import pytest\n\n@pytest.fixture\ndef answer():\n    return 42\n",
+    "pytest.ini": "[pytest]\npython_files = check_*.py\nmarkers = slow\naddopts = --strict-markers\n",
+    "tests/data/input.txt": "hello",
+    "tests/unit/check_mine.py": """
+        import pathlib, pytest, unittest
+
+        @pytest.mark.slow
+        @pytest.mark.parametrize("n", [1, 2])
+        def test_fixtures(answer, tmp_path, capsys, n):
+            import helper, mine
+            print(answer)
+            assert capsys.readouterr().out == "42\\n" and pathlib.Path("tests/data/input.txt").read_text() == "hello"
+
+        def test_reproducible():
+            import mine
+            assert not hasattr(mine, "broken") and "site-packages" in mine.__file__
+
+        class Old(unittest.TestCase):
+            def test_style(self):
+                self.assertEqual(1 + 1, 2)
+    """,
+}
+
+
+def test_a_local_package_and_its_ordinary_tests(project, index):
+    index.add("helper", "1.0")
+    files = wheels.project_files("mine", "0.1", extras={"test": ["helper"]})
+    project.write(TESTS | {f"lib/{name}": text for name, text in files.items()})
+    project.write({"matrix.yaml": 'suites: tests\npackages: ["./lib[test]"]\nprofiles: {default: {name: x}}'})
+    cell = project.run()["x"]
+    names = ["test_fixtures[1]", "test_fixtures[2]", "test_reproducible", "Old::test_style"]
+    assert outcomes(cell) == dict.fromkeys(names, "passed")
+    assert {(each["suite"], each["role"]) for each in cell["checks"]} == {("unit", "check")}
+    assert cell["installed"]["mine"] == "0.1"
+
+    project.write({"lib/README.md": "Not in the wheel."})
+    assert project.run()["x"]["cached"]
+    project.write({"lib/mine/__init__.py": "broken = True\n"})
+    assert outcomes(project.run(code=1)["x"])["test_reproducible"] == "failed"
+
+    project.call("export", "*", "--out", "exported")
+    assert "./packages/mine" in (project.folder / "exported/requirements.txt").read_text().splitlines()
+    assert (project.folder / "exported/packages/mine/pyproject.toml").exists()
+
+
+def test_a_requirements_file_and_modules_that_are_not_installed(project, index):
+    index.add("helper", "1.0", "2.0")
+    project.write(
+        {"requirements.txt": "\ufeff# pinned\r\nhelper==1.0\r\n", "model.py": "import helper", "conftest.py": ""}
+    )
+    project.matrix("name: x", top="packages: [-r requirements.txt]", tests="def test_imports():\n    import model\n")
+    assert project.run()["x"]["installed"]["helper"] == "1.0"
+    project.write({"requirements.txt": "helper==2.0"})
+    assert project.run()["x"]["installed"]["helper"] == "2.0"
+
+
+def test_init_writes_a_matrix_that_plans_and_keeps_what_exists(project):
+    project.write(wheels.project_files("mine", "0.1", extras={"test": []}) | {"tests/test_a.py": "", "noxfile.py": "#"})
+    assert "add this to it" in project.call("init").stdout
+    assert (project.folder / "noxfile.py").read_text() == "#"
+    written = yaml.safe_load((project.folder / "matrix.yaml").read_text())
+    assert (written["suites"], written["packages"]) == (["tests"], [".[test]", "numpy"])
+    assert len(json.loads(project.call("plan", "--json").stdout)["cells"]) == 2
+
+
+@pytest.fixture
+def history(project, index):
+    """`addon` follows `core`. The function goes in 1.5, between an uninstallable release and a broken one."""
+    for minor in range(9):
+        code = "raise OSError('unrelated')" if minor == 6 else "def work(): pass" if minor < 5 else ""
+        index.add("core", f"1.{minor}.0", code=code, tag="cp36-cp36m-any" if minor == 4 else "py3-none-any")
+        index.add("addon", f"0.0.{minor}", requires=[f"core==1.{minor}.0"])
+    project.matrix("core: 1.0.0, addon: 0.0.0", tests="def test_works():\n    import core\n    core.work()\n")
+    return ["bisect", "--cell", "*core*", "--package", "core"]
+
+
+def test_bisect_moves_coupled_pins_and_steps_over_what_cannot_tell(project, history):
+    answer = json.loads(project.call(*history, "--good", "1.0.0", "--bad", "1.8", "--json").stdout)
+    assert (answer["last_good"], answer["first_bad"], answer["between"]) == ("1.3.0", "1.5.0", ["1.4.0"])
+    assert answer["moved"] == {"addon": ["0.0.3", "0.0.5"]}
+    words = project.call(*history, "--good", "1.3.0", "--bad", "1.8.0").stdout
+    assert "1.6.0: a different error (OSError: unrelated)" in words
+
+
+def test_bisect_finds_a_cure_and_refuses_ends_that_agree(project, index, history):
+    index.add("core", "1.9.0", code="def work(): pass")
+    index.add("addon", "0.0.9")
+    answer = json.loads(project.call(*history, "--good", "1.9.0", "--bad", "1.7.0", "--json").stdout)
+    assert (answer["last_good"], answer["first_bad"]) == ("1.9.0", "1.8.0")
+    assert "no test fails" in project.call(*history, "--good", "1.7.0", "--bad", "1.9.0", code=2).stderr
+
+
+def test_check_lends_pytest_and_changes_nothing(project, index, tmp_path):
+
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "theirs"], check=True)
+    assert "has no torch" in project.call("check", "--python", tmp_path / "theirs", code=2).stderr
+    (packages,) = tmp_path.glob("theirs/lib/*/site-packages")
+    (packages / "torch.py").write_text("raise ImportError('libcudnn.so.9: cannot open shared object file')")
+    (packages / "torch-2.5.1.dist-info").mkdir()
+    (packages / "torch-2.5.1.dist-info/METADATA").write_text("Name: torch\nVersion: 2.5.1\n")
+    before = sorted((tmp_path / "theirs").rglob("*"))
+    answer = project.call(
+        "check", "--python", tmp_path / "theirs/bin/python", "--suite", "health", "--suite", "bfloat*"
+    )
+    (cell,) = project.cells("reports/check").values()
+    assert cell["installed"].keys() == {"python", "torch"} and cell["backend"] == "existing"
+    assert (outcomes(cell)["test_probe_torch_imports"], outcomes(cell)["test_fix"]) == ("failed", "blocked")
+    assert "Your environment" in answer.stdout and "libcudnn" in answer.stdout
+    assert sorted((tmp_path / "theirs").rglob("*")) == before and index.requests == []
