@@ -95,7 +95,8 @@ def lint(session: nox.Session) -> None:
 def bench(session: nox.Session) -> None:
     """Time the farm beside tox-uv and nox."""
     install(session, "--group", "test", "--group", "bench")
-    call(session, "-m", "benchmarks.farm", *session.posargs)
+    session.env["PYTHONPATH"] = "tests"  # for its tiny index
+    call(session, "benchmarks/farm.py", *session.posargs)
 
 
 @nox.session

@@ -20,7 +20,7 @@ from torchfarm_cell import procfs
 Message = Dict[str, Any]
 Send = Callable[[Message], None]
 
-OUTPUT_KEPT = 6000
+OUTPUT_KEPT = 30_000
 _MEMORY_POLL_SECONDS = 0.2
 
 

@@ -62,4 +62,5 @@ def from_reports(reports: Sequence[Any], errors: Sequence[Message]) -> Message:
 
 
 def from_ending(ending: Ending) -> Message:
-    return {"status": ending.status, "message": ending.message, "traceback": ending.output}
+    lines = [line for line in ending.output.splitlines(keepends=True) if not any(part in line for part in _MACHINERY)]
+    return {"status": ending.status, "message": ending.message, "traceback": "".join(lines)[-MESSAGE_KEPT:]}

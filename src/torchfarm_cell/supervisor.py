@@ -7,6 +7,7 @@ import importlib
 import json
 import math
 import os
+import shutil
 import signal
 import sys
 
@@ -17,19 +18,23 @@ from torchfarm_cell.testfile import run_file
 
 EVENT_PREFIX = "torchfarm-event "
 _PRELOAD_SECONDS = 120
+_FULL_DISK_BYTES = 1_000_000
 
 
 def main(job_path: str, borrowed: str | None = None) -> None:
     with open(job_path, encoding="utf-8") as file:
         job = json.load(file)
+    workspace = os.getcwd()
 
     def emit(event: Message) -> None:
+        if event.get("status") in ("failed", "crashed"):
+            event["disk_full"] = shutil.disk_usage(workspace).free < _FULL_DISK_BYTES
         print(f"\n{EVENT_PREFIX}{json.dumps(event)}", flush=True)
 
     signal.signal(signal.SIGTERM, _stop)
     del sys.path[0]  # the job's folder, which `python -m` adds
     gpu = device.gpu()
-    places = {"<env>": sys.prefix, "<python>": sys.base_prefix, "<workspace>": os.getcwd()}
+    places = {"<env>": sys.prefix, "<python>": sys.base_prefix, "<workspace>": workspace}
     emit({"event": "environment", "installed": installed(borrowed), "gpu": gpu, "places": places})
     if gpu or not job["require_gpu"]:
         _run_files(job["files"], 0, Limits(job["timeout"], job["memory"] or math.inf), emit)

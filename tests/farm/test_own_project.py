@@ -105,7 +105,8 @@ def test_check_lends_pytest_and_changes_nothing(project, index, tmp_path):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "theirs"], check=True)
     assert "has no torch" in project.call("check", "--python", tmp_path / "theirs", code=2).stderr
     (packages,) = tmp_path.glob("theirs/lib/*/site-packages")
-    (packages / "torch.py").write_text("raise ImportError('libcudnn.so.9: cannot open shared object file')")
+    (packages / "torch").mkdir()
+    (packages / "torch/__init__.py").write_text("raise ImportError('libcudnn.so.9: cannot open shared object file')")
     (packages / "torch-2.5.1.dist-info").mkdir()
     (packages / "torch-2.5.1.dist-info/METADATA").write_text("Name: torch\nVersion: 2.5.1\n")
     before = sorted((tmp_path / "theirs").rglob("*"))

@@ -93,7 +93,7 @@ class Tester:
             raise FarmError("--gpus: this cell's torch cannot use the GPU. Check that the driver is new enough for it.")
         outcomes = [event for event in events if event["event"] in ("test", "file")]
         for event in outcomes:
-            if _FULL_DISK.search(event.get("message", "")):
+            if event.get("disk_full") or _FULL_DISK.search(event.get("message", "")):
                 raise FarmError("the disk filled up during the tests. Free some space, then run again.")
             if _DAMAGED_BYTECODE.search(event.get("message", "")):
                 raise FarmError("cached bytecode is damaged. Run `torchfarm clean`.")
