@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import stat
+import tarfile
 import tempfile
 import uuid
 from collections.abc import Iterator
@@ -47,6 +48,18 @@ def read_cached(path: Path, model: type[Model]) -> Model | None:
         return model.model_validate_json(path.read_bytes())
     except (OSError, ValueError):
         return None
+
+
+def unpack_tar(path: Path, folder: Path) -> None:
+    """Only plain files, and only below the folder. Debian 12's Python has no tarfile filters to see to that."""
+    with tarfile.open(path) as archive:
+        for member in archive:
+            target = (folder / member.name).resolve()
+            if member.isfile() and target.is_relative_to(folder.resolve()) and (file := archive.extractfile(member)):
+                target.parent.mkdir(parents=True, exist_ok=True)
+                with target.open("wb") as output:
+                    shutil.copyfileobj(file, output)
+                target.chmod(0o755 if member.mode & 0o100 else 0o644)
 
 
 def digest(*parts: object) -> str:

@@ -15,7 +15,7 @@ from torchfarm import bundled
 from torchfarm.environments import machine
 from torchfarm.environments.backend import Backend, Job, Recipe
 from torchfarm.errors import FarmError, InstallFailed
-from torchfarm.files import digest, file_digest
+from torchfarm.files import digest, file_digest, unpack_tar
 from torchfarm.locks import reasons
 from torchfarm.locks.projects import cached_wheel, copy_project, project_wheel
 from torchfarm.locks.records import Lock, Pin
@@ -88,7 +88,7 @@ class Builder:
             if archive.suffix == ".zip":
                 shutil.unpack_archive(archive, unpacked)
             else:
-                shutil.unpack_archive(archive, unpacked, filter="data")
+                unpack_tar(archive, unpacked)
         except (shutil.ReadError, tarfile.TarError, zipfile.BadZipFile) as error:
             raise InstallFailed(f"the source of {pin.name} {pin.version} cannot be unpacked", str(error)) from None
         entries = list(unpacked.iterdir())

@@ -1,7 +1,6 @@
 """A cell's container: no network, no root, limited memory, and a life that ends with the run's."""
 
 import codecs
-import tarfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -16,6 +15,7 @@ from torchfarm.environments.docker.archives import tar_stream
 from torchfarm.environments.docker.engine import Engine, talking
 from torchfarm.environments.docker.terminal import relay, wants_terminal
 from torchfarm.errors import FarmError
+from torchfarm.files import unpack_tar
 from torchfarm.processes import stoppable
 
 PREFIX = Path("/opt/python")
@@ -122,8 +122,7 @@ class Container:
         path = folder / "output.tar"
         with talking("copy files"), path.open("wb") as file:
             file.writelines(self.engine.api.get_archive(self.id, str(_FOLDER / name))[0])
-        with tarfile.open(path) as archive:
-            archive.extractall(folder, filter="data")
+        unpack_tar(path, folder)
 
 
 def _variables(job: Job) -> dict[str, str]:
