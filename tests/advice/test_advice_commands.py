@@ -56,6 +56,33 @@ def test_diagnose_names_the_failure_the_versions_and_a_way_out(encoding: str) ->
     assert said["recommended"]["id"] == SOUND.id
 
 
+def test_a_traceback_without_versions_starts_from_where_the_failure_was_seen(tmp_path: Path) -> None:
+    newest = cell("3.12", "2.9.1", "0.0.33", HEALTHY, *repro(TOKENS, "not-affected"))
+    write_results(Results(cells=[newest, SOUND, FAULTY]), tmp_path / "results.json")
+    said = answer("diagnose", "-", text=FAILURES[TOKENS].replace("3.10", "3.12"))[1]
+    assert (said["recommended"]["id"], said["recommended"]["changes"]) == (SOUND.id, {})
+    assert said["assumed"] == {"torch": "2.3.0", "xformers": "0.0.26.post1"}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "text", "advised"),
+    [
+        (["diagnose", "-"], FAILURES["no-operator-on-cpu"], True),
+        (["diagnose", "-"], FREEZE, True),
+        (["diagnose", "-"], FAILURES["triton-ops-removed"], False),
+        (["recommend", "--keep", "torch==2.3.0"], "", True),
+        (["recommend", "--keep", "torch==2.3.1"], "", False),
+    ],
+)
+def test_advising_anyattn_says_how_to_get_it(arguments: list[str], text: str, advised: bool) -> None:
+    assert run(*arguments, text=text).stdout.count("packages/anyattn") == advised
+
+
+def test_recommend_says_whether_the_starting_versions_were_measured() -> None:
+    assert "Measured with these versions: works with anyattn" in run("recommend", "--from", "-", text=FREEZE).stdout
+    assert "not measured together" in run("recommend", "--from", "-", text=FREEZE.replace("2.3.0", "2.2.0")).stdout
+
+
 def test_no_other_versions_are_offered_for_a_failure_that_none_was_seen_to_cure() -> None:
     assert answer("diagnose", "-", text=FAILURES["no-operator-on-cpu"])[1]["recommended"] is None
 

@@ -23,8 +23,17 @@ def ranked(cells: list[CellResult], *keeps: str, **versions: str) -> list[str]:
     return [offer.cell.id for offer in recommend(results(*cells), versions, parse_keeps(keeps)).offers]
 
 
-def test_without_a_start_the_newest_comes_first() -> None:
-    assert ranked(CELLS)[:3] == ["3.12-2.10.0-0.0.34", "3.12-2.5.1-0.0.28.post3", "3.12-2.5.1-none"]
+def test_without_a_start_the_newest_with_xformers_comes_first() -> None:
+    assert ranked([*CELLS, cell("3.12", "2.16.0", None)])[:2] == ["3.12-2.10.0-0.0.34", "3.12-2.5.1-0.0.28.post3"]
+
+
+def test_two_cells_that_installed_the_same_are_one_offer() -> None:
+    assert len(ranked([cell("3.12", "2.5.1", "0.0.29", id=name) for name in ("latest", "pinned")])) == 1
+
+
+def test_anyattn_comes_before_removing_xformers() -> None:
+    cells = [cell("3.12", "2.3.0", None), CELLS[5]]
+    assert ranked(cells, torch="2.3.0", xformers="0.0.26.post1")[0] == CELLS[5].id
 
 
 @pytest.mark.parametrize(

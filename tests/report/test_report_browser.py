@@ -2,14 +2,18 @@
 
 import shutil
 from pathlib import Path
-from urllib.parse import urlencode
+from urllib.parse import parse_qs, urlencode
 
 import pytest
+from kit.project import lacking
 from report_samples import MARKUP, TOKEN_ERROR, cell, check, full_of, sample
 
+from torchfarm import bundled
 from torchfarm.advice.install import install_command
 from torchfarm.report.site import write_report
 from torchfarm.results.records import CellResult, Results
+from torchfarm.results.storage import read_results
+from torchfarm.results.verdict import SYMBOLS, verdict
 
 playwright_api = pytest.importorskip("playwright.sync_api", reason="the page's tests need Playwright")
 expect = playwright_api.expect
@@ -22,7 +26,7 @@ def browser():
     with playwright_api.sync_playwright() as playwright:
         executable = shutil.which("chromium") or playwright.chromium.executable_path
         if not Path(executable).exists():
-            pytest.skip("no Chromium: install the chromium package, or run `playwright install chromium`")
+            lacking("no Chromium: install the chromium package, or run `playwright install chromium`")
         yield playwright.chromium.launch(executable_path=executable)
 
 
@@ -59,7 +63,7 @@ def test_the_grid_shows_every_cell_with_its_symbol_and_evidence(visit, layout):
     page = visit(layout=layout)
     assert sorted(page.locator(".tile .symbol").all_inner_texts()) == sorted("✓✓✓✓◐✗⊘??")
     headings = [text.split()[1] for text in page.locator(".grid tbody th").all_inner_texts()]
-    assert headings == ["2.10.0", "2.5.1", "2.4.0", "2.3.0", "2.1", "2.0.1"]
+    assert headings == ["2.10.0", "2.5.1", "2.4.0", "2.3.0", "2.1", "2.0.1", "2.3.0"]  # the forced cell stands apart
     expect(page.locator(".tile.works-with-anyattn")).to_contain_text("triton 3.1.0CPU + stand-in")
     expect(page.locator(".tile.gpu")).to_contain_text("H100")
     expect(page.locator(".tile.broken .mark")).to_have_text("!")
@@ -87,12 +91,35 @@ def test_filters_live_in_the_url(visit):
     expect(page.locator(".tile")).to_have_count(3)
 
 
-def test_a_large_matrix_opens_on_the_python_that_covers_most(visit):
-    cells = [cell("3.11", f"2.{minor}.0") for minor in range(9)] + [cell(xformers=f"0.0.{n}") for n in range(20)]
+@pytest.mark.parametrize(("elsewhere", "opens_on", "tiles"), [(5, "3.11", 25), (20, "All", 45)])
+def test_a_large_matrix_opens_on_one_python_only_if_that_hides_little(visit, elsewhere, opens_on, tiles):
+    cells = [cell("3.11", f"2.{minor}.0") for minor in range(25)] + [
+        cell(xformers=f"0.0.{n}") for n in range(elsewhere)
+    ]
     page = visit(Results(cells=cells))
-    expect(page.locator(".tile")).to_have_count(9)
-    page.get_by_role("link", name="All", exact=True).click()
-    expect(page.locator(".tile")).to_have_count(29)
+    expect(page.get_by_role("group", name="Python").locator("[aria-current]")).to_have_text(opens_on)
+    expect(page.locator(".tile")).to_have_count(tiles)
+
+
+def test_one_tile_names_only_the_pythons_with_its_result(visit):
+    cells = [cell(python) for python in ("3.8", "3.9", "3.10", "3.12")] + [
+        cell("3.11", checks=[check(outcome="failed")])
+    ]
+    page = visit(Results(cells=cells))
+    expect(page.locator(".tile.works")).to_contain_text("py 3.8–3.10, 3.12 · CPU")
+    expect(page.locator(".tile.broken")).to_contain_text("py 3.11 · CPU")
+    page.locator(".tile.works").click()
+    page.get_by_text("The same result in 3 other cells").click()
+    expect(page.get_by_role("dialog").get_by_role("link", name=cells[0].id)).to_be_visible()
+
+
+def test_an_unresolvable_cell_stands_by_the_release_it_tried_and_is_not_forced(visit):
+    refused = {"status": "unresolvable", "metadata_allows": False, "reason": "torch 2.5.1 has no wheel for Python 3.8"}
+    page = visit(Results(cells=[cell(), cell("3.8", "latest", "auto", **refused)]), layout="packed")
+    expect(page.locator(".grid tbody th")).to_have_text(["torch 2.5.1"])
+    page.locator(".tile.not-installable").click()
+    expect(page.get_by_role("dialog")).to_contain_text("any xformers")
+    expect(page.get_by_role("dialog")).not_to_contain_text("Forced")
 
 
 def test_the_keyboard_alone_reaches_a_cell_and_comes_back(visit):
@@ -102,7 +129,7 @@ def test_the_keyboard_alone_reaches_a_cell_and_comes_back(visit):
         page.keyboard.press(key)
     expect(page.locator("[id='python-3.12'][aria-current]")).to_be_focused()
     page.locator(".tile").first.focus()
-    for key in ("ArrowDown", "ArrowRight", "ArrowRight", "Enter"):
+    for key in ("ArrowDown", "ArrowRight", "ArrowRight", "ArrowRight", "ArrowDown", "Enter"):
         page.keyboard.press(key)
     expect(page.get_by_role("dialog")).to_contain_text(COVERED)
     page.keyboard.press("Escape")
@@ -114,7 +141,7 @@ def test_the_keyboard_alone_reaches_a_cell_and_comes_back(visit):
 
 def test_a_cell_holds_what_is_needed_to_repeat_it(visit):
     panel = visit(cell=COVERED).get_by_role("dialog")
-    for title in ("Traceback", "Lock"):
+    for title in ("Traceback", "Lock (requirements.txt)"):
         panel.get_by_text(title, exact=True).click()
     for words in ("in unroll", "stand-in: open gate", "sdpa-math", "2026-03-04", "torch==2.3.0 --hash=sha256:abab"):
         expect(panel).to_contain_text(words)
@@ -203,3 +230,31 @@ def test_no_view_overflows_a_phone_and_dark_is_dark(visit):
         visit(**state).reload()
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
     assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(17, 20, 24)"
+
+
+def test_the_published_results_fill_every_view(visit):
+    results = read_results(bundled.PUBLISHED_RESULTS)
+    verdicts = {each.id: verdict(each, results.suites) for each in results.cells}
+    page = visit(results, python="all")
+    tiles = page.locator(".tile").evaluate_all("tiles => tiles.map(tile => [tile.hash, tile.innerText])")
+    shown = {parse_qs(link[1:])["cell"][0]: text for link, text in tiles}
+    assert {verdicts[name] for name in shown} == set(verdicts.values())
+    assert all(text.startswith(SYMBOLS[verdicts[name]]) for name, text in shown.items())
+    expect(page.locator(".cells tbody tr")).to_have_count(len(verdicts))
+    expect(page.locator("#view")).to_contain_text("pip install ./packages/anyattn")
+
+    def go(**state):
+        page.evaluate("fragment => { location.hash = fragment }", urlencode(state))
+
+    for name, knowledge in results.suites.items():
+        go(view="failures", suite=name)
+        expect(page.locator("#view h1")).to_have_text(knowledge.title)
+    failed, error = next((each, c) for each in results.cells for c in each.checks if c.outcome == "reproduced")
+    go(q=error.message)
+    expect(page.locator("#found-failures")).to_contain_text(results.suites[error.suite].title)
+    go(view="versions", **{"my.torch": failed.installed["torch"]})
+    expect(page.locator("#nearest pre").first).to_contain_text(f"torch=={failed.installed['torch']}")
+    page.set_viewport_size({"width": 360, "height": 700})
+    go(python="all", cell=failed.id)
+    expect(page.get_by_role("dialog")).to_contain_text(f"--cell {failed.id}")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360

@@ -11,6 +11,7 @@ from report_samples import MARKUP, cell, check, full_of, sample
 
 from torchfarm.errors import BadInput
 from torchfarm.report.axes import axes_of
+from torchfarm.report.markdown import headline
 from torchfarm.report.readme import with_table
 from torchfarm.report.rows import rows_of
 from torchfarm.report.site import write_report
@@ -44,6 +45,17 @@ def test_the_headline_prefers_what_works_and_sorts_by_version(site):
         "| 2.5.1 | 0.0.28 | 3.1.0 | 3.12 | ✓ works | H100 |",
         "| 2.4.0 | 0.0.27 | 3.1.0 | 3.10 | ✓ works | CPU |",
         "| 2.3.0 | 0.0.26 | 3.1.0 | 3.10 | ✓ works (forced) | CPU |",
+    ]
+
+
+def test_the_headline_names_each_pair_with_its_own_torch():
+    tokens = [check("tokens", "reproduced", "repro"), check("tokens", role="fix")]
+    cells = [cell(xformers="0.0.29"), cell("3.10"), cell(torch="2.5.0", xformers="0.0.27"), cell(xformers="none")]
+    cells += [cell(torch="2.6.0", checks=tokens), cell("3.10", "2.6.0", "none")]
+    rows = rows_of(Results(cells=cells))
+    assert headline(rows, axes_of(rows)).splitlines()[6:8] == [
+        "| 2.6.0 | 0.0.28 | 3.1.0 | 3.12 | ◐ works with anyattn | ✓ on 3.10 | fails as shipped: tokens |",
+        "| 2.5.1 | 0.0.29 | 3.1.0 | 3.12 | ✓ works | ✓ on 3.12 | ✓ 0.0.28; ✓ 0.0.27 with torch 2.5.0 |",
     ]
 
 

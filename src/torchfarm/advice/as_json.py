@@ -6,7 +6,7 @@ from typing import Any
 
 from torchfarm.advice.diagnosis import Diagnosis
 from torchfarm.advice.evidence import caveats, evidence
-from torchfarm.advice.install import install_command
+from torchfarm.advice.install import GETTING_ANYATTN, install_command
 from torchfarm.advice.matching import Finding
 from torchfarm.advice.measured import Measured
 from torchfarm.advice.nearest import Offer, broken_pins
@@ -23,22 +23,29 @@ def diagnosis_json(diagnosis: Diagnosis, results: Results) -> str:
         "look_alikes": [_finding(each, results, "ask") for each in diagnosis.having("look-alike")],
         "measured": [_measured(each, results) for each in diagnosis.measured],
         "not_installable": [{"id": cell.id, "reason": cell.reason} for cell in diagnosis.not_installable],
-        "recommended": _offer(way_out, diagnosis.environment, results) if way_out else None,
+        "recommended": _offer(way_out.offer, diagnosis.environment, results) if way_out else None,
+        "assumed": way_out.assumed if way_out else {},
     }
-    return json.dumps(document, indent=2)
+    return _dumped(document)
 
 
 def recommendation_json(answer: Recommendation, results: Results) -> str:
     document = {
         "cells": [_offer(offer, answer.start, results) for offer in answer.offers],
         "start": answer.start,
+        "seen_at_start": answer.seen_at_start,
         "reason": answer.reason,
         "nearest": [
             {**_offer(offer, answer.start, results), "gives_up": list(map(str, broken_pins(offer.cell, answer.keeps)))}
             for offer in answer.nearest
         ],
     }
-    return json.dumps(document, indent=2)
+    return _dumped(document)
+
+
+def _dumped(document: dict[str, Any]) -> str:
+    note = {"anyattn": GETTING_ANYATTN} if "anyattn" in json.dumps(document) else {}
+    return json.dumps(document | note, indent=2)
 
 
 def _finding(finding: Finding, results: Results, *fields: str) -> dict[str, Any]:

@@ -1,7 +1,9 @@
 """What `diagnose` and `recommend` print for a person."""
 
-from collections.abc import Mapping, Sequence
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
 
+from torchfarm import bundled
 from torchfarm.advice.diagnosis import Diagnosis
 from torchfarm.advice.evidence import caveats, combination, device, evidence, listing
 from torchfarm.advice.install import install_command
@@ -27,17 +29,42 @@ def show_diagnosis(diagnosis: Diagnosis, results: Results) -> None:
     if undecided := diagnosis.having("undecided"):
         heading("The text cannot decide. Its message fits these failures, but what would confirm one is missing:")
         _show_candidates(undecided, results, "Paste")
+    if diagnosis.has_an_error and not diagnosis.having("match") and not undecided:
+        heading("No known failure fits this error.")
     if look_alikes := diagnosis.having("look-alike"):
         heading("These failures have the same message, but this traceback does not show their marks:")
         _show_candidates(look_alikes, results, "If it was cut short, paste")
-    if diagnosis.has_an_error and not diagnosis.findings:
-        heading("No known failure fits this error.")
-    if diagnosis.way_out:
-        show_offer("Nearest combination seen without it", diagnosis.way_out, diagnosis.environment, results)
+    if way_out := diagnosis.way_out:
+        if way_out.assumed:
+            heading(
+                f"The text gives no torch version. The farm saw this failure with {listing(way_out.assumed)}, "
+                "so what follows is nearest to that. Add the output of `pip freeze` to start from your own."
+            )
+        show_offer("Nearest combination seen without it", way_out.offer, diagnosis.environment, results)
     if not diagnosis.having("match"):
         _show_measured(diagnosis, results)
     if not diagnosis.found_something:
         heading("`torchfarm check` tests the environment itself.")
+    advised = [
+        each.suite for each in diagnosis.having("match") or ([] if diagnosis.has_an_error else diagnosis.measured)
+    ]
+    show_getting_anyattn(advised, [way_out.offer] if way_out else [], results.suites)
+
+
+def show_getting_anyattn(advised: Iterable[str], offers: Iterable[Offer], suites: Mapping[str, Knowledge]) -> None:
+    """Once, at the end, if the remedy of an advised suite or an offer relies on it."""
+    remedies = (suites[name].remedy or "" for name in advised if name in suites)
+    if any("anyattn" in remedy for remedy in remedies) or any(offer.verdict != "works" for offer in offers):
+        show_anyattn()
+
+
+def show_anyattn() -> None:
+    heading("anyattn is not on a package index. To get it, with the Python of your own environment:")
+    folder = bundled.ANYATTN.parents[1]
+    if (folder / "pyproject.toml").exists():
+        line(f"  python -m pip install {shlex.quote(str(folder))}")
+    else:
+        line("  python -m pip install ./packages/anyattn  # in a checkout of torchfarm")
 
 
 def show_knowledge(knowledge: Knowledge) -> None:
@@ -70,7 +97,9 @@ def _show_measured(diagnosis: Diagnosis, results: Results) -> None:
         for measured in diagnosis.measured:
             _show_failure(measured, results.suites.get(measured.suite), brief=diagnosis.has_an_error)
     elif diagnosis.environment.keys() - {"python"}:
-        heading("No failure was measured at these versions, which may be untested: see `torchfarm recommend --from`.")
+        heading(
+            "No failure was measured at these versions, which may be untested: see `torchfarm recommend --from FILE`."
+        )
     elif not diagnosis.has_an_error:
         heading("The text has no known error and no package versions. Paste the whole traceback, or `pip freeze`.")
 
@@ -94,18 +123,28 @@ def _show_failure(measured: Measured, knowledge: Knowledge | None, brief: bool) 
 
 
 def show_recommendation(answer: Recommendation, results: Results) -> None:
-    paragraph(f"Starting from: {listing(answer.start) or 'nothing, so the newest comes first'}")
+    if answer.start:
+        paragraph(f"Starting from: {listing(answer.start)}")
+    else:
+        paragraph("No versions given, so the newest with xformers comes first. For torch alone: --keep xformers==none")
+    if answer.offers and answer.offers[0].changes:
+        seen = " or ".join(LABELS[each] for each in answer.seen_at_start)
+        untested = "These versions were not measured together, so they may work as they are: `torchfarm check` tells."
+        paragraph(f"Measured with these versions: {seen}." if seen else untested)
     if answer.reason:
         heading(answer.reason)
-    if answer.nearest:
-        pins = ", ".join(map(str, broken_pins(answer.nearest[0].cell, answer.keeps)))
-        show_offer(f"Nearest, giving up {pins}", answer.nearest[0], answer.start, results)
     if answer.offers:
         show_offer("Recommended", answer.offers[0], answer.start, results)
+    if answer.nearest:
+        pins = ", ".join(map(str, broken_pins(answer.nearest[0].cell, answer.keeps)))
+        title = f"{'Without anyattn' if answer.offers else 'Nearest'}, giving up {pins}"
+        show_offer(title, answer.nearest[0], answer.start, results)
     if others := answer.offers[1:]:
         heading("Next best (--json has their commands):")
         for offer in others:
             paragraph(f"{combination(offer.cell)}: {LABELS[offer.verdict]}", "  - ", "    ")
+    if "works-with-anyattn" in [*answer.seen_at_start, *(each.verdict for each in answer.offers + answer.nearest[:1])]:
+        show_anyattn()
 
 
 def show_offer(title: str, offer: Offer, start: Mapping[str, str], results: Results) -> None:

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from torchfarm.advice.known import packages_of_interest
 from torchfarm.advice.matching import Finding, Fit, find
 from torchfarm.advice.measured import Measured, measured_at, not_installable_at
-from torchfarm.advice.nearest import Offer, offers
 from torchfarm.advice.paste import blocks, unwrap
 from torchfarm.advice.versions import versions_in
+from torchfarm.advice.way_out import WayOut, way_out
 from torchfarm.results.records import CellResult, Results
 
 _AN_ERROR = re.compile(r"Error: |Exception: |Traceback \(most recent")
@@ -21,8 +21,7 @@ class Diagnosis:
     has_an_error: bool
     measured: list[Measured]
     not_installable: list[CellResult]
-    way_out: Offer | None
-    """The nearest working combination where the best match was tried and did not happen."""
+    way_out: WayOut | None
 
     def having(self, fit: Fit) -> list[Finding]:
         return [finding for finding in self.findings if finding.fit == fit]
@@ -47,10 +46,5 @@ def diagnose(text: str, results: Results) -> Diagnosis:
         bool(findings) or any(map(_AN_ERROR.search, parts)),
         measured_at(versions, results),
         list(not_installable_at(versions, results)),
-        next((offer for offer in offers(results, versions) if _is_free_of(best, offer.cell)), None) if best else None,
+        way_out(best, versions, results) if best else None,
     )
-
-
-def _is_free_of(suite: str | None, cell: CellResult) -> bool:
-    outcomes = {check.outcome for check in cell.checks if check.suite == suite and check.role == "repro"}
-    return "not-affected" in outcomes and "reproduced" not in outcomes

@@ -32,8 +32,12 @@ def evidence(cell: CellResult) -> str:
 
 def caveats(offer: Offer, start: Mapping[str, str], results: Results) -> Iterator[str]:
     cell = offer.cell
-    if broken := dict.fromkeys(check.suite for check in faults(cell, results.suites)):
+    found = faults(cell, results.suites)
+    # A failed probe is a symptom of a failure that reproduced, where one did.
+    if broken := dict.fromkeys(check.suite for check in [each for each in found if each.role == "repro"] or found):
         yield f"It works only through anyattn (`python -m anyattn script.py`), which steps around: {', '.join(broken)}."
+    if pitfalls := dict.fromkeys(c.suite for c in cell.checks if c.outcome == "reproduced" and c not in found):
+        yield f"Calling code can still run into: {', '.join(pitfalls)}."
     if against_metadata(cell):
         yield "The packages' metadata forbids this combination, so a later pip install may undo it."
     if built := source_builds(cell):

@@ -8,6 +8,11 @@ from torchfarm.results.records import CellResult
 DECIDING = ("torch", "xformers", "triton", "numpy", "setuptools")
 """Their versions change outcomes whether or not the matrix names them."""
 
+GETTING_ANYATTN = (
+    "anyattn is torchfarm's fixed attention path, and needs only torch. It is not on a package index: "
+    "in a checkout of torchfarm, run `python -m pip install ./packages/anyattn` with your own Python."
+)
+
 _PIP = ("python", "-m", "pip")
 _BUILD_TOOLS = ("setuptools", "wheel")
 # --no-cache-dir: a wheel that pip built earlier may be for another torch.
@@ -32,7 +37,7 @@ def install_command(cell: CellResult) -> str:
         steps.append(["install", *tools])
     if built:
         steps.append(["install", *_BUILD_FLAGS, f"--no-binary={','.join(built)}", *built.values()])
-    if absent := _to_remove(cell):
+    if absent := _to_remove(cell, requirements):
         steps.append(["uninstall", "--yes", *absent])
     return " && ".join(shlex.join([*_PIP, *step]) for step in steps)
 
@@ -45,7 +50,8 @@ def source_builds(cell: CellResult) -> list[str]:
 
 
 def against_metadata(cell: CellResult) -> bool:
-    return cell.force if cell.metadata_allows is None else not cell.metadata_allows
+    """What could not be resolved was never forced in."""
+    return cell.force if cell.metadata_allows is None or cell.status == "unresolvable" else not cell.metadata_allows
 
 
 def _needs_whole_lock(cell: CellResult) -> bool:
@@ -77,8 +83,10 @@ def _as_requested(name: str, value: str) -> str:
     return f"{name}=={value}.*" if re.fullmatch(r"\d+(\.\d+)?", value) else f"{name}=={value}"
 
 
-def _to_remove(cell: CellResult) -> list[str]:
+def _to_remove(cell: CellResult, requirements: dict[str, str]) -> list[str]:
     absent = [name for name, value in cell.requested.items() if value == "none" and _PACKAGE_NAME.fullmatch(name)]
+    if "xformers" in absent and requirements.keys() <= set(DECIDING):
+        absent.remove("xformers")  # none of these brings it
     # Before Python 3.12 a new venv holds setuptools, which could supply a module that the cell missed.
     missed_a_module = any("No module named" in (check.message or "") for check in cell.checks)
     if missed_a_module and "setuptools" not in (*cell.installed, *absent):

@@ -32,7 +32,10 @@ class Offer:
 def offers(results: Results, start: Mapping[str, str], keeps: Sequence[Keep] = ()) -> list[Offer]:
     """Best first. `start` may be partial: a package that it leaves out is free to take any version."""
     found = [_offer(cell, seen, start) for cell, seen in _usable(results) if not broken_pins(cell, keeps)]
-    return sorted(sorted(found, key=_newness, reverse=True), key=_effort)
+    distinct: dict[frozenset[tuple[str, str]], Offer] = {}
+    for offer in sorted(sorted(found, key=_newness, reverse=True), key=_effort):
+        distinct.setdefault(frozenset(offer.cell.installed.items()), offer)
+    return list(distinct.values())
 
 
 def broken_pins(cell: CellResult, keeps: Iterable[Keep]) -> list[Keep]:
@@ -69,12 +72,14 @@ def _offer(cell: CellResult, seen: Verdict, start: Mapping[str, str]) -> Offer:
 def _effort(offer: Offer) -> tuple[object, ...]:
     awkward = against_metadata(offer.cell) + bool(source_builds(offer.cell))
     return (
-        _USABLE.index(offer.verdict),
         # Taking a package away cures its failures, and breaks the code that imports it.
         sum(then == ABSENT for _, then in offer.changes.values()),
+        _USABLE.index(offer.verdict),
         0 if offer.in_place else awkward,
         sum(_COST.get(name, 1) for name in offer.changes),
         [_distance(*offer.changes[name]) if name in offer.changes else () for name in ("python", *DECIDING)],
+        # Among equals, the whole stack answers more than torch alone.
+        "xformers" not in offer.cell.installed,
     )
 
 

@@ -4,9 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from torchfarm.advice.nearest import Offer, broken_pins, offers
-from torchfarm.advice.pins import Keep
+from torchfarm.advice.pins import Keep, same
+from torchfarm.advice.versions import ABSENT
 from torchfarm.errors import suggestion
 from torchfarm.results.records import CellResult, Results
+from torchfarm.results.verdict import Verdict, verdict
 
 MOST_OFFERS = 5
 
@@ -19,16 +21,27 @@ class Recommendation:
     reason: str | None = None
     """Why there is no offer."""
     nearest: list[Offer] = field(default_factory=list)
-    """Working combinations that give up a pin."""
+    """Working combinations that give up a pin: given where there is no offer, or none that works without anyattn."""
+    seen_at_start: list[Verdict] = field(default_factory=list)
+    """The different results of the cells that ran with the starting versions."""
 
 
 def recommend(results: Results, versions: Mapping[str, str], keeps: Sequence[Keep]) -> Recommendation:
     pinned = {keep.name: keep.wanted for keep in keeps if not keep.is_range}
     start = {**pinned, **versions}
-    if found := offers(results, start, keeps):
-        return Recommendation(keeps, start, found[:MOST_OFFERS])
-    nearest = sorted(offers(results, start | pinned), key=lambda offer: len(broken_pins(offer.cell, keeps)))
-    return Recommendation(keeps, start, [], _reason(results, keeps), nearest[:MOST_OFFERS])
+    ran = [cell for cell in results.cells if start and cell.status == "ran" and _has(cell, start)]
+    measured = list(dict.fromkeys(verdict(cell, results.suites) for cell in ran))
+    found = offers(results, start, keeps)[:MOST_OFFERS]
+    if found and found[0].verdict == "works":
+        return Recommendation(keeps, start, found, seen_at_start=measured)
+    others = [offer for offer in offers(results, start | pinned) if broken_pins(offer.cell, keeps)]
+    others = [offer for offer in others if not found or offer.verdict == "works"]
+    nearest = sorted(others, key=lambda offer: len(broken_pins(offer.cell, keeps)))[:MOST_OFFERS]
+    return Recommendation(keeps, start, found, None if found else _reason(results, keeps), nearest, measured)
+
+
+def _has(cell: CellResult, versions: Mapping[str, str]) -> bool:
+    return all(same(name, version, cell.installed.get(name, ABSENT)) for name, version in versions.items())
 
 
 def _reason(results: Results, keeps: Sequence[Keep]) -> str:

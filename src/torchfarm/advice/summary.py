@@ -1,10 +1,10 @@
 """What `torchfarm check` says at its end about the person's own environment."""
 
-from torchfarm.advice.as_text import show_knowledge, show_offer, what_happened
+from torchfarm.advice.as_text import show_anyattn, show_getting_anyattn, show_knowledge, show_offer, what_happened
 from torchfarm.advice.evidence import combination, device
 from torchfarm.advice.known import packages_of_interest
 from torchfarm.advice.matching import find
-from torchfarm.advice.nearest import offers
+from torchfarm.advice.nearest import Offer, offers
 from torchfarm.advice.terminal import field, heading, paragraph
 from torchfarm.advice.versions import inventory
 from torchfarm.results.records import CellResult, Check, Results
@@ -22,7 +22,8 @@ def advise(cell: CellResult, own: Results, published: Results) -> None:
         field("Reason", cell.reason or "No check gave an answer.")
         return
     found = faults(cell, suites)
-    for suite, checks in _by_failure(found, suites).items():
+    failures = _by_failure(found, suites)
+    for suite, checks in failures.items():
         _show_fault(suite, checks, suites.get(suite))
     if patterns := dict.fromkeys(c.suite for c in cell.checks if c.outcome == "reproduced" and c not in found):
         heading("These fail here only in code that does them. `torchfarm diagnose` gives the remedy for each error.")
@@ -30,8 +31,11 @@ def advise(cell: CellResult, own: Results, published: Results) -> None:
             paragraph(f"{suites[suite].title} [{suite}]", "  - ", "    ")
     if seen == "works-with-anyattn":
         heading("To keep these versions, install anyattn and run your code as `python -m anyattn script.py`.")
-    if found:
-        _show_nearest(cell, published.model_copy(update={"suites": suites}), only_sound=seen != "broken")
+    shown = _show_nearest(cell, published.model_copy(update={"suites": suites}), seen != "broken") if found else []
+    if seen == "works-with-anyattn":
+        show_anyattn()
+    else:
+        show_getting_anyattn(failures, shown, suites)
 
 
 def _by_failure(checks: list[Check], suites: dict[str, Knowledge]) -> dict[str, list[Check]]:
@@ -54,7 +58,7 @@ def _show_fault(suite: str, checks: list[Check], knowledge: Knowledge | None) ->
         show_knowledge(knowledge)
 
 
-def _show_nearest(cell: CellResult, published: Results, only_sound: bool) -> None:
+def _show_nearest(cell: CellResult, published: Results, only_sound: bool) -> list[Offer]:
     start = inventory(cell.installed, packages_of_interest(published))
     # The same versions have just failed here, whatever they did on the farm.
     better = [each for each in offers(published, start) if each.changes and (each.verdict == "works" or not only_sound)]
@@ -62,3 +66,4 @@ def _show_nearest(cell: CellResult, published: Results, only_sound: bool) -> Non
         show_offer("Nearest combination seen to work", better[0], start, published)
     else:
         heading("The published results hold no other combination that was seen to work.")
+    return better[:1]

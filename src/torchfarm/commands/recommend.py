@@ -29,7 +29,7 @@ def recommend(
     from torchfarm.advice.as_text import show_recommendation
     from torchfarm.advice.paste import blocks, read_paste
     from torchfarm.advice.pins import parse_keeps
-    from torchfarm.advice.versions import installed_at, inventory, versions_in
+    from torchfarm.advice.versions import ABSENT, installed_at, inventory, versions_in
 
     if source and python:
         raise BadInput("--from and --python both give the starting point. Use one of them.")
@@ -37,8 +37,12 @@ def recommend(
     measured = known.load(results)
     names = known.packages_of_interest(measured)
     versions = inventory(installed_at(python), names) if python else {}
-    if source and not (versions := versions_in(blocks(read_paste(source)), names)):
-        raise BadInput(f"--from {source}: has no version of {', '.join(names[:4])}. Give the output of pip freeze.")
+    if source:
+        text = read_paste(source)
+        if not (versions := versions_in(blocks(text), names)):
+            raise BadInput(f"--from {source}: has no version of {', '.join(names[:4])}. Give the output of pip freeze.")
+        if "torch" in versions and "xformers" not in text.lower():
+            versions["xformers"] = ABSENT
 
     answer = recommendation.recommend(measured, versions, keeps)
     if as_json:

@@ -23,6 +23,10 @@ class Axes:
         version = row.version(self.down)
         return series(version) if self.down in ("torch", "python") else version
 
+    def is_special(self, row: Row) -> bool:
+        """Forced, or with a pin beyond the grid's two packages: not what installing those two would give."""
+        return row.cell.force or any(row.cell.requested.get(name, "auto") != "auto" for name in self.packages[2:])
+
 
 def axes_of(rows: list[Row]) -> Axes:
     requested = dict.fromkeys(name for row in rows for name in row.cell.requested if name != "python")

@@ -1,13 +1,11 @@
 """The table in Markdown, for a README or a CI job's summary."""
 
 import re
-from collections import defaultdict
 
-from torchfarm.advice.install import against_metadata
-from torchfarm.report.axes import Axes, series, version_key
-from torchfarm.report.rows import ABSENT, CPU_CAVEAT, Row, newest_date, summary
+from torchfarm.report.axes import Axes
+from torchfarm.report.best import best_lines
+from torchfarm.report.rows import CPU_CAVEAT, Row, newest_date, summary
 from torchfarm.report.text import counted, one_line
-from torchfarm.results.verdict import LABELS
 
 # Everything that can start emphasis, code, a link, a tag, a formula, a mention or a new column.
 _SYNTAX = re.compile(r"[\\`*_\[\]<>|&~$@#]|:(?=//)|(?<=www)\.")
@@ -22,43 +20,20 @@ def markdown(rows: list[Row], axes: Axes) -> str:
 
 def headline(rows: list[Row], axes: Axes) -> str:
     """The best combination that ran, for each line of the grid."""
-    groups: defaultdict[str, list[Row]] = defaultdict(list)
-    for row in rows:
-        if row.cell.status == "ran":
-            groups[axes.heading(row)].append(row)
-    packages = axes.packages[:3]
-    lines = [_best_line(groups[name], packages) for name in sorted(groups, key=version_key, reverse=True)]
     date = newest_date(rows)
     paragraphs = [f"{counted(len(rows), 'cell')}{f', as of {date:%Y-%m-%d}' if date else ''}: {summary(rows)}.\n"]
-    if lines:
-        paragraphs.append(f"The best result for each {_escaped(axes.down)}:\n")
-        paragraphs.append(_table([*packages, "Python", "Result", "Evidence"], lines))
+    if lines := best_lines(rows, axes):
+        header = [name for name in lines[0] if any(line[name] for line in lines)]
+        caption = f"The best result for each {axes.down}, and the Pythons on which it ran."
+        if len({line["Evidence"] for line in lines}) == 1:
+            header.remove("Evidence")
+            caption += f" Evidence for every line: {lines[0]['Evidence']}."
+        if "Notes" in header:
+            caption += " A note holds for at least one Python."
+        paragraphs += [f"{_escaped(caption)}\n", _table(header, [[line[name] for name in header] for line in lines])]
     if any(row.evidence and not row.on_gpu for row in rows):
         paragraphs.append(f"{CPU_CAVEAT}\n")
     return "\n".join(paragraphs)
-
-
-def _best_line(rows: list[Row], packages: list[str]) -> list[str]:
-    def merit(row: Row) -> tuple[object, ...]:
-        versions = [row.version(name) for name in packages]
-        return (
-            -list(LABELS).index(row.verdict),
-            not against_metadata(row.cell),
-            ABSENT not in versions[:2],
-            row.on_gpu,
-            [version_key(version) for version in versions],
-        )
-
-    best = max(rows, key=merit)
-    pythons = {
-        series(row.version("python")) for row in rows if merit(row) == merit(best) and row.evidence == best.evidence
-    }
-    return [
-        *(best.version(name) for name in packages),
-        ", ".join(sorted(pythons, key=version_key)),
-        best.label + (" (forced)" if against_metadata(best.cell) else ""),
-        best.evidence,
-    ]
 
 
 def _notes(row: Row) -> str:

@@ -70,7 +70,7 @@ def _scope(rows: list[Row]) -> str:
     on_gpu = sum(row.on_gpu for row in ran)
     devices = "" if not ran else f", {on_gpu:,} of them on a GPU" if on_gpu else ", none of them on a GPU"
     date = newest_date(rows)
-    newest = f" Last measured on {date:%Y-%m-%d}." if date else ""
+    newest = f" Last measured on <time>{date:%Y-%m-%d}</time>." if date else ""
     return f"{len(ran):,} of {counted(len(rows), 'combination')} installed and tested{devices}.{newest}"
 
 

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Hashable
 from typing import Any
 
-from torchfarm.advice.install import against_metadata, install_command
+from torchfarm.advice.install import GETTING_ANYATTN, against_metadata, install_command
 from torchfarm.environments.export import standalone_dockerfile
 from torchfarm.report.axes import Axes, version_key
 from torchfarm.report.rows import Row, address
@@ -27,6 +27,7 @@ def payload(results: Results, rows: list[Row], axes: Axes) -> dict[str, Any]:
     versions = {name: {cell["versions"][name] for cell in cells} for name in packages}
     return {
         "verdicts": [{"name": name, "label": label, "symbol": SYMBOLS[name]} for name, label in LABELS.items()],
+        "gettingAnyattn": GETTING_ANYATTN,
         "axes": axes.packages,
         "headings": sorted({cell["heading"] for cell in cells}, key=version_key),
         "versions": {name: sorted(found, key=version_key) for name, found in versions.items()},
@@ -54,6 +55,7 @@ def _cell(row: Row, axes: Axes, packages: list[str], texts: _Numbering, checks: 
         "driver": cell.gpu and cell.gpu.driver,
         "surprise": row.surprise,
         "forced": against_metadata(cell),
+        "special": axes.is_special(row),
         "reason": printable(row.reason),
         "rerunError": cell.rerun_error,
         "date": cell.date and f"{cell.date:%Y-%m-%d}",

@@ -15,7 +15,7 @@ from torchfarm.results.records import Results
 from torchfarm.results.storage import read_results
 
 _TABLE = re.compile(r"(?<=<!-- table -->).*?(?=<!-- /table -->)", re.DOTALL)
-_WIDTH, _MOST_HEIGHT = 1280, 1000
+_WIDTH, _MOST_HEIGHT = 1280, 1130
 # The picture ends under the last line of the grid that fits whole.
 _PICTURE_HEIGHT = """most => Math.max(400, ...[...document.querySelectorAll(".grid tr")]
     .map(line => Math.floor(line.getBoundingClientRect().bottom)).filter(bottom => bottom <= most))"""

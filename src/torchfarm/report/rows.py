@@ -1,5 +1,6 @@
 """The table's rows: what every form of the report says about a cell."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime
@@ -71,6 +72,9 @@ class Row:
         if cell.lock and not cell.installed:
             return cell.lock.versions.get(package, ABSENT)
         requested = cell.requested.get(package, "")
+        # Only the reason says which release a series or `latest` stood for.
+        if named := re.match(rf"{re.escape(package)} (\d\S*) has no wheel", cell.reason or ""):
+            return named[1]
         return ABSENT if cell.installed and not requested[:1].isdigit() else requested
 
 

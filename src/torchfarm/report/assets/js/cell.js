@@ -15,6 +15,7 @@ function cellPanel(cell) {
     h("p.muted", h("code", cell.id)),
     h("p", verdictPill(cell), " ", h("span.muted", present(facts).join(" · "))),
     present(notices).map((notice) => h("p.notice", notice)),
+    twinLinks(cell),
     caveat([cell]),
     stages(cell),
     cell.log > 0 && folded("Log", () => copyable(textAt(cell.log), "the log")),
@@ -30,13 +31,21 @@ function cellPanel(cell) {
   ];
 }
 
+function twinLinks(cell) {
+  const key = twinKey(cell);
+  const twins = CELLS.filter((other) => other !== cell && other.heading === cell.heading && twinKey(other) === key);
+  const link = (twin) => h("a", { href: cellLink(twin) }, twin.id);
+  return twins.length > 0 && folded(`The same result in ${counted(twins.length, "other cell")}, on Python ${pythonsOf(twins)}`, () => h("ul", twins.map((twin) => h("li", link(twin)))));
+}
+
 function listing(title, name, lines) {
   return lines.length > 0 && folded(title, () => copyable(lines.map(textAt).join("\n"), name));
 }
 
 function installCommand(cell) {
   const where = `Install it in a new ${describe("python", versionOf(cell, "python"))} environment:`;
-  return textAt(cell.install) && [h("p.muted", where), copyable(textAt(cell.install), "the install command")];
+  const command = textAt(cell.install);
+  return command && [h("p.muted", where), copyable(command, "the install command"), cell.verdict === "works-with-anyattn" && anyattnNote()];
 }
 
 function stages(cell) {

@@ -42,10 +42,35 @@ function versionsIn(cells, name) {
 }
 
 function describe(name, version) {
+  if (version === "auto") return `any ${name}`;
   return version === ABSENT ? `no ${name}` : `${packageName(name)} ${version}`;
 }
 
+const isPinned = (cell, name) => (cell.requested[name] ?? "auto") !== "auto";
+
+/** The packages that a cell is named by. The rest are in its lock. */
+const namedPackages = (cell) => PACKAGES.filter((name, place) => versionOf(cell, name) && (place < 4 || isPinned(cell, name)));
+
 function combination(cell) {
-  const known = PACKAGES.filter((name) => versionOf(cell, name));
-  return known.map((name) => describe(name, versionOf(cell, name))).join(" · ") || cell.id;
+  return namedPackages(cell).map((name) => describe(name, versionOf(cell, name))).join(" · ") || cell.id;
+}
+
+const faultsOf = (cell) => unique(cell.checks.filter((check) => check.isFault && check.outcome === "reproduced").map((check) => check.suite));
+
+/** Equal for cells that differ only in their Python, or in how they asked for the same versions. */
+function twinKey(cell) {
+  const versions = namedPackages(cell).filter((name) => name !== "python" || ACROSS === "python").map((name) => [name, versionOf(cell, name)]);
+  const result = [cell.verdict, cell.surprise, faultsOf(cell), cell.reason.replace(/Python [\d.]+/, "")];
+  return JSON.stringify([versions.length ? versions : cell.id, result, cell.evidence, cell.date, cell.asOf, cell.forced, cell.special]);
+}
+
+/** "3.8, 3.10–3.12": a range only where every Python in it is there. */
+function pythonsOf(cells) {
+  const runs = [];
+  for (const version of versionsIn(cells, "python")) {
+    const last = runs.at(-1);
+    if (last?.at(-1).replace(/\d+$/, (minor) => Number(minor) + 1) === version) last.push(version);
+    else runs.push([version]);
+  }
+  return runs.map((run) => (run.length > 1 ? `${run[0]}–${run.at(-1)}` : run[0])).join(", ");
 }

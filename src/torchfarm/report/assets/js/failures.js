@@ -59,6 +59,7 @@ function failurePage(suite) {
     h("p.muted.facts", present([h("code", suite.name), h("span", extent(suite.name)), sourceLink(suite), silentTag(suite)])),
     example && h("div.message.example", example.message),
     h("div.columns.aligned-rows", side("Cause and repro", suite.cause, "repro"), side("Remedy and fix", suite.remedy, "fix")),
+    suite.remedy?.includes("anyattn") && anyattnNote(),
     h("h2", "Affected versions"),
     affectedVersions(suite),
     affected.length > 0 && [
@@ -76,7 +77,7 @@ function affectedVersions(suite) {
   function chip(version, cells) {
     const hits = cells.filter((cell) => reproduced.has(cell)).length;
     const [tone, symbol] = hits === cells.length ? ["broken", "✗"] : hits ? ["mixed", "~"] : ["works", "✓"];
-    const title = `reproduced in ${hits} of ${counted(cells.length, "cell")}`;
+    const title = `reproduced in ${hits} of ${counted(cells.length, "cell")}, on Python ${pythonsOf(cells)}`;
     return h(`span.pill.${tone}`, { title }, `${symbol} ${version || "unknown"} `, h("small", `${hits}/${cells.length}`));
   }
   function strip(name) {
@@ -86,7 +87,7 @@ function affectedVersions(suite) {
   const own = CHECKS.filter((check) => check.suite === suite.name && check.role === "repro");
   const standIns = unique(present(own.map((check) => check.standIn)));
   const remarks = [
-    "The numbers say in how many of a version's cells it reproduced. A version that is not listed gave no answer or was not tried.",
+    "The numbers say in how many of a version's cells it reproduced. A ✓ speaks only for the combinations in which that version ran. A version that is not listed gave no answer or was not tried.",
     unknown.length > 0 && `${counted(unknown.length, "cell")} gave no answer.`,
     `Measured on: ${unique(answered.map((cell) => cell.evidence.replace(" + stand-in", ""))).join(", ")}.`,
     standIns.length > 0 && `Stand-ins: ${standIns.join("; ")}.`,

@@ -8,8 +8,20 @@ function naturalLayout(cells) {
   return DOWN !== ACROSS && columns <= MOST_WIDE_COLUMNS && filled >= 0.5 * lines * columns ? "aligned" : "packed";
 }
 
-function grid(cells, layout) {
+/** Special cells get a grid of their own, so that the first one holds what a plain install gives. */
+function grids(cells, layout) {
   const withPython = versionsIn(cells, "python").length > 1 && ACROSS !== "python";
+  const [plain, special] = [false, true].map((wanted) => cells.filter((cell) => cell.special === wanted));
+  const apart = () => [
+    grid(plain, layout, withPython),
+    h("h2", { id: "special", tabindex: "-1" }, "Mismatches and other pins"),
+    h("p.muted", `Cells that were forced, or that pin more than ${packageName(DOWN)} and ${packageName(ACROSS)}.`),
+    grid(special, "packed", withPython),
+  ];
+  return h("div", { onkeydown: moveWithArrows }, plain.length && special.length ? apart() : grid(cells, layout, withPython));
+}
+
+function grid(cells, layout, withPython) {
   const order = (cell) => [ACROSS, DOWN, ...FURTHER_AXES, "python"].map((name) => rankOf(cell, name));
   const groups = groupBy(sortedBy(cells, order), (cell) => cell.heading);
   function lineOf(heading) {
@@ -20,7 +32,6 @@ function grid(cells, layout) {
   const lines = DATA.headings.filter((heading) => groups.has(heading)).map(lineOf).reverse();
   const table = layout === "aligned" ? alignedGrid(cells, lines) : packedGrid(lines);
   table.setAttribute("aria-label", `${packageName(DOWN)} by ${packageName(ACROSS)}`);
-  table.addEventListener("keydown", moveWithArrows);
   return h("div.scrolls", table);
 }
 
@@ -33,13 +44,13 @@ function alignedGrid(cells, lines) {
   const dense = versions.length > MOST_WIDE_COLUMNS;
   function row(line) {
     const squares = groupBy(line.cells, (cell) => versionOf(cell, ACROSS));
-    const render = (cell) => (dense ? smallTile(cell) : tile(cell, line, VERDICTS.get(cell.verdict).label));
-    return h("tr", lineHeading(line), versions.map((version) => h("td", h("div.tiles", paged(squares.get(version) ?? [], render, 8)))));
+    const render = (twins) => (dense ? smallTile(twins) : tile(twins, line, VERDICTS.get(twins[0].verdict).label));
+    return h("tr", lineHeading(line), versions.map((version) => h("td", h("div.tiles", paged(twinsIn(squares.get(version) ?? []), render, 8)))));
   }
   return h(
     `table.grid.aligned${dense ? ".dense" : ""}`,
-    dense && DATA.axes.includes("triton") && h("caption", "The small number is the triton series. Open a square for its evidence."),
-    columnHeadings(versions.map((version) => h("div", versionLabel(ACROSS, version)))),
+    dense && DATA.axes.includes("triton") && h("caption", "The small number is the triton series. Open a square for its Python and its evidence."),
+    columnHeadings(versions.map((version) => h("div", versionLabel(ACROSS, version === "auto" ? "any" : version)))),
     h("tbody", lines.map(row)),
   );
 }
@@ -47,25 +58,13 @@ function alignedGrid(cells, lines) {
 function packedGrid(lines) {
   const columnOf = (cell) => (versionOf(cell, ACROSS) === ABSENT ? "without" : "with");
   const inColumn = (cells, column) => cells.filter((cell) => columnOf(cell) === column);
-  const fullest = (column) => Math.max(...lines.map((line) => inColumn(line.cells, column).length));
-  const columns = ["without", "with"].filter(fullest);
-  function rows(line) {
-    const render = (cell) => tile(cell, line, acrossLabel(cell));
-    const squares = (cells) => columns.map((column) => h("td", h("div.tiles", paged(inColumn(cells, column), render, 24))));
-    const [allowed, forced] = [false, true].map((wanted) => line.cells.filter((cell) => cell.forced === wanted));
-    if (!allowed.length || !forced.length) return h("tbody", h("tr", lineHeading(line), squares(line.cells)));
-    return h(
-      "tbody",
-      h("tr", lineHeading(line), squares(allowed)),
-      h("tr.forced", h("th", { scope: "row" }, "forced"), squares(forced)),
-    );
+  const columns = ["without", "with"].filter((column) => lines.some((line) => inColumn(line.cells, column).length));
+  function row(line) {
+    const render = (twins) => tile(twins, line, acrossLabel(twins[0]));
+    const square = (column) => h(`td.${column}`, h("div.tiles", paged(twinsIn(inColumn(line.cells, column)), render, 24)));
+    return h("tbody", h("tr", lineHeading(line), columns.map(square)));
   }
-  return h(
-    "table.grid.packed",
-    { style: `--tiles-without: ${Math.min(2, Math.ceil(fullest("without") / 2))}` },
-    columnHeadings(columns.map((column) => `${column} ${packageName(ACROSS)}`)),
-    lines.map(rows),
-  );
+  return h("table.grid.packed", columnHeadings(columns.map((column) => `${column} ${packageName(ACROSS)}`)), lines.map(row));
 }
 
 function moveWithArrows(event) {

@@ -42,7 +42,16 @@ function has(cell, name, version) {
   return own === version || (/^\d+(\.\d+)?$/.test(version) && own.startsWith(`${version}.`));
 }
 
-const differences = (cell, picked) => picked.filter(([name, version]) => !has(cell, name, version));
+/** A further package that a cell merely lacked is untested there, and no reason to remove it. */
+const isUntested = (cell, name, version) =>
+  FURTHER_AXES.includes(name) && version !== ABSENT && versionOf(cell, name) === ABSENT && !isPinned(cell, name);
+const differences = (cell, picked) => picked.filter(([name, version]) => !has(cell, name, version) && !isUntested(cell, name, version));
+
+function untestedNote(cell, picked) {
+  const names = picked.filter(([name, version]) => isUntested(cell, name, version)).map(([name]) => name);
+  return names.length > 0 && h("p.muted", `Not part of the test: ${names.join(", ")}.`);
+}
+
 const newestFirst = (cell) => [...DATA.axes, "python"].map((name) => -rankOf(cell, name));
 
 function pickerAnswer() {
@@ -63,8 +72,8 @@ function pickerAnswer() {
 
 function measured(picked) {
   const cells = sortedBy(CELLS.filter((cell) => !differences(cell, picked).length), newestFirst);
-  if (!cells.length) return h("p.empty", "This combination was not tested, so nothing is known about it.");
-  return paged(cells, (cell) => cellLine(cell, [whatBreaks(cell), pitfalls(cell)]), 6);
+  if (!cells.length) return h("p.empty", "This combination was not tested, so nothing is known about it. ", h("code", "torchfarm check"), " tests the environment that you have.");
+  return paged(cells, (cell) => cellLine(cell, [untestedNote(cell, picked), whatBreaks(cell), pitfalls(cell)]), 6);
 }
 
 function whatBreaks(cell) {
@@ -88,11 +97,11 @@ function nearestWorking(picked) {
   function effort(cell) {
     const changes = differences(cell, picked);
     return [
-      USABLE.indexOf(cell.verdict),
       changes.filter(([name]) => versionOf(cell, name) === ABSENT).length,
+      USABLE.indexOf(cell.verdict),
       Number(cell.forced && changes.length > 0),
       changes.reduce((sum, [name]) => sum + (CHANGE_COSTS.get(name) ?? 1), 0),
-      ...picked.map(([name, version]) => (has(cell, name, version) ? 0 : distance(version, versionOf(cell, name)))),
+      ...picked.map(([name, version]) => (has(cell, name, version) || isUntested(cell, name, version) ? 0 : distance(version, versionOf(cell, name)))),
       Number(cell.forced),
       Number(versionOf(cell, ACROSS) === ABSENT),
       ...newestFirst(cell),
@@ -100,7 +109,7 @@ function nearestWorking(picked) {
     ];
   }
   const ranked = sortedBy(CELLS.filter((cell) => USABLE.includes(cell.verdict) && !failed.has(cell.id)), effort);
-  return [...groupBy(ranked, (cell) => cell.id).values()].slice(0, MOST_OFFERS).map(([best]) => best);
+  return [...groupBy(ranked, combination).values()].slice(0, MOST_OFFERS).map(([best]) => best);
 }
 
 /** Grows with the first part of the version that differs. An upgrade is nearer than an equal downgrade. */
@@ -115,5 +124,5 @@ function offer(cell, picked) {
   const changes = differences(cell, picked).map(([name, version]) => `${packageName(name)} ${version} → ${versionOf(cell, name)}`);
   const advice = changes.length ? `Change ${changes.join(", ")}` : "Keeps every version you gave";
   const gaps = cell.verdict === "works-with-anyattn" && ["Without anyattn, these fail:", whatBreaks(cell)];
-  return h("div.card", picked.length > 0 && h("h3", advice), cellLine(cell, gaps), installCommand(cell));
+  return h("div.card", picked.length > 0 && h("h3", advice), cellLine(cell, gaps), untestedNote(cell, picked), installCommand(cell));
 }

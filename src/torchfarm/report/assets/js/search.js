@@ -40,6 +40,12 @@ function searchView(state) {
   const cells = CELLS.filter(
     (cell) => cell.checks.some((check) => matching.has(check)) || [cell.id, cell.reason, textAt(cell.log)].some(contains),
   );
+  const advisesAnyattn = fits.some(([suite]) => suite.remedy?.includes("anyattn"));
+  const note = (cell) => [
+    cell.checks.some((check) => matching.has(check) && check.outcome === "reproduced" && !check.isFault) &&
+      h("div.muted", "A pitfall of calling code, which does not count against the combination:"),
+    noteOf(cell) && h("div.message", noteOf(cell)),
+  ];
   const card = ([suite, [, words]]) =>
     h(
       "div.card",
@@ -53,8 +59,8 @@ function searchView(state) {
     !fits.length && !cells.length && h("p.empty", "Try the error's last line alone, or give the whole log to ", h("code", "torchfarm diagnose"), "."),
     h(
       "div.columns",
-      fits.length > 0 && h("section", { id: "found-failures" }, h("h2", "Known failures"), paged(sortedBy(fits, ([, how]) => [how[0]]), card, 5)),
-      cells.length > 0 && h("section", { id: "found-cells" }, h("h2", "Cells"), paged(cells, (cell) => cellLine(cell, noteOf(cell) && h("div.message", noteOf(cell))), 8)),
+      fits.length > 0 && h("section", { id: "found-failures" }, h("h2", "Known failures"), paged(sortedBy(fits, ([suite, how]) => [how[0], -sightingsOf(suite.name).affected.length]), card, 5), advisesAnyattn && anyattnNote()),
+      cells.length > 0 && h("section", { id: "found-cells" }, h("h2", "Cells"), paged(sortedBy(cells, newestFirst), (cell) => cellLine(cell, note(cell)), 8)),
     ),
   ];
 }

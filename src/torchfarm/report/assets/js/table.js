@@ -11,13 +11,14 @@ const MEANINGS = {
   "not-run": "There is no answer, either way.",
 };
 
-/** A large matrix opens on the Python that ran the most lines of the grid, unless that hides most of them. */
+/** A large matrix opens on the Python that ran the most squares of the grid, unless that hides a third of them. */
 function defaultPython() {
-  const ran = groupBy(CELLS.filter((cell) => cell.status === "ran"), (cell) => versionOf(cell, "python"));
-  if (CELLS.length <= FITS_ONE_SCREEN || ACROSS === "python" || ran.size < 2) return ALL;
-  const reach = (cells) => [groupBy(cells, (cell) => cell.heading).size, cells.length, rankOf(cells[0], "python")];
-  const best = sortedBy([...ran.values()], reach).at(-1);
-  return (reach(best)[0] * 2 >= DATA.headings.length && versionOf(best[0], "python")) || ALL;
+  const ran = CELLS.filter((cell) => cell.status === "ran");
+  const pythons = [...groupBy(ran, (cell) => versionOf(cell, "python")).values()];
+  if (CELLS.length <= FITS_ONE_SCREEN || ACROSS === "python" || pythons.length < 2) return ALL;
+  const squares = (cells) => groupBy(cells, (cell) => `${cell.heading} ${versionOf(cell, ACROSS)}`).size;
+  const best = sortedBy(pythons, (cells) => [squares(cells), rankOf(cells[0], "python")]).at(-1);
+  return (squares(best) * 3 > squares(ran) * 2 && versionOf(best[0], "python")) || ALL;
 }
 
 function tableView(state) {
@@ -39,12 +40,23 @@ function tableView(state) {
       choices("python", "Python", [[ALL, "All"], ...pythons.map((version) => [version, version])], python),
       CELLS.some((cell) => cell.onGpu) && choices("device", "Device", [[ALL, "All"], ["cpu", "CPU"], ["gpu", "GPU"]], device),
       DOWN !== ACROSS && choices("layout", "Layout", [["packed", "Packed"], ["aligned", "Aligned"]], layout),
+      jumpToSpecial(cells),
     ),
     legend(inScope, only),
     caveat(cells),
-    cells.length ? grid(cells, layout) : h("p.empty", "No cell fits. ", h("a", { href: linkTo({ python: ALL }) }, "Show them all.")),
+    cells.length ? grids(cells, layout) : h("p.empty", "No cell fits. ", h("a", { href: linkTo({ python: ALL }) }, "Show them all.")),
+    cells.some((cell) => cell.verdict === "works-with-anyattn") && anyattnNote(),
     glossary(),
   ];
+}
+
+function jumpToSpecial(cells) {
+  const count = cells.filter((cell) => cell.special).length;
+  function jump() {
+    byId("special").scrollIntoView();
+    byId("special").focus();
+  }
+  return count > 0 && count < cells.length && h("button", { onclick: jump }, `Mismatches and other pins (${count}) ↓`);
 }
 
 function legend(cells, only) {
@@ -73,6 +85,7 @@ function glossary() {
     ...DATA.verdicts.map(({ name, symbol, label }) => [`${symbol} ${label}`, MEANINGS[name]]),
     ["stand-in", "A check replaced part of a GPU, such as bfloat16 for float16. The check says which part."],
     ["forced", "Installed against the packages' metadata, as happens when you upgrade only one of them."],
+    ["py 3.10–3.12", "It ran on each of these Pythons, with the same result."],
     ["no tile", "That combination was not tried."],
   ];
   return folded("How to read this table", () => h("dl", terms.map(([term, meaning]) => [h("dt", term), h("dd", meaning)])));

@@ -40,6 +40,8 @@ function summaryOf(cell) {
 /** A cause or a remedy, in which backticks mark code. */
 const prose = (text) => text && h("p", text.split(/`([^`]+)`/).map((part, place) => (place % 2 ? h("code", part) : part)));
 
+const anyattnNote = () => h("div.muted.getting", prose(DATA.gettingAnyattn));
+
 function copyable(text, name) {
   const block = h("pre", { tabindex: "0" }, text);
   async function copy({ target }) {
