@@ -27,3 +27,13 @@ def test_every_torch_that_was_seen_to_work_can_be_kept() -> None:
     for torch in working:
         best = recommend(PUBLISHED, {}, parse_keeps([f"torch=={torch}"])).offers[0]
         assert (best.cell.installed["torch"], best.verdict) == (torch, "works")
+
+
+def test_an_unmeasured_patch_release_is_answered_from_its_series_and_says_so() -> None:
+    def triton_failures(triton):
+        found = diagnose(f"torch==2.5.1\nxformers==0.0.28.post3\ntriton=={triton}", PUBLISHED).measured
+        return {each.suite: each.differs for each in found if "triton" in each.agrees}
+
+    assert triton_failures("3.3.1")["triton-ops-removed"] == {}
+    assert triton_failures("3.3.0")["triton-ops-removed"] == {"triton": "3.3.1"}
+    assert triton_failures("3.1.0") == triton_failures("2.9.0") == {}

@@ -64,7 +64,7 @@ def test_the_grid_shows_every_cell_with_its_symbol_and_evidence(visit, layout):
     assert sorted(page.locator(".tile .symbol").all_inner_texts()) == sorted("✓✓✓✓◐✗⊘??")
     headings = [text.split()[1] for text in page.locator(".grid tbody th").all_inner_texts()]
     assert headings == ["2.10.0", "2.5.1", "2.4.0", "2.3.0", "2.1", "2.0.1", "2.3.0"]  # the forced cell stands apart
-    expect(page.locator(".tile.works-with-anyattn")).to_contain_text("triton 3.1.0CPU + stand-in")
+    expect(page.locator(".tile.works-with-anyattn")).to_contain_text("triton 3.1.0py 3.12 · CPU + stand-in")
     expect(page.locator(".tile.gpu")).to_contain_text("H100")
     expect(page.locator(".tile.broken .mark")).to_have_text("!")
     expect(page.locator(".tile.works .mark")).to_have_text("+")
@@ -129,7 +129,7 @@ def test_the_keyboard_alone_reaches_a_cell_and_comes_back(visit):
         page.keyboard.press(key)
     expect(page.locator("[id='python-3.12'][aria-current]")).to_be_focused()
     page.locator(".tile").first.focus()
-    for key in ("ArrowDown", "ArrowRight", "ArrowRight", "ArrowRight", "ArrowDown", "Enter"):
+    for key in ("ArrowDown", "ArrowRight", "ArrowDown", "ArrowDown", "ArrowUp", "Enter"):
         page.keyboard.press(key)
     expect(page.get_by_role("dialog")).to_contain_text(COVERED)
     page.keyboard.press("Escape")

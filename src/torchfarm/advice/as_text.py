@@ -93,7 +93,7 @@ def _show_measured(diagnosis: Diagnosis, results: Results) -> None:
         heading(f"The farm could not install {cell.id}: {cell.reason}")
     if diagnosis.measured:
         unrelated = " They may have nothing to do with this error." if diagnosis.has_an_error else ""
-        heading(f"These failures were measured at these versions.{unrelated}")
+        heading(f"These failures were measured at these versions, or at the ones named.{unrelated}")
         for measured in diagnosis.measured:
             _show_failure(measured, results.suites.get(measured.suite), brief=diagnosis.has_an_error)
     elif diagnosis.environment.keys() - {"python"}:
@@ -107,16 +107,17 @@ def _show_measured(diagnosis: Diagnosis, results: Results) -> None:
 def _show_failure(measured: Measured, knowledge: Knowledge | None, brief: bool) -> None:
     title = f"{knowledge.title} [{measured.suite}]" if knowledge and knowledge.signatures else measured.suite
     assumed = f", with {listing(measured.unknown)}, which the text does not give" if measured.unknown else ""
+    unlike = f" Unlike yours, it has {listing(measured.differs)}." if measured.differs else ""
     if brief:
-        paragraph(f"{title}{assumed}", "  - ", "    ")
+        patches = {name: version for name, version in measured.differs.items() if name in measured.agrees}
+        paragraph(f"{title}{f', at {listing(patches)}' if patches else ''}{assumed}", "  - ", "    ")
         return
     heading(f"{title}{' (only in code that does this)' if knowledge and knowledge.kind == 'usage' else ''}")
     cell, failed = measured.cells[0], len(measured.cells)
     field(
         "Measured",
         f"In {failed} of {failed + measured.passed_in} results with {listing(measured.agrees)}. "
-        f"The nearest is {cell.id} on {device(cell)}{assumed}."
-        + (f" Unlike yours, it has {listing(measured.differs)}." if measured.differs else ""),
+        f"The nearest is {cell.id} on {device(cell)}{assumed}.{unlike}",
         what_happened(measured.check),
     )
     field("Remedy", knowledge.remedy if knowledge else None)
@@ -127,7 +128,9 @@ def show_recommendation(answer: Recommendation, results: Results) -> None:
         paragraph(f"Starting from: {listing(answer.start)}")
     else:
         paragraph("No versions given, so the newest with xformers comes first. For torch alone: --keep xformers==none")
+    shown = [offer.verdict for offer in answer.offers + answer.nearest[:1]]
     if answer.offers and answer.offers[0].changes:
+        shown += answer.seen_at_start
         seen = " or ".join(LABELS[each] for each in answer.seen_at_start)
         untested = "These versions were not measured together, so they may work as they are: `torchfarm check` tells."
         paragraph(f"Measured with these versions: {seen}." if seen else untested)
@@ -143,7 +146,7 @@ def show_recommendation(answer: Recommendation, results: Results) -> None:
         heading("Next best (--json has their commands):")
         for offer in others:
             paragraph(f"{combination(offer.cell)}: {LABELS[offer.verdict]}", "  - ", "    ")
-    if "works-with-anyattn" in [*answer.seen_at_start, *(each.verdict for each in answer.offers + answer.nearest[:1])]:
+    if "works-with-anyattn" in shown:
         show_anyattn()
 
 

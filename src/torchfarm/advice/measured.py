@@ -1,5 +1,6 @@
 """The failures that the farm saw at a person's versions."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
@@ -21,7 +22,7 @@ class Measured:
     """Cells that fit the same versions and did not fail."""
     agrees: dict[str, str]
     differs: dict[str, str]
-    """The nearest cell's version, for packages that differ but are not known to decide this failure."""
+    """The nearest cell's version, where it is another patch release or is not known to decide this failure."""
     unknown: dict[str, str]
     """The nearest cell's version, for deciding packages whose version was not given."""
 
@@ -50,9 +51,7 @@ def _measure(suite: str, versions: Mapping[str, str], results: Results) -> Measu
     compared = [name for name in versions if name in deciding or name in _ALWAYS_COMPARED]
     failed: list[tuple[CellResult, Check]] = []
     passed_in = 0
-    for cell in results.cells:
-        if cell.status != "ran" or _differences(versions, cell).keys() & compared:
-            continue
+    for cell in _fitting({name: versions[name] for name in compared}, results):
         checks = [check for check in cell.checks if check.suite == suite]
         if failure := next((check for check in checks if check.outcome in ("reproduced", *FAILURES)), None):
             failed.append((cell, failure))
@@ -71,6 +70,14 @@ def _measure(suite: str, versions: Mapping[str, str], results: Results) -> Measu
         differs=_differences(versions, nearest),
         unknown={name: nearest.installed.get(name, ABSENT) for name in deciding if name not in versions},
     )
+
+
+def _fitting(versions: Mapping[str, str], results: Results) -> list[CellResult]:
+    """The cells with these versions. A sweep takes one release of a series, so failing those, the series decides."""
+    ran = [cell for cell in results.cells if cell.status == "ran"]
+    series = {name: re.sub(r"^([1-9]\d*\.\d+)\..*", r"\1", version) for name, version in versions.items()}
+    exact, near = ([cell for cell in ran if not _differences(each, cell)] for each in (versions, series))
+    return exact or near
 
 
 def _differences(versions: Mapping[str, str], cell: CellResult) -> dict[str, str]:
