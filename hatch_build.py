@@ -5,7 +5,9 @@ from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
-BUNDLED = ["matrix.yaml", "suites", "dockerfiles", "packages/anyattn/src/anyattn", "reports/published"]
+# anyattn goes in whole, so that people can install it from there.
+ANYATTN = [f"packages/anyattn/{name}" for name in ("src/anyattn", "pyproject.toml", "README.md", "LICENSE")]
+BUNDLED = ["matrix.yaml", "suites", "dockerfiles", "reports/published", *ANYATTN]
 
 
 class BundleHook(BuildHookInterface):

@@ -60,11 +60,7 @@ def show_getting_anyattn(advised: Iterable[str], offers: Iterable[Offer], suites
 
 def show_anyattn() -> None:
     heading("anyattn is not on a package index. To get it, with the Python of your own environment:")
-    folder = bundled.ANYATTN.parents[1]
-    if (folder / "pyproject.toml").exists():
-        line(f"  python -m pip install {shlex.quote(str(folder))}")
-    else:
-        line("  python -m pip install ./packages/anyattn  # in a checkout of torchfarm")
+    line(f"  python -m pip install {shlex.quote(str(bundled.ANYATTN.parents[1]))}")
 
 
 def show_knowledge(knowledge: Knowledge) -> None:
