@@ -1,5 +1,6 @@
 """Reads YAML with every scalar as typed (3.10 stays "3.10"), and says where in the file a fault is."""
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,9 @@ from torchfarm.files import Model
 MAX_BYTES = 1_000_000
 MAX_VALUES = 200_000
 MAX_DEPTH = 20
+
+# Where YAML needs a plain space, it reads a no-break one as part of a name.
+_NO_BREAK_SPACE = re.compile(rb"^(?:[ -]*|[^#\n]*[:,])\xc2\xa0", re.MULTILINE)
 
 Place = tuple[str | int, ...]
 
@@ -57,6 +61,9 @@ def read_yaml(path: Path) -> YamlFile:
         raise BadInput(f"{path}: cannot be read ({error.strerror}). Check the path.") from None
     if len(content) > MAX_BYTES:
         raise BadInput(f"{path}: is larger than the limit of {MAX_BYTES:,} bytes. Split it, or use ranges.")
+    if found := _NO_BREAK_SPACE.search(content):
+        line = content.count(b"\n", 0, found.end()) + 1
+        raise BadInput(f"{path}:{line}: has a no-break space, as text from a web page may. Type a plain one.")
     document = YamlFile(path)
     try:
         root = yaml.compose(content, Loader=yaml.BaseLoader)
@@ -75,6 +82,8 @@ def _syntax_error(path: Path, error: yaml.MarkedYAMLError) -> BadInput:
     problem = " ".join(filter(None, [error.context, error.problem]))
     if "'\\t'" in problem:
         cure = "Use spaces, not tabs."
+    elif "'`'" in problem:
+        cure = "Remove the Markdown fence (```), or put the text in quotes."
     elif "block scalar" in problem or "'>'" in problem:
         cure = 'Put quotes around a range, as in ">=2.0".'
     else:
