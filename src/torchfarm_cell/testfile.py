@@ -114,6 +114,9 @@ class _Session(Isolator):
         if call.when == "collect" and call.excinfo is not None:
             self._fault(self.describe(call.excinfo.value))
 
+    def pytest_internalerror(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        self._fault(self.describe(excinfo.value))
+
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.skipped:
             self._fault(outcomes.from_reports([report], []))

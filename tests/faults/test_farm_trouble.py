@@ -68,6 +68,7 @@ DAMAGE = {
     "a wheel's file": ("uv/archive-*/*/tiny/__init__.py", lambda path: path.write_text("raise OSError")),
     "a wheel's missing file": ("uv/archive-*/*/tiny/__init__.py", os.remove),
     "bytecode": ("bytecode/**/*.pyc", lambda path: os.truncate(path, 40)),
+    "bytecode that pytest loads late": ("bytecode/**/pdb.*.pyc", lambda path: os.truncate(path, 40)),
     "our records": ("[lrs]*/**/*.json", lambda path: os.truncate(path, 9)),
     "everything": ("**/*.*", lambda path: path.is_file() and path.write_bytes(b"\xff")),
 }

@@ -18,8 +18,6 @@ class Recipe:
     """By name, for the pins that do not come from an index as wheels."""
     compiler: bool = False
     """The environment is for building a package."""
-    distrust: bool = False
-    """An attempt has failed, so throw away whatever is kept but cannot be verified."""
 
 
 @dataclass(frozen=True)

@@ -61,7 +61,7 @@ class VenvBackend:
         with temporary_folder(self.scratch) as folder:
             recipe.uv.run("venv", "--no-project", "--no-config", "--python", python.executable, folder / "env")
             seals = self.cache.install(recipe.lock.pins, recipe, folder / "env")
-            self._share_bytecode(folder, python, seals, recipe.distrust)
+            bytecode = self._share_bytecode(folder, python, seals)
             (folder / "home").mkdir()
             tools = [str(Path(tool).parent)] if (tool := shutil.which("nvidia-smi")) else []
             path = os.environ["PATH"] if recipe.compiler else ":".join([_SYSTEM_PATH, *tools])
@@ -76,9 +76,15 @@ class VenvBackend:
                 "PYTHONNOUSERSITE": "1",
                 "PYTHONPYCACHEPREFIX": str(folder / "bytecode"),
             }
-            yield Venv(folder / "env/bin/python", variables, list(seals.values()))
+            try:
+                yield Venv(folder / "env/bin/python", variables, list(seals.values()))
+            except (FarmError, OSError):
+                # On a full disk Python leaves bytecode half written, and trusts it later.
+                for kept in bytecode:
+                    remove_tree(kept)
+                raise
 
-    def _share_bytecode(self, folder: Path, python: Python, seals: dict[str, Seal], distrust: bool) -> None:
+    def _share_bytecode(self, folder: Path, python: Python, seals: dict[str, Seal]) -> list[Path]:
         """Python mirrors each source's path under its cache prefix. Links there let cells share a wheel's bytecode."""
         library = f"lib/{executable_name(python.version)}"
         shared = {python.prefix / library: self.home.bytecode / f"python-{digest(python.prefix)}" / "library"}
@@ -87,12 +93,11 @@ class VenvBackend:
             for package in (package for package in seal.packages if owners[package] == 1):
                 shared[folder / "env" / library / "site-packages" / package] = self.home.bytecode / key / package
         for source, kept in shared.items():
-            if distrust:
-                remove_tree(kept)
             kept.mkdir(parents=True, exist_ok=True)
             mirror = folder / "bytecode" / source.relative_to("/")
             mirror.parent.mkdir(parents=True, exist_ok=True)
             mirror.symlink_to(kept)
+        return list(shared.values())
 
 
 @dataclass

@@ -125,14 +125,14 @@ class Farm:
         try:
             with budget.room_for(work.step.cell.id):
                 try:
-                    return self._attempt(work, stages, progress, distrust=False)
+                    return self._attempt(work, stages, progress)
                 except (FarmError, OSError):
                     progress.stage(work.step.cell.id, "trying again")
-                    return self._attempt(work, stages, progress, distrust=True)
+                    return self._attempt(work, stages, progress)
         except (Incompatible, FarmError, OSError) as error:
             return failure(work.step, error, stages, self.tester(work.step.cell).scrubber)
 
-    def _attempt(self, work: _Work, stages: dict[Stage, float], progress: Progress, distrust: bool) -> CellResult:
+    def _attempt(self, work: _Work, stages: dict[Stage, float], progress: Progress) -> CellResult:
         cell = work.step.cell
         suites = [suite for name, suite in self.catalog.suites.items() if name not in work.stored.checks]
         stages.pop("test", None)
@@ -140,7 +140,7 @@ class Farm:
         started = time.monotonic()
         progress.stage(cell.id, "building from source" if any(pin.source for pin in work.lock.pins) else "installing")
         try:
-            recipe = replace(self.builder.recipe(work.lock, cell.block), distrust=distrust)
+            recipe = self.builder.recipe(work.lock, cell.block)
             with self.backend.open(recipe) as environment, temporary_folder(self.resolver.scratch) as folder:
                 stages[stage] = seconds_since(started)
                 with self.test_slots:

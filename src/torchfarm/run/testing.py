@@ -95,7 +95,7 @@ class Tester:
         for event in outcomes:
             if event.get("disk_full") or _FULL_DISK.search(event.get("message", "")):
                 raise FarmError("the disk filled up during the tests. Free some space, then run again.")
-            if _DAMAGED_BYTECODE.search(event.get("message", "")):
+            if _DAMAGED_BYTECODE.search(event.get("message", "") + event.get("traceback", "")):
                 raise FarmError("cached bytecode is damaged. Run `torchfarm clean`.")
         checks = {suite.name: judge(suite, outcomes) for suite in suites}
         for check in (check for group in checks.values() for check in group):
