@@ -1,5 +1,7 @@
 """The `torchfarm` command."""
 
+import atexit
+import gc
 import signal
 
 import typer
@@ -32,6 +34,9 @@ for command in (
 
 
 def main() -> None:
+    # Collecting among freshly imported modules, and again at exit, is a quarter of a run that finds nothing to do.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with exit_on_error():
         app(prog_name="torchfarm")

@@ -1,6 +1,7 @@
 import json
 
 import pytest
+import trustme
 from kit import wheels
 from kit.index import Index
 from kit.project import PYTHON
@@ -111,6 +112,23 @@ def test_a_private_index_works_and_its_password_stays_private(project, index, na
     project.run("--out", "reports/broken", code=3)
     texts = [path.read_text() for path in project.folder.glob("reports/**/*.*")] + [project.last.stderr]
     assert not [text for text in texts if "sesame" in text or "127.0.0.1" in text]
+
+
+def test_an_index_with_its_own_certificate_is_trusted_through_the_ca_bundle_alone(project):
+    authority = trustme.CA()
+    private = Index(authority=authority)
+    private.add("core", "1.0.0")
+    project.matrix("core: 1.0")
+    authority.cert_pem.write_to_path(project.top / "ours.pem")
+    trustme.CA().cert_pem.write_to_path(project.top / "other.pem")
+    for bundle, host in [("other", "127.0.0.1"), ("missing", "127.0.0.1"), ("ours", "localhost")]:
+        project.env["UV_DEFAULT_INDEX"] = private.url.replace("127.0.0.1", host)
+        project.env["SSL_CERT_FILE"] = str(project.top / f"{bundle}.pem")
+        assert "certificate is not trusted" in project.run(code=3)["core1.0"]["reason"]
+    assert private.requests == []
+    project.env["UV_DEFAULT_INDEX"] = private.url
+    assert project.run()["core1.0"]["status"] == "ran"
+    private.close()
 
 
 def test_bad_input_exits_2_before_the_index_is_asked(project, index):

@@ -2,6 +2,7 @@ import base64
 import hashlib
 import json
 import re
+import ssl
 import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -12,7 +13,7 @@ from kit import wheels
 class Index:
     """A package index on loopback. `fault(path)` may return a status to answer with, or wait."""
 
-    def __init__(self, with_pytest=True):
+    def __init__(self, with_pytest=True, authority=None):
         self.files = {}
         self.requests = []
         self.fault = lambda path: None
@@ -21,7 +22,11 @@ class Index:
         self.server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self.server.index = self
         self.server.socket.listen(128)
-        self.url = f"http://127.0.0.1:{self.server.server_port}/simple"
+        if authority:
+            context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+            authority.issue_cert("127.0.0.1").configure_cert(context)
+            self.server.socket = context.wrap_socket(self.server.socket, server_side=True)
+        self.url = f"{'https' if authority else 'http'}://127.0.0.1:{self.server.server_port}/simple"
         threading.Thread(target=self.server.serve_forever, args=(0.02,), daemon=True).start()
         for name in wheels.PYTEST_AND_ITS_NEEDS if with_pytest else ():
             self.publish(*wheels.repacked(name), day="2024-01-01")

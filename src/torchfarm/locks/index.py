@@ -14,11 +14,10 @@ from urllib.parse import quote, unquote, urlsplit
 import requests
 from packaging import tags
 from packaging.version import Version
-from requests.adapters import HTTPAdapter
-from urllib3.util import Retry
 
 from torchfarm.errors import FarmError
 from torchfarm.files import digest
+from torchfarm.locks.connections import new_session
 from torchfarm.locks.index_settings import IndexSettings
 from torchfarm.locks.pages import File, files_on
 from torchfarm.processes import map_in_threads
@@ -33,11 +32,7 @@ class IndexRefused(FarmError):
 class Index:
     def __init__(self, settings: IndexSettings) -> None:
         self.settings = settings
-        self.session = requests.Session()
-        attempts = int(os.environ.get("UV_HTTP_RETRIES") or 3)
-        retry = Retry(attempts, backoff_factor=0.3, status_forcelist=(408, 429, *range(500, 600)))
-        for scheme in ("http://", "https://"):
-            self.session.mount(scheme, HTTPAdapter(max_retries=retry, pool_maxsize=32))
+        self.session = new_session()
         self._pages: dict[str, tuple[str, str] | FarmError | None] = {}
         self._files: dict[str, list[File]] = {}
         self._turns: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
