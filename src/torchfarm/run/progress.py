@@ -16,7 +16,7 @@ from torchfarm.suites.knowledge import Knowledge
 
 
 def say(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)
+    print(f"{text}\n", end="", file=sys.stderr, flush=True)  # one write, so that threads' lines stay whole
 
 
 class Progress:
