@@ -1,6 +1,7 @@
 """Every session calls the package, which is installed once into .nox/farm. nox itself is all that a machine needs."""
 
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -12,6 +13,7 @@ FARM = ROOT / ".nox/farm"
 PYTHON = str(FARM / "bin/python")
 UV = str(FARM / "bin/uv")
 
+os.environ.setdefault("UV", UV)  # or nox opens every session with "uv binary not found"
 nox.needs_version = ">=2024.4.15"
 nox.options.sessions = ["lint", "tests"]
 nox.options.default_venv_backend = "none"
