@@ -10,6 +10,8 @@ signatures:
       - 'device=(?:cpu|mps) \(supported'
       - "xFormers wasn't buil[dt] with CUDA"
       - 'attn_bias\.stride\(-2\) % \d+ != 0'
+      # The general kernel runs on this GPU, and refuses something else.
+      - 'cutlass[FB]\S* is not supported because: (?:query|value)\.shape'
   - 'Your device is too old\. We require compute capability'
 ask: the lines under each "is not supported because", which name the cause
 cause: >-

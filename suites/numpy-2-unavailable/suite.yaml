@@ -10,4 +10,6 @@ signatures:
 cause: >-
   numpy 2 changed its binary interface. Wheels of torch before 2.3 were built for the old one and set no limit on
   numpy, so a new install picks a numpy that they cannot use. The import only warns; each conversion then fails.
-remedy: Install "numpy<2", or use torch 2.3 or later.
+remedy: >-
+  Install "numpy<2", or use torch 2.3 or later. Any torch also says "Numpy is not available" where numpy is not
+  installed at all: then install it.

@@ -72,6 +72,9 @@ PREFIXES = [
     "2026-01-05T10:00:00+01:00 stderr F ",
     "2026-01-05 10:00:00,123 - ERROR - ",
     "[pod/serve-0/main] [rank0]:",
+    "test (3.12)\tRun tests\t2024-05-01T10:00:00.1234567Z ",
+    "12.3s 45 ",
+    "2024-05-01 10:00:00.123 | ERROR    | __main__:run:12 - ",
     "Jan  5 10:00:00 box python[412]: ",
     "#12 3.456 ",
     "(Worker pid=771) ERROR 01-05 10:00:00 [engine.py:9] ",
@@ -81,6 +84,9 @@ PREFIXES = [
 DISGUISES: dict[str, Callable[[str], str]] = {
     "plain": str,
     "one line": lambda text: " ".join(text.split()),
+    "docker's log file": lambda text: "".join(
+        json.dumps({"log": line, "stream": "stderr"}) + "\n" for line in prefixed("")(text).splitlines(keepends=True)
+    ),
     "one line with ranks": lambda text: prefixed("[rank0]: ")(text).replace("\n", " "),
     "windows": lambda text: text.replace("/srv", "C:").replace("/", "\\").replace("\n", "\r\n"),
     "rich": boxed,

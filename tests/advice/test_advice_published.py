@@ -2,6 +2,7 @@
 
 from torchfarm.advice.diagnosis import diagnose
 from torchfarm.advice.known import load
+from torchfarm.advice.measured import verdicts_at
 from torchfarm.advice.pins import parse_keeps
 from torchfarm.advice.recommendation import recommend
 from torchfarm.results.verdict import verdict
@@ -37,3 +38,45 @@ def test_an_unmeasured_patch_release_is_answered_from_its_series_and_says_so() -
     assert triton_failures("3.3.1")["triton-ops-removed"] == {}
     assert triton_failures("3.3.0")["triton-ops-removed"] == {"triton": "3.3.1"}
     assert triton_failures("3.1.0") == triton_failures("2.9.0") == {}
+
+
+def test_numpy_2_is_named_for_an_old_torch_whatever_its_minor_version_and_xformers():
+    first = diagnose("torch==2.2.2\nxformers==0.0.25.post1\nnumpy==2.1.3", PUBLISHED).measured[0]
+    assert (first.suite, first.differs["xformers"]) == ("numpy-2-unavailable", "none")
+
+
+def test_a_sound_pair_is_not_blamed_for_a_triton_that_was_forced_in():
+    found = diagnose("torch==2.5.1\nxformers==0.0.28.post3", PUBLISHED)
+    assert verdicts_at(found.environment, PUBLISHED) == ["works"]
+    assert {PUBLISHED.suites[each.suite].kind for each in found.measured if not each.is_conditional} == {"usage"}
+    assert "triton-src-read-only" in [each.suite for each in found.measured if each.is_conditional]
+
+
+def test_collect_env_is_read_for_the_python_that_ran():
+    assert diagnose(
+        "[pip3] numpy==2.1.3\n[conda] numpy 1.26.4 py_0\n[conda] torchtriton 2.1.0", PUBLISHED
+    ).environment == {
+        "triton": "2.1.0",
+        "numpy": "2.1.3",
+    }
+
+
+def test_a_warning_does_not_pass_for_the_error_after_it():
+    warning = "WARNING[XFORMERS]: Need to compile C++ extensions to use all xFormers features.\n"
+    error = 'Traceback (most recent call last):\n  File "a.py", line 3, in <module>\nMemoryError: too much\n'
+    assert [diagnose(text, PUBLISHED).only_warnings_match for text in (warning, warning + error)] == [False, True]
+
+
+def test_an_old_gpu_is_not_blamed_for_a_head_size():
+    text = """NotImplementedError: No operator found for `memory_efficient_attention_forward` with inputs:
+`fa2F@v2.5.7` is not supported because:
+    requires device with capability > (8, 0) but your GPU has capability (7, 5) (too old)
+`cutlassF` is not supported because:
+    query.shape[-1] % 4 != 0"""
+    assert diagnose(text, PUBLISHED).having("match") == []
+
+
+def test_a_recommendation_adds_no_package_and_takes_any_patch_of_python():
+    start = {"torch": "2.5.1", "xformers": "none", "numpy": "2.1.3"}
+    best = recommend(PUBLISHED, start, parse_keeps(["python==3.12.7"])).offers[0].cell
+    assert best.installed["python"].startswith("3.12.") and "torchvision" not in best.installed

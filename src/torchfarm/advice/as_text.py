@@ -2,13 +2,14 @@
 
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import groupby
 
 from torchfarm import bundled
 from torchfarm.advice.diagnosis import Diagnosis
 from torchfarm.advice.evidence import caveats, combination, device, evidence, listing
 from torchfarm.advice.install import install_command
 from torchfarm.advice.matching import Finding
-from torchfarm.advice.measured import Measured
+from torchfarm.advice.measured import Measured, verdicts_at
 from torchfarm.advice.nearest import Offer, broken_pins
 from torchfarm.advice.recommendation import Recommendation
 from torchfarm.advice.terminal import field, heading, line, paragraph
@@ -26,9 +27,12 @@ def show_diagnosis(diagnosis: Diagnosis, results: Results) -> None:
         heading(f"{knowledge.title} [{finding.suite}]")
         field("Evidence", *finding.evidence)
         show_knowledge(knowledge)
+    if diagnosis.only_warnings_match:
+        heading("That is only a warning. If an error ended the program, no known failure fits it.")
     if undecided := diagnosis.having("undecided"):
         heading("The text cannot decide. Its message fits these failures, but what would confirm one is missing:")
         _show_candidates(undecided, results, "Paste")
+        paragraph("If the text has all that already, no known failure fits it.")
     if diagnosis.has_an_error and not diagnosis.having("match") and not undecided:
         heading("No known failure fits this error.")
     if look_alikes := diagnosis.having("look-alike"):
@@ -87,11 +91,19 @@ def _show_candidates(findings: Sequence[Finding], results: Results, request: str
 def _show_measured(diagnosis: Diagnosis, results: Results) -> None:
     for cell in diagnosis.not_installable:
         heading(f"The farm could not install {cell.id}: {cell.reason}")
+    if "torch" in diagnosis.environment and (seen := verdicts_at(diagnosis.environment, results)):
+        heading(f"Measured with these versions: {' or '.join(LABELS[each] for each in seen)}.")
     if diagnosis.measured:
         unrelated = " They may have nothing to do with this error." if diagnosis.has_an_error else ""
-        heading(f"These failures were measured at these versions, or at the ones named.{unrelated}")
-        for measured in diagnosis.measured:
-            _show_failure(measured, results.suites.get(measured.suite), brief=diagnosis.has_an_error)
+        for conditional, group in groupby(diagnosis.measured, key=lambda each: each.is_conditional):
+            scope = (
+                "only with other packages that you may not have"
+                if conditional
+                else "at these versions, or at the ones named"
+            )
+            heading(f"These failures were measured {scope}.{unrelated}")
+            for measured in group:
+                _show_failure(measured, results.suites.get(measured.suite), conditional or diagnosis.has_an_error)
     elif diagnosis.environment.keys() - {"python"}:
         heading(
             "No failure was measured at these versions, which may be untested: see `torchfarm recommend --from FILE`."
@@ -101,7 +113,11 @@ def _show_measured(diagnosis: Diagnosis, results: Results) -> None:
 
 
 def _show_failure(measured: Measured, knowledge: Knowledge | None, brief: bool) -> None:
-    title = f"{knowledge.title} [{measured.suite}]" if knowledge and knowledge.signatures else measured.suite
+    title = (
+        f"{knowledge.title} [{measured.suite}]"
+        if knowledge and knowledge.signatures
+        else f"{measured.suite}::{measured.check.test} fails"
+    )
     assumed = f", with {listing(measured.unknown)}, which the text does not give" if measured.unknown else ""
     unlike = f" Unlike yours, it has {listing(measured.differs)}." if measured.differs else ""
     if brief:
@@ -149,7 +165,8 @@ def show_recommendation(answer: Recommendation, results: Results) -> None:
 def show_offer(title: str, offer: Offer, start: Mapping[str, str], results: Results) -> None:
     cell = offer.cell
     heading(f"{title}: {combination(cell)} ({LABELS[offer.verdict]})")
-    changes = ", ".join(f"{name} {now} -> {then}" for name, (now, then) in offer.changes.items())
+    added = [f"{name} added" for name in offer.added if start]
+    changes = ", ".join([*(f"{name} {now} -> {then}" for name, (now, then) in offer.changes.items()), *added])
     field("Changes", changes or ("None: these are your versions." if offer.in_place else None))
     field("Evidence", evidence(cell))
     field("Limits", *caveats(offer, start, results))

@@ -19,6 +19,8 @@ class Diagnosis:
     findings: list[Finding]
     environment: dict[str, str]
     has_an_error: bool
+    only_warnings_match: bool
+    """The text has a traceback, and all that was recognised in it is a warning."""
     measured: list[Measured]
     not_installable: list[CellResult]
     way_out: WayOut | None
@@ -40,10 +42,12 @@ def diagnose(text: str, results: Results) -> Diagnosis:
         findings = find([unwrap(parts[0])], results.suites) or findings
     versions = versions_in(parts, packages_of_interest(results))
     best = findings[0].suite if findings and findings[0].fit == "match" else None
+    kinds = {finding.kind for finding in findings if finding.fit == "match"}
     return Diagnosis(
         findings,
         versions,
         bool(findings) or any(map(_AN_ERROR.search, parts)),
+        kinds == {"warning"} and any("Traceback (most recent" in part for part in parts),
         measured_at(versions, results),
         list(not_installable_at(versions, results)),
         way_out(best, versions, results) if best else None,

@@ -4,11 +4,13 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+from torchfarm.advice.install import against_metadata
 from torchfarm.advice.pins import covers, same
 from torchfarm.advice.versions import ABSENT
 from torchfarm.results.records import FAILURES, CellResult, Check, Results
+from torchfarm.results.verdict import Verdict, verdict
 
-# These two shape the whole environment, so a cell with another of either says nothing about this one.
+# These two shape the whole environment, so cells that share them come first.
 _ALWAYS_COMPARED = ("torch", "xformers")
 
 
@@ -26,13 +28,30 @@ class Measured:
     unknown: dict[str, str]
     """The nearest cell's version, for deciding packages whose version was not given."""
 
+    @property
+    def is_conditional(self) -> bool:
+        """It takes a version that the person may well not have."""
+        return bool(self.unknown.keys() - {"python"}) and (self.passed_in > 0 or against_metadata(self.cells[0]))
+
 
 def measured_at(versions: Mapping[str, str], results: Results) -> list[Measured]:
-    """Faults of the environment come first, and among them those that rest on no unknown version."""
+    """Those that rest on no unknown version come first, and among them the faults of the environment."""
     names = dict.fromkeys(check.suite for cell in results.cells for check in cell.checks)
     found = [each for name in names if (each := _measure(name, versions, results))]
     usage = {name for name, knowledge in results.suites.items() if knowledge.kind == "usage"}
-    return sorted(found, key=lambda each: (each.suite in usage, len(each.unknown), each.suite))
+    # A failed probe is a symptom of a failure that reproduced, where one did.
+    explained = {
+        cell.id for each in found if each.check.role == "repro" and each.suite not in usage for cell in each.cells
+    }
+    found = [each for each in found if each.check.role != "probe" or each.cells[0].id not in explained]
+    return sorted(found, key=lambda each: (each.is_conditional, each.suite in usage, len(each.unknown), each.suite))
+
+
+def verdicts_at(versions: Mapping[str, str], results: Results) -> list[Verdict]:
+    """The different results at just these versions, leaving out cells that forced in some other package."""
+    cells = [cell for cell in results.cells if versions and cell.status == "ran" and not _differences(versions, cell)]
+    own = [cell for cell in cells if not against_metadata(cell) or cell.requested.keys() <= {"python", *versions}]
+    return list(dict.fromkeys(verdict(cell, results.suites) for cell in own))
 
 
 def not_installable_at(versions: Mapping[str, str], results: Results) -> Iterator[CellResult]:
@@ -51,7 +70,7 @@ def _measure(suite: str, versions: Mapping[str, str], results: Results) -> Measu
     compared = [name for name in versions if name in deciding or name in _ALWAYS_COMPARED]
     failed: list[tuple[CellResult, Check]] = []
     passed_in = 0
-    for cell in _fitting({name: versions[name] for name in compared}, results):
+    for cell in _fitting({name: versions[name] for name in compared}, deciding, results):
         checks = [check for check in cell.checks if check.suite == suite]
         if failure := next((check for check in checks if check.outcome in ("reproduced", *FAILURES)), None):
             failed.append((cell, failure))
@@ -72,12 +91,17 @@ def _measure(suite: str, versions: Mapping[str, str], results: Results) -> Measu
     )
 
 
-def _fitting(versions: Mapping[str, str], results: Results) -> list[CellResult]:
-    """The cells with these versions. A sweep takes one release of a series, so failing those, the series decides."""
+def _fitting(versions: Mapping[str, str], deciding: list[str], results: Results) -> list[CellResult]:
+    """The cells with these versions, or else the next best: a sweep takes one release of a series, and few numpys."""
     ran = [cell for cell in results.cells if cell.status == "ran"]
     series = {name: re.sub(r"^([1-9]\d*\.\d+)\..*", r"\1", version) for name, version in versions.items()}
-    exact, near = ([cell for cell in ran if not _differences(each, cell)] for each in (versions, series))
-    return exact or near
+    wide = {
+        name: version.partition(".")[0] if name == "numpy" else version
+        for name, version in series.items()
+        if name in deciding or name == "torch"
+    }
+    tiers = ([cell for cell in ran if not _differences(each, cell)] for each in (versions, series, wide))
+    return next(filter(None, tiers), [])
 
 
 def _differences(versions: Mapping[str, str], cell: CellResult) -> dict[str, str]:

@@ -25,6 +25,8 @@ class Offer:
     """The version now and in the cell, for each package that differs."""
     untested: list[str]
     """Packages that the person has and the cell did not."""
+    added: list[str]
+    """Packages beside the usual ones that the cell asked for and the person did not."""
     in_place: bool
     """The person already has every version that the cell asked for."""
 
@@ -65,8 +67,9 @@ def _offer(cell: CellResult, seen: Verdict, start: Mapping[str, str]) -> Offer:
             untested.append(name)
         else:
             changes[name] = (now, then)
-    asked = (name for name, value in cell.requested.items() if value != ABSENT)
-    return Offer(cell, seen, changes, untested, bool(start) and not changes and all(name in start for name in asked))
+    lacked = [name for name, value in cell.requested.items() if value != ABSENT and name not in start]
+    added = [name for name in lacked if name not in ("python", *DECIDING)]
+    return Offer(cell, seen, changes, untested, added, bool(start) and not changes and not lacked)
 
 
 def _effort(offer: Offer) -> tuple[object, ...]:
@@ -76,7 +79,7 @@ def _effort(offer: Offer) -> tuple[object, ...]:
         sum(then == ABSENT for _, then in offer.changes.values()),
         _USABLE.index(offer.verdict),
         0 if offer.in_place else awkward,
-        sum(_COST.get(name, 1) for name in offer.changes),
+        sum(_COST.get(name, 1) for name in [*offer.changes, *offer.added]),
         [_distance(*offer.changes[name]) if name in offer.changes else () for name in ("python", *DECIDING)],
         # Among equals, the whole stack answers more than torch alone.
         "xformers" not in offer.cell.installed,

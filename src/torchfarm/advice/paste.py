@@ -31,6 +31,10 @@ _PREFIXES = (
     rf"[A-Z][a-z]{{2}} +\d\d? {_TIME} \S{{1,60}} \S{{1,60}}:",  # syslog
     r"[\w.-]{1,60}+ ++\|",  # docker compose
     r"#\d+ \d+\.\d+",  # docker build
+    r'\{"log": ?"|", ?"stream":[^\n]{0,80}',  # docker's own log files
+    r"[^\t\n]{1,100}+\t[^\t\n]{1,100}+\t(?=\d{4}-)",  # gh run view
+    r"\d+\.\ds[ \t]+\d+(?=\s)",  # Kaggle
+    r"[\w.]{1,80}+:[\w<>]{1,60}+:\d+ -",  # loguru
     r"\([^()\n]{0,60}pid=[^()\n]{1,60}\)",  # Ray, vLLM
     r"\d{1,5}:(?= )",  # srun --label
     r"E(?= )",  # pytest

@@ -28,7 +28,7 @@ class Keep:
     def holds_in(self, installed: Mapping[str, str]) -> bool:
         version = installed.get(self.name, ABSENT)
         if not self.is_range:
-            return covers(self.wanted, version)
+            return same(self.name, self.wanted, version)
         parsed = parse(version)
         return parsed is not None and SpecifierSet(self.wanted).contains(parsed, prereleases=True)
 

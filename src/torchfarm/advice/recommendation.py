@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from torchfarm.advice.measured import verdicts_at
 from torchfarm.advice.nearest import Offer, broken_pins, offers
-from torchfarm.advice.pins import Keep, same
-from torchfarm.advice.versions import ABSENT
+from torchfarm.advice.pins import Keep
 from torchfarm.errors import suggestion
 from torchfarm.results.records import CellResult, Results
-from torchfarm.results.verdict import Verdict, verdict
+from torchfarm.results.verdict import Verdict
 
 MOST_OFFERS = 5
 
@@ -29,8 +29,7 @@ class Recommendation:
 def recommend(results: Results, versions: Mapping[str, str], keeps: Sequence[Keep]) -> Recommendation:
     pinned = {keep.name: keep.wanted for keep in keeps if not keep.is_range}
     start = {**pinned, **versions}
-    ran = [cell for cell in results.cells if start and cell.status == "ran" and _has(cell, start)]
-    measured = list(dict.fromkeys(verdict(cell, results.suites) for cell in ran))
+    measured = verdicts_at(start, results)
     found = offers(results, start, keeps)[:MOST_OFFERS]
     if found and found[0].verdict == "works":
         return Recommendation(keeps, start, found, seen_at_start=measured)
@@ -38,10 +37,6 @@ def recommend(results: Results, versions: Mapping[str, str], keeps: Sequence[Kee
     others = [offer for offer in others if not found or offer.verdict == "works"]
     nearest = sorted(others, key=lambda offer: len(broken_pins(offer.cell, keeps)))[:MOST_OFFERS]
     return Recommendation(keeps, start, found, None if found else _reason(results, keeps), nearest, measured)
-
-
-def _has(cell: CellResult, versions: Mapping[str, str]) -> bool:
-    return all(same(name, version, cell.installed.get(name, ABSENT)) for name, version in versions.items())
 
 
 def _reason(results: Results, keeps: Sequence[Keep]) -> str:

@@ -14,7 +14,13 @@ from torchfarm import bundled
 from torchfarm.advice.paste import unescape
 from torchfarm.errors import BadInput
 
-ALIASES = {"pytorch": "torch", "cpython": "python", "pytorch-triton": "triton", "triton-windows": "triton"}
+ALIASES = {
+    "pytorch": "torch",
+    "cpython": "python",
+    "pytorch-triton": "triton",
+    "triton-windows": "triton",
+    "torchtriton": "triton",
+}
 ABSENT = "none"
 
 _VERSION = (
@@ -89,6 +95,8 @@ def _trust(mention: re.Match[str]) -> Trust | None:
     is_a_marker = mention["label"] == "_version" and "=" in mention["gap"]
     if names_a_folder or is_a_marker or _NOT_INSTALLED.search(lead[-40:]) or _COMMAND.search(lead):
         return None
+    if lead.endswith("[conda] "):  # collect_env lists the conda on PATH, which may not be the Python that ran
+        return Trust.PATH
     if mention["label"]:
         return Trust.STATED
     in_a_sentence = re.search(r"[a-z]{2},? $", lead) and "successfully installed" not in lead
