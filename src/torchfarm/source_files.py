@@ -40,9 +40,17 @@ def _holds_source(path: Path) -> bool:
 
 def _ignored_by_git(folder: Path) -> set[Path]:
     """Nothing if the folder is itself ignored, as an installed copy of the built-in suites may be."""
+    ignored = _git_lists(folder, "--others", "--ignored", "--exclude-standard", "--directory")
+    return set() if folder in ignored else ignored
+
+
+def tracked_by_git(folder: Path) -> set[Path]:
+    return _git_lists(folder, "--cached")
+
+
+def _git_lists(folder: Path, *options: str) -> set[Path]:
     if not shutil.which("git"):
         return set()
-    listing = ["git", "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"]
+    listing = ["git", "ls-files", "-z", *options]
     answer = subprocess.run(listing, cwd=folder, capture_output=True, stdin=subprocess.DEVNULL)
-    ignored = {folder / os.fsdecode(name) for name in answer.stdout.split(b"\0") if name}
-    return set() if folder in ignored else ignored
+    return {folder / os.fsdecode(name) for name in answer.stdout.split(b"\0") if name}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib.util
 import math
 import os
+import sys
 import tempfile
 from pathlib import Path
 from typing import Any, Iterator
@@ -79,6 +80,7 @@ def _session(file: Message, finished: set[str], limits: Limits, send: Send) -> N
     session = _Session(Path(file["path"]).resolve(), finished, limits, send)
     root = os.path.abspath(file["root"])
     os.chdir(file["cwd"])
+    sys.path.append(os.getcwd())  # as `python -m pytest` does, but behind what is installed
     # No capture: output goes to a pipe whose tail is kept, so gigabytes of it cost no disk.
     arguments = [root, "-s", "--maxfail=0", "-o", f"cache_dir={tempfile.mkdtemp()}", "-p", "torchfarm_cell.plugin"]
     if importlib.util.find_spec("xdist"):

@@ -64,6 +64,63 @@ def test_a_requirements_file_and_modules_that_are_not_installed(project, index):
     assert project.run()["x"]["installed"]["helper"] == "2.0"
 
 
+@pytest.mark.parametrize("entry", [".", "-r dev.txt"])
+def test_a_project_whose_version_comes_from_its_build(project, entry):
+    files = wheels.project_files("mine", "0.1", build_code="extra = ''; open('litter', 'w')")
+    files["pyproject.toml"] = files["pyproject.toml"].replace('version = "0.1"', 'dynamic = ["version"]')
+    project.write(files | {"dev.txt": "-e ."})
+    project.matrix("name: x", top=f"packages: [{entry}]")
+    assert project.run()["x"]["installed"]["mine"] == "0.1"
+    if entry == ".":
+        assert not (project.folder / "litter").exists()
+        project.matrix("name: x", top='packages: [".[tset]"]')
+        assert "mine has no extra 'tset'" in project.call("run", code=2).stderr
+
+
+def test_a_flat_project_has_its_built_files_its_tracked_data_and_its_loose_modules(project):
+    build = "extra = ''; pathlib.Path('mine/generated.py').write_text('answer = 42')"
+    tests = """
+        def test_all():
+            import loose, mine.generated
+            assert "site-packages" not in mine.__file__ and open("configs/a.yaml").read() == "a: 1"
+    """
+    project.write(wheels.project_files("mine", "0.1", build_code=build))
+    project.write({"suites/__init__.py": "", "suites/test_it.py": tests, "configs/a.yaml": "a: 1", "loose.py": ""})
+    project.write({"README.md": "Hello."})
+    project.matrix("name: x", top="packages: [.]")
+    subprocess.run("git init -q && git add .", shell=True, cwd=project.folder, check=True)
+    assert outcomes(project.run()["x"]) == {"test_all": "passed"}
+    project.write({"README.md": "Changed.", "run.log": "Not tracked."})
+    project.matrix("name: x", top="packages: [.] # changed")
+    assert project.run()["x"]["cached"]
+    project.write({"configs/a.yaml": "a: 2"})
+    assert outcomes(project.run(code=1)["x"]) == {"test_all": "failed"}
+
+
+def test_modules_at_the_top_import_without_a_conftest_and_groups_are_installed(project, index):
+    index.add("helper", "1.0")
+    groups = '[dependency-groups]\nbase = ["helper"]\ntest = [{include-group = "base"}]\n'
+    project.write({"pyproject.toml": groups, "model.py": "import helper"})
+    project.matrix("name: x", top="packages: [--group test]", tests="def test_imports():\n    import model\n")
+    assert outcomes(project.run()["x"]) == {"test_imports": "passed"}
+
+
+@pytest.mark.parametrize(
+    ("files", "packages"),
+    [
+        ({"pyproject.toml": "[project]\n[dependency-groups]\ndev = []"}, [".", "--group dev"]),
+        ({"setup.py": "setup(extras_require={'docs': ['a'], 'tests': ['b>=1']})"}, [".[tests]"]),
+        ({"setup.py": "", "setup.cfg": "[options.extras_require]\ntesting =\n  b\n[other]\ntest = 1"}, [".[testing]"]),
+        ({"setup.py": "", "requirements.txt": "", "requirements-dev.txt": ""}, [".", "-r requirements-dev.txt"]),
+    ],
+)
+def test_init_finds_what_the_tests_need_and_tests_inside_the_package(project, files, packages):
+    project.write(files | {"src/mine/__init__.py": "", "src/mine/tests/test_a.py": ""})
+    project.call("init")
+    written = yaml.safe_load((project.folder / "matrix.yaml").read_text())
+    assert (written["suites"], written["packages"]) == (["src/mine/tests"], [*packages, "numpy"])
+
+
 def test_init_writes_a_matrix_that_plans_and_keeps_what_exists(project):
     project.write(wheels.project_files("mine", "0.1", extras={"test": []}) | {"tests/test_a.py": "", "noxfile.py": "#"})
     assert "add this to it" in project.call("init").stdout
@@ -100,8 +157,13 @@ def test_bisect_finds_a_cure_and_refuses_ends_that_agree(project, index, history
     assert "no test fails" in project.call(*history, "--good", "1.7.0", "--bad", "1.9.0", code=2).stderr
 
 
-def test_check_lends_pytest_and_changes_nothing(project, index, tmp_path):
+def test_bisect_names_the_obstacle_that_moving_pins_cannot_lift(project, index, history):
+    index.add("core", "1.9.0")
+    refusal = project.call(*history, "--good", "1.0.0", "--bad", "1.9.0", code=2).stderr
+    assert "core 1.9.0 cannot be installed" in refusal and "addon 0.0.0 needs core==1.0.0, but" not in refusal
 
+
+def test_check_lends_pytest_and_changes_nothing(project, index, tmp_path):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "theirs"], check=True)
     assert "has no torch" in project.call("check", "--python", tmp_path / "theirs", code=2).stderr
     (packages,) = tmp_path.glob("theirs/lib/*/site-packages")

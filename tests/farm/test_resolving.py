@@ -89,6 +89,20 @@ def test_a_blocks_index_comes_first(project):
     assert found == [{"core": "2.0.0"}, {"core": "2.0.0+cpu"}]
 
 
+def test_an_index_that_gives_nothing_is_named(project, index):
+    project.matrix(f'core: 2.0.0, indexes: ["{index.url.replace("//", "//me:sesame@")}-typo", "{index.url}"]')
+    project.run()
+    warnings = [line for line in project.last.stderr.splitlines() if line.startswith("warning")]
+    assert warnings == [f"warning: no package comes from the index {index.url}-typo. Check its address."]
+
+
+def test_a_pin_in_packages_that_contradicts_an_axis_is_named_with_its_cure(project):
+    project.matrix("core: 2.0.0", "core: 2.0.0, force: true", top='packages: ["core==1.0.0"]')
+    plain, forced = project.run().values()
+    assert plain["reason"].startswith("the cell has core 2.0.0, but `packages` asks for core==1.0.0; `force: true`")
+    assert forced["installed"]["core"] == "2.0.0"
+
+
 def test_a_folder_of_wheels_serves_as_the_index(project, index, tmp_path):
     (tmp_path / "links").mkdir()
     for name, file in index.files.items():

@@ -153,6 +153,18 @@ def test_fail_on_regression_passes_old_failures_only(project, index):
     assert change["packages"] == {"tiny": ["1.0.0", "2.0.0"]}
 
 
+def test_a_run_of_some_cells_or_suites_hides_no_failure_and_makes_none_new(project):
+    project.matrix("name: x", "name: y", tests="def test_old(): assert False\n")
+    project.write({"suites/other/test_other.py": "def test_fine(): assert True\n"})
+    project.call("run", "--out", "full", code=1)
+    project.run(code=1)
+    project.run("--suite", "other", "--fresh")
+    project.call("report", "full", "reports", "--out", "merged")
+    assert outcomes(project.cells("merged")["x"]) == {"test_old": "failed", "test_fine": "passed"}
+    project.run("--suite", "other", "--cell", "*-y")
+    assert outcomes(project.run("--fail-on", "regression")["x"])["test_old"] == "failed"
+
+
 def test_a_gpu_that_is_not_there_is_an_error(project):
     project.matrix("name: x")
     project.env["PATH"] = "/nowhere"

@@ -31,6 +31,9 @@ def wheel(name, version, code="", requires=(), tag="py3-none-any", files=None, e
 
 def project_files(name, version, requires=(), build_code="extra = ''", extras=None):
     """A project that is its own build backend. `build_code` runs in the build, and sets code to append."""
+    needs = [*requires, *(f"{need}; extra == '{extra}'" for extra, each in (extras or {}).items() for need in each)]
+    fields = [f"Requires-Dist: {need}" for need in needs] + [f"Provides-Extra: {extra}" for extra in extras or ()]
+    described = "\n".join(["Metadata-Version: 2.1", f"Name: {name}", f"Version: {version}", *fields, ""])
     backend = f"""
 import pathlib, zipfile
 
@@ -38,13 +41,15 @@ def build_wheel(folder, *_, **__):
     {build_code}
     info = "{name}-{version}.dist-info"
     files = {{str(path): path.read_text() + extra for path in pathlib.Path("{name}").glob("*.py")}}
-    files[info + "/METADATA"] = "Metadata-Version: 2.1\\nName: {name}\\nVersion: {version}\\n"
+    files[info + "/METADATA"] = {described!r}
     files[info + "/WHEEL"] = "Wheel-Version: 1.0\\nGenerator: tests\\nRoot-Is-Purelib: true\\nTag: py3-none-any\\n"
     files[info + "/RECORD"] = "".join(path + ",,\\n" for path in [*files, info + "/RECORD"])
     with zipfile.ZipFile(folder + "/{name}-{version}-py3-none-any.whl", "w") as archive:
         for path, text in files.items():
             archive.writestr(path, text)
     return "{name}-{version}-py3-none-any.whl"
+
+build_editable = build_wheel
 """
     optional = "".join(f"{extra} = {needs!r}\n" for extra, needs in (extras or {}).items())
     return {

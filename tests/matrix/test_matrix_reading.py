@@ -92,6 +92,9 @@ BOMB = "a0: &a0 [x, x, x, x, x, x, x, x, x]\n" + "".join(
     [
         ("profile: {}", ["matrix.yaml:1", "Did you mean 'profiles'?"]),
         (block("troch: 2.5"), ["matrix.yaml:3", "profiles.default[0].troch", "Did you mean 'torch'?"]),
+        (block("python-version: 3.11"), ["Did you mean 'python'?"]),
+        (block("pytorch_version: 2.5"), ["Did you mean 'torch'?"]),
+        (block("packages: [--group test]"), ["no pyproject.toml with [dependency-groups]"]),
         (block("forced: true"), ["Did you mean 'force'?"]),
         (block("from_sorce: [a]"), ["Did you mean 'from_source'?"]),
         (block("torch: 2.5, torch: 2.6"), ["matrix.yaml:3", "duplicate key 'torch'"]),

@@ -1,6 +1,5 @@
 import json
 import re
-import tomllib
 from importlib import metadata, resources
 from pathlib import Path
 from typing import Annotated
@@ -26,7 +25,7 @@ def init(folder: Annotated[Path, typer.Argument(help="The project's folder.")] =
     if not folder.is_dir():
         raise BadInput(f"{folder}: is not a folder. Name your project's.")
     requirement = _own_requirement()
-    tests = [name for name in _TEST_FOLDERS if any((folder / name).rglob("*test*.py"))]
+    tests = _test_folders(folder)
     values = {"SUITES": tests or ["builtin"], "PACKAGES": _packages(folder), "REQUIREMENT": requirement}
     for name, template in _TEMPLATES.items():
         text = resources.files("torchfarm").joinpath("templates", template).read_text(encoding="utf-8")
@@ -45,16 +44,37 @@ def init(folder: Annotated[Path, typer.Argument(help="The project's folder.")] =
     print("Next: add reports/ to .gitignore, and run `torchfarm run`.")
 
 
+def _test_folders(folder: Path) -> list[str]:
+    """Those at the top, or else those inside the packages."""
+    packages = [path.parent for pattern in ("*/__init__.py", "src/*/__init__.py") for path in folder.glob(pattern)]
+    for parents in ([folder], sorted(packages)):
+        candidates = [parent / name for parent in parents for name in _TEST_FOLDERS]
+        if found := [str(path.relative_to(folder)) for path in candidates if any(path.rglob("*test*.py"))]:
+            return found
+    return []
+
+
 def _packages(folder: Path) -> list[str]:
-    path = folder / "pyproject.toml"
-    try:
-        settings = tomllib.loads(path.read_text(encoding="utf-8-sig")) if path.exists() else {}
-    except ValueError as error:
-        raise BadInput(f"{path}: cannot be read ({error}). Mend it.") from None
-    if (folder / "setup.py").exists() or "project" in settings or "build-system" in settings:
-        extras = settings.get("project", {}).get("optional-dependencies", {})
-        return [next((f".[{name}]" for name in _TEST_EXTRAS if name in extras), "."), "numpy"]
-    return [*(f"-r {name}" for name in _REQUIREMENTS if (folder / name).exists()), "numpy"]
+    from torchfarm.matrix.requirements import project_settings
+
+    settings = project_settings(folder)
+    groups = [f"--group {name}" for name in _TEST_EXTRAS if name in settings.get("dependency-groups", {})][:1]
+    files = [f"-r {name}" for name in _REQUIREMENTS if (folder / name).exists()]
+    if not ((folder / "setup.py").exists() or "project" in settings or "build-system" in settings):
+        return [*files, *groups, "numpy"]
+    extras = [*settings.get("project", {}).get("optional-dependencies", {}), *_setup_extras(folder)]
+    own = next((f".[{name}]" for name in _TEST_EXTRAS if name in extras), ".")
+    for_tests = groups or [file for file in files if own == "." and file != "-r requirements.txt"]
+    return [own, *for_tests, "numpy"]
+
+
+def _setup_extras(folder: Path) -> list[str]:
+    """The keys that follow `extras_require`, read without running setup.py."""
+    texts = [
+        path.read_text("utf-8", "replace") for path in (folder / "setup.py", folder / "setup.cfg") if path.exists()
+    ]
+    tails = [re.split(r"\}|\n\[", text.partition("extras_require")[2])[0] for text in texts]
+    return [name for tail in tails for name in re.findall(r"(\w+)[\"']?\s*[:=]", tail)]
 
 
 def _own_requirement() -> str:

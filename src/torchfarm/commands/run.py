@@ -30,11 +30,11 @@ def run(
     from torchfarm.commands.ending import exit_code, publish
     from torchfarm.matrix.cells import select
     from torchfarm.report.text import counted
-    from torchfarm.results.changes import with_history
+    from torchfarm.results.changes import with_baseline, with_history
     from torchfarm.results.previous import read_previous
     from torchfarm.results.records import Results
     from torchfarm.run.order import parse_shard, shard_of
-    from torchfarm.run.plan import Step, load_plan, planned, resolve_all
+    from torchfarm.run.plan import Step, load_plan, planned, resolve_all, unused_indexes
     from torchfarm.run.progress import say
     from torchfarm.run.recorder import Recorder, earlier_results
     from torchfarm.run.session import Settings, open_session
@@ -56,16 +56,21 @@ def run(
         say(f"Resolving {counted(len(steps), 'cell')}:" + "".join(f"\n  {step.cell.id}" for step in steps[:200]))
         recorder = Recorder(out, start, [step.cell.id for step in steps], earlier)
         try:
-            farm.run(resolve_all(steps, session.resolver), recorder.add)
+            steps = resolve_all(steps, session.resolver)
+            for address in () if plan else unused_indexes(steps, session.resolver):
+                say(f"warning: no package comes from the index {address}. Check its address.")
+            farm.run(steps, recorder.add)
         except KeyboardInterrupt:
             if recorder.finished:
                 recorder.write()
             say(f"Interrupted with {counted(len(recorder.finished), 'cell')} kept. The same command resumes.")
             raise
 
-    results = recorder.results()
+    results, partial = recorder.results(), bool(cells or suites)
     if previous or fail_on == options.FailOn.regression:
-        results = with_history(results, before)
+        results = with_history(results, before, partial)
+    elif partial:
+        results = with_baseline(results, before, partial)
     publish(results, out, whole=not part)
     code = exit_code(results, before, fail_on)
     if troubled := [cell for cell in recorder.finished.values() if cell.status == "error"]:

@@ -67,6 +67,13 @@ class Index:
         map_in_threads(self._pages_of, unseen)
         return digest([_text_digest(text) for name in for_each for text, _ in self._pages_of(name)])
 
+    def lists_any(self, address: str, names: Iterable[str]) -> bool:
+        """Where we cannot get in, it may."""
+        try:
+            return any(self._page(f"{address.rstrip('/')}/{name}/", name, True) for name in names)
+        except FarmError:
+            return True
+
     @contextmanager
     def get(self, url: str, what: str, headers: dict[str, str] | None = None) -> Iterator[requests.Response]:
         try:

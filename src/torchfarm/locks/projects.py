@@ -1,9 +1,12 @@
 """Turns a local project into a wheel, whose contents then stand for it in the lock."""
 
+import itertools
 import shutil
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
+
+from packaging.utils import canonicalize_name
 
 from torchfarm.errors import InstallFailed
 from torchfarm.files import digest, file_digest, remove_tree, temporary_folder
@@ -11,6 +14,7 @@ from torchfarm.home import Home
 from torchfarm.locks import reasons
 from torchfarm.locks.pythons import Python
 from torchfarm.locks.uv import Uv, is_trouble, trouble
+from torchfarm.matrix.requirements import project_settings
 from torchfarm.source_files import source_files
 
 
@@ -27,6 +31,12 @@ def project_wheel(project: Path, python: Python, uv: Uv, home: Home, scratch: Pa
             raise InstallFailed(reasons.from_build("the local project failed to build", answer.stderr), answer.stderr)
 
     return cached_wheel(digest(project_digest(project), python.version), build, home, scratch)
+
+
+def may_build_in_cell(project: Path, from_source: list[str]) -> bool:
+    """A setup.py does not tell its name until it is run."""
+    name = project_settings(project).get("project", {}).get("name")
+    return canonicalize_name(name) in from_source if name else bool(from_source)
 
 
 def cached_wheel(key: str, build: Callable[[Path], None], home: Home, scratch: Path) -> Path:
@@ -49,6 +59,14 @@ def copy_project(project: Path, target: Path) -> None:
         copy = target / path.relative_to(project)
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copy2(path, copy)
+
+
+def complete_copies(wheel: Path, folders: Iterable[Path]) -> None:
+    """A copy of a package's source may shadow its installed wheel, so it gets what only the build makes."""
+    with zipfile.ZipFile(wheel) as archive:
+        for folder, name in itertools.product(folders, archive.namelist()):
+            if "/" in name and (folder / name.partition("/")[0]).is_dir() and not (folder / name).exists():
+                archive.extract(name, folder)
 
 
 def project_digest(project: Path) -> str:

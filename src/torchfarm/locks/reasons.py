@@ -34,6 +34,10 @@ def from_resolver(log: str, python: str, pins: Mapping[str, str]) -> str:
     text = re.sub(r"\{.*?\}", "", " ".join(log.partition("hint:")[0].split()))
     if found := re.search(r"(\S+) was not found in the (package registry|provided)", text):
         return f"{found[1]} is not on the package index"
+    both = re.search(r"you require ([\w.-]+)([=<>!~]\S*) and \1([=<>!~]\S*[^\s,])", text)
+    if both and (name := both[1]) in pins:
+        other = both[3] if both[2] == f"=={pins[name]}" else both[2]
+        return f"the cell has {name} {pins[name]}, but `packages` asks for {name}{other}; `force: true` overrides that"
     needs = re.findall(
         r"(?:Because|because|and) (?:all versions of )?([\w.-]+)(\S*) depends? on ([^\s,]+(?:,\S+)*)", text
     )

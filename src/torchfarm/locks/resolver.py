@@ -10,6 +10,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from packaging.utils import parse_wheel_filename
 from packaging.version import Version
 from pydantic import BaseModel
 
@@ -17,9 +18,10 @@ from torchfarm.errors import BadInput, FarmError, InstallFailed, Unresolvable
 from torchfarm.files import digest, read_cached, temporary_folder, write_atomically
 from torchfarm.home import Home
 from torchfarm.locks import reasons
-from torchfarm.locks.index import Index, IndexRefused
+from torchfarm.locks.index import Index, IndexRefused, local_path
 from torchfarm.locks.index_settings import read_settings
-from torchfarm.locks.pins import PinReader
+from torchfarm.locks.pins import PinReader, Table
+from torchfarm.locks.projects import may_build_in_cell, project_wheel
 from torchfarm.locks.pythons import Pythons
 from torchfarm.locks.records import Lock
 from torchfarm.locks.uv import Uv, is_trouble, trouble
@@ -29,6 +31,8 @@ from torchfarm.matrix.requirements import fill_in
 RUNNER_NEEDS = "pytest>=7"
 _PYTEST_AND_ITS_PARTS = ("pytest", "pluggy", "iniconfig", "pygments", "packaging", "exceptiongroup", "tomli")
 _RESOLVE_SECONDS = 900
+_NEEDS_BUILD = re.compile(r"^(?!.*No solution found).*Building source distributions for `([\w.-]+)` is disabled", re.S)
+_NO_SUCH_EXTRA = re.compile(r"The package `(\S+) @ file:[^`]*` does not have an extra named `([^`]+)`")
 
 
 class Resolution(BaseModel):
@@ -121,22 +125,44 @@ class Resolver:
             return {package["name"]: package["version"] for package in packages if package["name"] in autos}
         return {}
 
-    def _compile(self, cell: Cell, pins: dict[str, str], force: bool = False) -> list[dict[str, Any]]:
+    def _compile(self, cell: Cell, pins: dict[str, str], force: bool = False) -> list[Table]:
         """Wheels are tried first. Then source builds, where allowed; then today's pytest, on a day that had none."""
+        cell, projects = self._with_wheels(cell)
         block = cell.block
         attempts: list[list[str]] = [[]]
         if buildable := [name for name in block.from_source if not self._has_wheel(cell, name, pins.get(name))]:
             attempts.append([f"--no-binary={name}" for name in buildable])
         for options in attempts:
             answer = self._call_uv(cell, pins, force, options)
+            # A folder or a git URL has no wheel to prefer, and may have to be asked for its version.
+            while (found := _NEEDS_BUILD.search(answer.stderr)) and (
+                option := f"--no-binary={found[1]}"
+            ) not in options:
+                options = [*options, option]
+                answer = self._call_uv(cell, pins, force, options)
             if answer.returncode and block.as_of and "pytest" in answer.stderr:
                 exempt = [f"--exclude-newer-package={name}=false" for name in _PYTEST_AND_ITS_PARTS]
                 answer = self._call_uv(cell, pins, force, [*options, *exempt])
             if answer.returncode == 0:
-                return list(tomllib.loads(answer.stdout).get("packages", []))
+                if found := _NO_SUCH_EXTRA.search(answer.stderr):
+                    raise BadInput(f"{found[1]} has no extra '{found[2]}'. Mend `packages` in the matrix.")
+                packages = tomllib.loads(answer.stdout).get("packages", [])
+                return [package | projects.get(package["name"], {}) for package in packages]
             if "No solution found" not in answer.stderr or is_trouble(answer.stderr):
                 break
         raise self._failure(cell, pins, answer.stderr)
+
+    def _with_wheels(self, cell: Cell) -> tuple[Cell, dict[str, Table]]:
+        """uv is given each local project's wheel, or it would run the build in the user's own folder."""
+        block, lines, projects = cell.block, [], {}
+        for line in block.packages:
+            found = re.fullmatch(r"-e (file:[^\[]+)(.*)", line)
+            if found and (project := local_path(found[1])) and not may_build_in_cell(project, block.from_source):
+                wheel = project_wheel(project, self.pythons.get(cell.python), self.uv(block), self.home, self.scratch)
+                projects[str(parse_wheel_filename(wheel.name)[0])] = {"directory": {"path": str(project)}}
+                line = wheel.as_uri() + found[2]
+            lines.append(line)
+        return replace(cell, block=replace(block, packages=lines)), projects
 
     def _has_wheel(self, cell: Cell, name: str, version: str | None) -> bool:
         wheels_only = replace(cell, block=replace(cell.block, from_source=[]))

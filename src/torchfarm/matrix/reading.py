@@ -15,7 +15,7 @@ from pydantic import BaseModel, BeforeValidator
 from torchfarm import bundled
 from torchfarm.errors import suggestion
 from torchfarm.matrix.records import Block, Matrix, Rule
-from torchfarm.matrix.requirements import requirement_line
+from torchfarm.matrix.requirements import requirement_lines
 from torchfarm.matrix.values import PYTHONS, Value, expand_range, parse_value, series_of
 from torchfarm.yamlfile import Place, YamlFile, as_list, read_yaml
 
@@ -107,7 +107,8 @@ class _Reader:
         for name, value in settings.env.items():
             if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) or "\0" in value:
                 raise self.error((*place, "env", name), "expected NAME: text, with letters, digits and _ in the name.")
-        lines = self._each(settings.packages, (*place, "packages"), lambda text: requirement_line(text, self.folder))
+        groups = self._each(settings.packages, (*place, "packages"), lambda text: requirement_lines(text, self.folder))
+        lines = [line for group in groups for line in group]
         indexes = self._each(settings.indexes, (*place, "indexes"), _index_address)
         return _Settings(packages=lines, indexes=indexes, env=settings.env)
 
@@ -161,8 +162,9 @@ class _Reader:
         valid = [*MAIN_AXES, *_Options.model_fields]
         if name in _Top.model_fields:
             raise self.error(place, f"'{name}' belongs at the top of the file, not in a block. Remove its indentation.")
-        meant = ["torch"] if name == "pytorch" else difflib.get_close_matches(name, valid, n=1, cutoff=0.8)
-        if meant and name not in (*MAIN_AXES, *_LOOK_ALIKES) and abs(len(name) - len(meant[0])) <= 2:
+        stem = re.sub(r"^py(?=torch(-versions?)?$)|-versions?$", "", name)  # as CI matrices name them
+        meant = difflib.get_close_matches(stem, valid, n=1, cutoff=0.8)
+        if meant and name not in (*MAIN_AXES, *_LOOK_ALIKES) and abs(len(stem) - len(meant[0])) <= 2:
             raise self.error(place, f"unknown key '{name}'. Did you mean '{meant[0]}'?")
 
     def _values(self, name: str, data: Any, place: Place) -> list[Value]:

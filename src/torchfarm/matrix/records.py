@@ -20,7 +20,7 @@ class Block:
     from_source: list[str]
     as_of: date | None
     packages: list[str]
-    """Requirement lines, the matrix's own included. A local project is `-e ./path[extras]`."""
+    """Requirement lines, the matrix's own included. A local project is `-e file:///path[extras]`."""
     indexes: list[str]
     env: dict[str, str]
     """As typed: `${NAME}` is filled in only when a cell runs."""

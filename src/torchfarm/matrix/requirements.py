@@ -2,20 +2,49 @@
 
 import os
 import re
+import tomllib
 from pathlib import Path
+from typing import Any
 
+from packaging.dependency_groups import resolve_dependency_groups
 from packaging.requirements import InvalidRequirement, Requirement
 
-from torchfarm.errors import BadInput
+from torchfarm.errors import BadInput, suggestion
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 
-def requirement_line(typed: str, folder: Path) -> str:
-    """One line of a requirements file that is read from `folder`. Raises ValueError with words for the user."""
+def requirement_lines(typed: str, folder: Path) -> list[str]:
+    """Lines of a requirements file that is read from `folder`. Raises ValueError with words for the user."""
     text = typed.strip()
     if not text or not text.isprintable():
         raise ValueError("a package is one line of text.")
+    if found := re.fullmatch(r"--group[ =]+(\S+)", text):
+        return _group(found[1], folder)
+    return [_line(text, folder)]
+
+
+def _group(name: str, folder: Path) -> list[str]:
+    groups = project_settings(folder).get("dependency-groups")
+    if not groups:
+        raise ValueError("there is no pyproject.toml with [dependency-groups] beside this file.")
+    if name not in groups:
+        raise ValueError(f"pyproject.toml has no dependency group '{name}'. {suggestion(name, groups)}")
+    try:
+        return list(resolve_dependency_groups(groups, name))
+    except ExceptionGroup as faults:
+        raise ValueError(f"the dependency group '{name}' is faulty ({faults.exceptions[0]}). Mend it.") from None
+
+
+def project_settings(folder: Path) -> dict[str, Any]:
+    path = folder / "pyproject.toml"
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig")) if path.exists() else {}
+    except ValueError as error:
+        raise BadInput(f"{path}: cannot be read ({error}). Mend it.") from None
+
+
+def _line(text: str, folder: Path) -> str:
     if found := re.fullmatch(r"(-[rc]) *(.+)|()([^@ ]+\.(?:txt|in))", text):
         path = folder / (found[2] or found[4])
         if not path.is_file():
@@ -28,7 +57,6 @@ def requirement_line(typed: str, folder: Path) -> str:
             return target
         if not any((path / name).is_file() for name in ("pyproject.toml", "setup.py")):
             raise ValueError(f"{found[1]} has no pyproject.toml or setup.py. Paths are relative to this file.")
-        # Only as an editable may uv ask a project for its metadata while source builds are off.
         return f"-e {target}"
     try:
         return str(Requirement(text))

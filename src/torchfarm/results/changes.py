@@ -16,7 +16,7 @@ _BAD = (*FAILURES, "reproduced", "unresolvable", "install-failed")
 _CELLS = TypeAdapter(list[CellResult])
 
 
-def with_history(results: Results, previous: Results) -> Results:
+def with_history(results: Results, previous: Results, partial: bool = False) -> Results:
     """Carries the previous history on and appends the new transitions. Doing it twice changes nothing."""
     carried = {change.model_dump_json(): change for change in previous.history}
     own = [change for change in results.history if change.model_dump_json() not in carried]
@@ -28,7 +28,7 @@ def with_history(results: Results, previous: Results) -> Results:
         if _undated(change) not in known and change.model_dump_json() not in carried
     ]
     history = sorted([*carried.values(), *own, *new], key=lambda change: change.date)
-    return results.model_copy(update={"history": history, BASELINE: _baseline(results, previous)})
+    return with_baseline(results.model_copy(update={"history": history}), previous, partial)
 
 
 def regressions(results: Results, previous: Results) -> list[str]:
@@ -97,19 +97,27 @@ def _findings(results: Results) -> dict[tuple[str, str], CellResult]:
         kept = _CELLS.validate_python(getattr(results, BASELINE, []))
     except ValidationError:
         raise BadInput(f"the previous results have a damaged '{BASELINE}' field. Remove that field.") from None
-    return {cell.key: cell for cell in [*kept, *results.cells] if cell.status != "error"}
+    findings = {cell.key: cell for cell in kept}
+    for cell in (cell for cell in results.cells if cell.status != "error"):
+        earlier = findings[cell.key].checks if cell.key in findings else []
+        findings[cell.key] = cell.model_copy(update={"checks": [*earlier, *cell.checks]})
+    return findings
 
 
-def _baseline(results: Results, previous: Results) -> list[dict[str, object]]:
-    """Without it, one lost night would hide a change, or make an old failure look new."""
+def with_baseline(results: Results, previous: Results, partial: bool) -> Results:
+    """Without it, a lost night, or a run of some cells or suites, would hide a change or make an old failure new."""
     expected = {cell.id for cell in [*results.planned, *results.cells]}
-    measured = {cell.key for cell in results.cells if cell.status != "error"}
+    measured = {cell.key: cell for cell in results.cells if cell.status != "error"}
+    kept = []
+    for key, cell in _findings(previous).items():
+        if key not in measured and (partial or cell.id in expected):
+            kept.append(cell)
+        elif partial and (suites := {check.suite for check in measured[key].checks}):
+            checks = [check for check in cell.checks if check.suite not in suites]
+            kept += [cell.model_copy(update={"checks": checks})] if checks else []
     bulk = {"log": True, "checks": {"__all__": {"traceback", "message"}}}
-    return [
-        cell.model_dump(mode="json", exclude=bulk, exclude_defaults=True)  # type: ignore[arg-type]
-        for key, cell in _findings(previous).items()
-        if cell.id in expected and key not in measured
-    ]
+    baseline = [cell.model_dump(mode="json", exclude=bulk, exclude_defaults=True) for cell in kept]  # type: ignore[arg-type]
+    return results.model_copy(update={BASELINE: baseline})
 
 
 def _identity(check: Check) -> tuple[str, str]:

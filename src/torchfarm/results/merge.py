@@ -10,7 +10,7 @@ def merge(parts: Iterable[Results]) -> Results:
     merged = Results()
     for part in parts:
         for cell in part.cells:
-            cells[cell.key] = prevailing(cells[cell.key], cell) if cell.key in cells else cell
+            cells[cell.key] = _joined(cells[cell.key], cell) if cell.key in cells else cell
         merged = merged.model_copy(update=part.model_extra)
         merged.planned += part.planned
         merged.suites |= part.suites
@@ -20,6 +20,21 @@ def merge(parts: Iterable[Results]) -> Results:
     position = {cell.id: number for number, cell in enumerate(merged.planned)}
     merged.cells = sorted(cells.values(), key=lambda cell: position.get(cell.id, len(position)))
     return merged
+
+
+def _joined(first: CellResult, second: CellResult) -> CellResult:
+    """Runs of different suites in the same environment add up."""
+    chosen = prevailing(first, second)
+    other = first if chosen is second else second
+    if not chosen.installed or _environment(chosen) != _environment(other):
+        return chosen
+    suites = {check.suite for check in chosen.checks}
+    more = [check for check in other.checks if check.suite not in suites]
+    return chosen.model_copy(update={"checks": [*chosen.checks, *more]})
+
+
+def _environment(cell: CellResult) -> object:
+    return cell.installed, cell.lock and cell.lock.digest
 
 
 def prevailing(first: CellResult, second: CellResult) -> CellResult:

@@ -131,7 +131,7 @@ class Bisection:
             steps += resolve_all([Step(cell)], self.resolver)
             if not steps[-1].result or steps[-1].result.status == "error":
                 return steps[-1]
-        return steps[0]
+        return steps[-1]  # its reason names no pin that could have moved
 
 
 def _compare(result: CellResult, target: Check) -> str:

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from torchfarm.environments.backend import Backend
+from torchfarm.environments.backend import Backend, Recipe
 from torchfarm.environments.budget import Budget
 from torchfarm.environments.building import Builder
 from torchfarm.errors import FarmError, Incompatible
@@ -81,16 +81,15 @@ class Farm:
         """The cell's tests are in the current folder, as for a run."""
         budget = Budget(self.resolver.home, self.backend, self.max_disk, {cell.id: lock}, self.catalog.size)
         say(f"Opening {cell.id} ({self.backend.name}; about {show_size(budget.new)} to install).")
-        with (
-            budget.room_for(cell.id),
-            self.backend.open(self.builder.recipe(lock, cell.block)) as environment,
-            temporary_folder(self.resolver.scratch) as folder,
-        ):
-            return environment.shell(self.tester(cell).job(folder, arguments))
+        with budget.room_for(cell.id):
+            recipe = self.builder.recipe(lock, cell.block)
+            with self.backend.open(recipe) as environment, temporary_folder(self.resolver.scratch) as folder:
+                return environment.shell(self.tester(cell, recipe).job(folder, arguments))
 
-    def tester(self, cell: Cell) -> Tester:
+    def tester(self, cell: Cell, recipe: Recipe | None = None) -> Tester:
+        projects = [recipe.wheels[pin.name] for pin in recipe.lock.pins if pin.path] if recipe else []
         variables = {name: fill_in(text) for name, text in cell.block.env.items()}
-        return Tester(self.catalog, self.limits, scrubber_for(cell, self.resolver), variables)
+        return Tester(self.catalog, self.limits, scrubber_for(cell, self.resolver), variables, projects=projects)
 
     def _prepare(self, step: Step) -> _Work | CellResult:
         if step.lock is None:
@@ -146,7 +145,7 @@ class Farm:
                 with self.test_slots:
                     stage, started = "test", time.monotonic()
                     progress.stage(cell.id, "testing")
-                    findings = self.tester(cell).run(
+                    findings = self.tester(cell, recipe).run(
                         environment, suites, folder, lambda done: progress.stage(cell.id, "testing", done)
                     )
                     stages[stage] = seconds_since(started)

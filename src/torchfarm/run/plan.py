@@ -1,5 +1,6 @@
 """A plan: cells with their locks. Saved to a file, it lets every shard work from one state of the index."""
 
+import re
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -86,6 +87,16 @@ def resolve_all(steps: Sequence[Step], resolver: Resolver) -> list[Step]:
     with in_parallel(resolve, steps, min(8, 2 * machine.cores())) as finished:
         by_id = {step.cell.id: step for step in finished}
     return [by_id[step.cell.id] for step in steps]
+
+
+def unused_indexes(steps: Sequence[Step], resolver: Resolver) -> list[str]:
+    """uv passes over a mistyped index in silence, and the cell then tests the default index's build."""
+    used: dict[str, bool] = {}
+    for step in steps:
+        for typed in step.cell.block.indexes if step.lock else ():
+            index, address = resolver.index(step.cell.block), re.sub(r"^[\w-]+=", "", fill_in(typed))
+            used[typed] = used.get(typed) or index.lists_any(address, step.lock.versions if step.lock else ())
+    return [re.sub(r"//[^/]*@", "//", typed) for typed, is_used in used.items() if not is_used]
 
 
 def seconds_since(started: float) -> float:

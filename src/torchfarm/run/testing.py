@@ -14,6 +14,7 @@ from pydantic import BaseModel
 
 from torchfarm.environments.backend import Job, Runs
 from torchfarm.errors import FarmError, InstallFailed
+from torchfarm.locks.projects import complete_copies
 from torchfarm.results.records import Check, Gpu
 from torchfarm.scrub import Scrubber
 from torchfarm.suites.catalog import RUNNER, Catalog, Suite
@@ -53,10 +54,14 @@ class Tester:
     variables: Mapping[str, str]
     lent: list[str] = field(default_factory=list)
     """A folder of packages that the environment lacks."""
+    projects: Sequence[Path] = ()
+    """The wheels of the user's own packages."""
 
     def job(self, folder: Path, arguments: list[str]) -> Job:
         """Each cell has a copy of the tests, which may write beside themselves."""
         shutil.copytree(self.catalog.snapshot, folder, dirs_exist_ok=True)
+        for wheel in self.projects:
+            complete_copies(wheel, [*folder.glob("tests-*"), *folder.glob("tests-*/src")])
         threads = dict.fromkeys(
             ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(self.limits.threads)
         )

@@ -1,6 +1,7 @@
 """Finds the suites, and takes a snapshot of their files, so that edits during a run cannot reach it."""
 
 import os
+import re
 import shutil
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -10,7 +11,7 @@ from pathlib import Path
 from torchfarm import bundled
 from torchfarm.errors import BadInput
 from torchfarm.files import digest, file_digest
-from torchfarm.source_files import source_files
+from torchfarm.source_files import source_files, tracked_by_git
 from torchfarm.suites import reading
 from torchfarm.suites.knowledge import Knowledge, read_knowledge
 from torchfarm.suites.pytest_config import CONFIG_FILES, settings_in, test_file_patterns
@@ -18,6 +19,9 @@ from torchfarm.units import show_size
 
 MAX_BYTES = 500_000_000
 RUNNER = "runner"
+_SMALL_BYTES = 1_000_000
+_ALL_SMALL_BYTES = 50_000_000
+_NOT_DATA = re.compile(r"^(\.git|docs?/|noxfile\.py$)|(^|/)matrix[^/]*\.ya?ml$|\.(md|rst)$")
 
 
 @dataclass(frozen=True)
@@ -86,12 +90,12 @@ def take_catalog(roots: Sequence[Path], project: Path, extra: Sequence[Path], sn
 
 
 class _Tree:
-    """Suite folders under one pytest root, with the Python files and settings around them."""
+    """Suite folders under one pytest root, with the project's files around them."""
 
     def __init__(self, top: Path, roots: list[Path], extra: Sequence[Path], name: str) -> None:
         self.top, self.roots, self.name = top, roots, name
         self.settings = settings_in(top)
-        around = [] if top in roots else filter(_may_be_loaded, source_files(top))
+        around = [] if top in roots else _around(top)
         wanted = [*roots, *(path for path in extra if path.is_relative_to(top))]
         inside = [file for path in wanted for file in (source_files(path) if path.is_dir() else [path])]
         self.files = sorted({*around, *inside})
@@ -149,8 +153,17 @@ def _package_of(path: Path) -> Path:
     return bundled.ANYATTN if path.is_relative_to(bundled.ANYATTN) else bundled.CELL_RUNNER
 
 
-def _may_be_loaded(path: Path) -> bool:
-    return (path.suffix == ".py" and path.name != "noxfile.py") or path.name in CONFIG_FILES
+def _around(top: Path) -> list[Path]:
+    """What tests may load from the project: code, settings, and small data. Any change to it reruns them."""
+    files, tracked = source_files(top), tracked_by_git(top)
+    data = {
+        path: size
+        for path in files
+        if path in tracked and not _NOT_DATA.search(str(path.relative_to(top)))
+        if (size := path.stat().st_size) <= _SMALL_BYTES
+    }
+    code = [path for path in files if (path.suffix == ".py" and path.name != "noxfile.py") or path.name in CONFIG_FILES]
+    return [*code, *(data if sum(data.values()) <= _ALL_SMALL_BYTES else ())]
 
 
 def _top_of(root: Path, project: Path) -> Path:

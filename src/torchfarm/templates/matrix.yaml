@@ -1,6 +1,7 @@
 version: 1
 suites: @SUITES@ # add `builtin` for the known failures of torch, xformers and triton
 packages: @PACKAGES@ # installed in every cell
+files: [] # what tests read outside their folders, unless it is small and tracked by git
 
 profiles:
   default:
