@@ -1,9 +1,14 @@
 import random
 import threading
+from types import SimpleNamespace
 
 import pytest
 
+from torchfarm.environments.backend import UNTIL_STORED
+from torchfarm.environments.budget import Budget
 from torchfarm.files import disk_usage
+from torchfarm.home import Home
+from torchfarm.locks.records import Lock
 
 MB = 1_000_000
 NOISE = random.Random(0).randbytes(300_000)
@@ -55,3 +60,19 @@ def test_clean_frees_ours_and_nobody_elses(project, tmp_path):
     assert disk_usage(project.home / "farm-1") == 0
     assert disk_usage(project.home / "their uv") == theirs > MB
     assert (project.home / "results").read_text() == "theirs"
+
+
+@pytest.mark.parametrize(("built", "dropped"), [("ab", []), ("b", ["b"])])
+def test_room_for_building_is_made_only_for_an_image_that_is_missing(tmp_path, monkeypatch, built, dropped):
+    monkeypatch.setenv("TORCHFARM_HOME", str(tmp_path))
+    seen = []
+    images = SimpleNamespace(
+        needs=lambda lock: {lock.python: 4_000_000, UNTIL_STORED + lock.python: 3_000_000},
+        stored=lambda: dict.fromkeys(built, 4_000_000),
+        drop=seen.extend,
+    )
+    home = Home()
+    with home.scratch():
+        budget = Budget(home, images, 9_000_000, {name: Lock(python=name, pins=()) for name in "ab"}, tests=0)
+        with budget.room_for("a"):
+            assert seen == dropped

@@ -9,6 +9,9 @@ from typing import Protocol
 from torchfarm.locks.records import Lock
 from torchfarm.locks.uv import Uv
 
+UNTIL_STORED = "~until "
+"""Before a piece's name: the room that making it takes. A backend makes one such piece at a time."""
+
 
 @dataclass(frozen=True)
 class Recipe:

@@ -7,7 +7,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
-from torchfarm.environments.backend import Backend
+from torchfarm.environments.backend import UNTIL_STORED, Backend
 from torchfarm.errors import BadInput, FarmError
 from torchfarm.files import disk_usage
 from torchfarm.home import Home
@@ -86,7 +86,10 @@ class Budget:
         """False if the cell has to wait for another to end."""
         stored = self.backend.stored()
         held = {piece for each in (cell, *self.active) for piece in self.needs[each]}
-        held_size = self.fixed + sum(stored.get(piece, self.wanted[piece]) for piece in held)
+        making = {piece for piece in held if piece.startswith(UNTIL_STORED)}
+        unmade = [self.wanted[piece] for piece in making if piece.removeprefix(UNTIL_STORED) not in stored]
+        held_size = self.fixed + max(unmade, default=0)
+        held_size += sum(stored.get(piece, self.wanted[piece]) for piece in held - making)
         spare = {piece: size for piece, size in stored.items() if piece not in held}
         if held_size > self.limit and self.active:
             return False

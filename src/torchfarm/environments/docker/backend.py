@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from torchfarm import bundled
-from torchfarm.environments.backend import Recipe
+from torchfarm.environments.backend import UNTIL_STORED, Recipe
 from torchfarm.environments.docker import container
 from torchfarm.environments.docker.engine import Engine, talking
 from torchfarm.environments.docker.layers import Layer, cell_tag, layers_of, place_and_size
@@ -43,8 +43,9 @@ class DockerBackend:
             layers += layers_of(wheels_only, self.base, compiler=True)
         light = [pin for layer in layers if layer.kind == "light" for pin in layer.pins]
         building = 2 * max(layer.size for layer in layers)
-        pieces = {layer.tag: layer.size for layer in layers} | {cell_tag(lock, self.base, bool(self.gpus)): 0}
-        return pieces | self.cache.needs(light) | {f"~building {building}": building}
+        image = cell_tag(lock, self.base, bool(self.gpus))
+        pieces = {layer.tag: layer.size for layer in layers} | {image: 0, UNTIL_STORED + image: building}
+        return pieces | self.cache.needs(light)
 
     def stored(self) -> dict[str, int]:
         """A layer goes before the one that it stands on."""
