@@ -26,6 +26,15 @@ def wait_for(condition, seconds=90):
     return answer
 
 
+class Command(subprocess.Popen):
+    """A failed test ends its command. Popen would wait for it."""
+
+    def __exit__(self, failure, *rest):
+        if failure:
+            self.kill()
+        return super().__exit__(failure, *rest)
+
+
 class Project:
     """A user's folder, with a farm of its own, in which the real command runs."""
 
@@ -59,7 +68,7 @@ class Project:
     def start(self, *arguments, **options):
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         command = [sys.executable, "-m", "torchfarm", *map(str, arguments)]
-        return subprocess.Popen(command, cwd=self.folder, env=self.env, **pipes | options)
+        return Command(command, cwd=self.folder, env=self.env, **pipes | options)
 
     def call(self, *arguments, code=0, typed=None):
         with self.start(*arguments) as process:
