@@ -40,7 +40,7 @@ profiles:
     # xformers, or torchvision, from another torch's time.
     - {python: "3.12", torch: "2.5.1", xformers: ["0.0.27", "0.0.31"], force: true}
     - {python: "3.10", torch: "2.0.1", xformers: "0.0.26.post1", force: true, packages: *of-its-time}
-    - {python: "3.12", torch: "2.5.1", torchvision: ["0.20.1", "0.21.0"], force: true}
+    - {python: "3.12", torch: ["2.5.1", "2.6.0"], torchvision: ["0.20.1", "0.21.0"], force: true}
     # An old torch with today's numpy or setuptools, or with no setuptools.
-    - {python: "3.10", torch: ["2.1", "2.2", "2.3"], numpy: "2.2", packages: "setuptools<70"}
+    - {python: "3.10", torch: ["1.13", "2.0", "2.1", "2.2", "2.3"], numpy: "2.2", packages: "setuptools<70"}
     - {python: "3.10", torch: ["2.1", "2.3"], setuptools: [latest, none], packages: "numpy<2"}

@@ -7,6 +7,10 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 _URL = re.compile(r"\b[a-z][a-z0-9+]{1,12}://[^\s`'\"<>)]+")
+# A library's error may quote an install command, and so an index that this run never used.
+_INDEX_OPTION = re.compile(
+    rf"(?<![\w-])((?:--(?:extra-)?index-url|--(?:default-)?index|--find-links|-[if])[ =]+['\"]?)({_URL.pattern})"
+)
 _SECRET_NAME = re.compile(r"PASSWORD|TOKEN|SECRET|API_KEY|ACCESS_KEY", re.IGNORECASE)
 _SHORTEST_SECRET = 6
 
@@ -22,6 +26,7 @@ class Scrubber:
 
     def text(self, text: str, places: Mapping[str, str] | None = None) -> str:
         """For a test's words. Links stay, unless they lead to an index."""
+        text = _INDEX_OPTION.sub(lambda option: option[1] + _hide(option[2]), text)
         text = _URL.sub(lambda url: _hide(url[0]) if _host(url[0]) in self.hosts else _without_login(url[0]), text)
         for secret in sorted(self.secrets, key=len, reverse=True):
             text = text.replace(secret, "<secret>")

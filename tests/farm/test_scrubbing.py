@@ -1,0 +1,21 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from torchfarm.scrub import Scrubber
+
+PUBLISHED = Path(__file__).parents[2] / "reports/published/results.json"
+
+
+@pytest.mark.parametrize(
+    "option", ["--index-url ", "--extra-index-url=", "--index ", "--default-index ", "--find-links ", "-i ", "-f '"]
+)
+def test_an_index_quoted_in_an_error_is_hidden_and_other_links_stay(option):
+    said = "pip install tiny {}{}\nSee https://docs.example/tiny"
+    scrubbed = Scrubber({}).text(said.format(option, "https://me:word@wheels.example/whl/cu130"))
+    assert scrubbed == said.format(option, "<index>/cu130")
+
+
+def test_the_published_results_link_only_to_sources():
+    assert set(re.findall(r"https?://([\w.-]+)", PUBLISHED.read_text())) == {"github.com"}
