@@ -15,6 +15,8 @@ _INDEX_OPTION = re.compile(
     rf"(?P<gap>[ =]+['\"]?)(?P<url>{_URL.pattern})"
 )
 _INSTALL_COMMAND = re.compile(r"\b(?:pip3?|pipx|uv)\b|^\s*$")
+# pytest and torch name a temporary folder after whoever runs them.
+_USER_FOLDER = re.compile(r"(?<=/)(pytest-of-|torchinductor_)[\w.@-]+(?=/)")
 _LARGEST_TEXT = 100_000_000
 _LONGEST_COMMAND = 500
 
@@ -73,7 +75,7 @@ class Scrubber:
         for path in sorted(names, key=len, reverse=True):
             if len(path) > len("/usr") and path in text:  # too short a path, such as / or /usr, is no one's own
                 text = re.sub(rf"(?<![\w>]){re.escape(path)}(?![\w-])", names[path], text)
-        return text
+        return _USER_FOLDER.sub(r"\1<user>", text)
 
 
 def hide_secrets_in_files(folder: Path, scrubber: Scrubber) -> None:

@@ -19,6 +19,12 @@ def test_an_index_quoted_in_an_error_is_hidden_and_other_links_stay(option):
     assert scrubbed == said.format(option, "<index>/cu130")
 
 
+@pytest.mark.parametrize("folder", ["pytest-of-", "torchinductor_"])
+def test_a_temporary_folder_loses_the_name_of_its_user(folder):
+    said = "cannot open /tmp/{}/pytest-0/a.wav, see tests/torchinductor_test.py"
+    assert Scrubber({}).text(said.format(folder + "jo.doe-2")) == said.format(folder + "<user>")
+
+
 def test_the_published_results_hold_no_index_login_or_home():
     text = read_results(bundled.PUBLISHED_RESULTS).model_dump_json()
     assert set(re.findall(r"https?://([\w.-]+)", text)) <= ALLOWED_HOSTS
