@@ -53,7 +53,7 @@ profiles:
   nightly:
     # Every xformers release with the torch that it asks for, on every Python.
     - &old-xformers
-      python: ">=3.8"
+      python: &every-python [">=3.8", "3.15"] # a range ends at 3.14
       torch: auto
       xformers: ">=0.0.16,<0.0.26"
       packages: &old-family [torchvision, torchaudio, "numpy<2", "setuptools<70"]
@@ -61,7 +61,7 @@ profiles:
     - &xformers {<<: *old-xformers, xformers: ">=0.0.26", packages: &family [torchvision, torchaudio]}
     # Every torch series alone, on every Python. torchvision and torchaudio came later than torch to 3.11 and 3.13.
     - &oldest-torch
-      python: ">=3.8"
+      python: *every-python
       torch: ">=1.12,<2"
       xformers: none
       packages:
@@ -87,6 +87,11 @@ profiles:
     - {<<: *torch-before-3-13, python: "3.12", simulate_gpus: all}
     - {<<: *torch, python: "3.12", simulate_gpus: all}
     - {<<: *torch-2-11, python: "3.12", simulate_gpus: all}
+    # On these Pythons, the same request gets another triton or another torch.
+    - {<<: *xformers, python: "3.10", xformers: ["0.0.27", "0.0.35"], simulate_gpus: all}
+    - {<<: *old-torch, python: "3.12", torch: "2.2", simulate_gpus: all}
+    - {<<: *torch-before-3-13, python: "3.10", torch: "2.3", simulate_gpus: all}
+    - {<<: *torch-before-3-13, python: "3.13", torch: "2.5", simulate_gpus: all}
     # From 0.0.35, xformers accepts any later torch.
     - {python: "3.12", torch: ["2.10", ">=2.13"], xformers: auto, packages: *family, simulate_gpus: all}
     - {<<: *torch-2-11, python: "3.12", xformers: auto, simulate_gpus: all}
@@ -117,7 +122,7 @@ profiles:
       xformers: "0.0.28.post3"
       triton: none
       packages: ["torchaudio==2.5.1", soundfile, "transformers==4.57.*"]
-      simulate_gpus: sm_86
+      simulate_gpus: all
     - python: "3.12"
       torch: "2.9.1"
       packages: ["torchaudio==2.9.1", "torchcodec==0.8.1", "transformers==4.57.*"]
