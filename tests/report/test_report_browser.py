@@ -1,10 +1,12 @@
 """The page, in a real Chromium."""
 
 import re
+from datetime import timedelta
 from urllib.parse import parse_qs, urlencode
 
 import pytest
 from report_samples import (
+    DATE,
     MARKUP,
     TOKEN_ERROR,
     cell,
@@ -116,6 +118,32 @@ def test_one_tile_names_only_the_pythons_with_its_result(visit):
     page.locator(".tile.works").click()
     page.get_by_text("The same result in 3 other cells").click()
     expect(page.get_by_role("dialog").get_by_role("link", name=cells[0].id)).to_be_visible()
+
+
+def test_a_tile_is_dated_only_by_a_result_from_before_the_sweep(visit):
+    ages = {"2.6.0": [0, 1], "2.5.1": [0, 9, 2]}
+    cells = []
+    for torch, days_old in ages.items():
+        for minor, days in enumerate(days_old, start=10):
+            cells.append(cell(f"3.{minor}", torch, date=DATE - timedelta(days)))
+    fresh, old = visit(Results(cells=cells)).locator(".tile").all_inner_texts()
+    assert "py 3.10–3.11" in fresh
+    assert "2026" not in fresh
+    assert "py 3.10–3.12" in old
+    assert "2026-02-23" in old
+
+
+def test_what_does_not_install_comes_last_in_its_line(visit):
+    refused = cell("3.8", xformers="0.0.27", status="unresolvable", reason="no wheel")
+    page = visit(Results(cells=[refused, cell()]), layout="packed")
+    assert page.locator(".tile .symbol").all_inner_texts() == ["✓", "⊘"]
+
+
+def test_a_patch_of_python_that_fails_is_not_shown_as_its_series(visit):
+    patch = cell("3.13.8", checks=[check(outcome="failed")])
+    page = visit(Results(cells=[cell("3.12"), cell("3.13"), patch]))
+    expect(page.locator(".tile.broken")).to_contain_text("py 3.13.8 ")
+    expect(page.locator(".tile.works")).to_contain_text("py 3.12–3.13 ")
 
 
 def test_an_unresolvable_cell_stands_by_the_release_it_tried_and_is_not_forced(visit):

@@ -113,13 +113,18 @@ const lacksWheel = (cell) => cell.why?.kind === "no-wheel";
 function twinKey(cell) {
   const versions = namedPackages(cell).filter((name) => name !== "python" || ACROSS === "python").map((name) => [name, versionOf(cell, name)]);
   const result = [cell.target, cell.verdict, cell.status, cell.surprise, cell.causes, cell.counts, lacksWheel(cell) ? [cell.why.package, cell.why.version] : cell.system ? cell.brief : cell.reason];
-  return JSON.stringify([versions.length ? versions : cell.id, result, cell.evidence, cell.date, cell.asOf, cell.forced, cell.special]);
+  return JSON.stringify([versions.length ? versions : cell.id, result, cell.evidence, cell.asOf, cell.forced, cell.special]);
 }
 
-/** "3.8, 3.10–3.12": a range only where every Python in it is there. */
+/** "3.8, 3.10–3.12": a range only where every Python in it is there. A patch that was asked for speaks for no other. */
 function pythonsOf(cells) {
+  const asksForPatch = (cell) => /^3\.\d+\.\d+$/.test(cell.requested.python);
+  function nameOf(version) {
+    const own = cells.filter((cell) => versionOf(cell, "python") === version);
+    return own.every(asksForPatch) ? unique(own.map((cell) => cell.requested.python)) : version;
+  }
   const runs = [];
-  for (const version of versionsIn(cells, "python")) {
+  for (const version of versionsIn(cells, "python").flatMap(nameOf)) {
     const last = runs.at(-1);
     if (last?.at(-1).replace(/\d+$/, (minor) => Number(minor) + 1) === version) last.push(version);
     else runs.push([version]);

@@ -23,9 +23,14 @@ function grids(cells, layout, target) {
   return h("div", { onkeydown: moveWithArrows }, plain.length && special.length ? apart() : grid(cells, layout, withPython, target));
 }
 
+/** What has an answer on this target comes first, then what was not tried there, then what nobody can install. */
+function placeInLine(cell) {
+  if (["not-installable", "does-not-install"].includes(cell.verdict)) return 2;
+  return cell.status === "untried" ? 1 : 0;
+}
+
 function grid(cells, layout, withPython, target) {
-  // What was tried on this target comes first.
-  const order = (cell) => [Number(cell.status === "untried"), ...[ACROSS, DOWN, ...FURTHER_AXES, "python"].map((name) => rankOf(cell, name))];
+  const order = (cell) => [placeInLine(cell), ...[ACROSS, DOWN, ...FURTHER_AXES, "python"].map((name) => rankOf(cell, name))];
   const groups = groupBy(sortedBy(cells, order), (cell) => cell.heading);
   function lineOf(heading) {
     // Where a series holds one release, the line names it and the tiles need not.

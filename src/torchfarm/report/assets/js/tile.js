@@ -2,6 +2,7 @@
 
 // A longer cause gets a tile of twice the width.
 const LONGEST_BRIEF = 48;
+const DAY_IN_MILLISECONDS = 86_400_000;
 
 const hasTriton = (cell) => /^\d/.test(cell.versions.triton ?? "");
 
@@ -27,13 +28,19 @@ function tile(twins, { withPython, release }, label) {
     cell.forced && "forced",
     cell.asOf && `as of ${cell.asOf.slice(0, 7)}`,
   ];
-  const date = cell.date !== NEWEST_DATE && cell.date;
-  const evidence = [withPython && `py ${pythonsOf(twins)}`, shortEvidence(cell) || (label !== verdict && verdict), date];
+  const evidence = [withPython && `py ${pythonsOf(twins)}`, shortEvidence(cell) || (label !== verdict && verdict)];
   const reasonSaysAll = !cell.special && lacksWheel(cell) && cell.why.package === DOWN;
-  const facts = reasonSaysAll ? [date] : [versions, evidence].map((parts) => present(parts).join(" · "));
+  const lines = reasonSaysAll ? [] : [versions, evidence].map((parts) => present(parts).join(" · "));
+  const facts = [...lines, dateIfOld(twins)];
   // A number stays on one line with its word.
   const counts = cell.counts && h("span.counts", cell.counts.replace(/(\d) /g, "$1\u00a0"));
   return tileLink(twins, h("strong", symbolOf(cell), label), counts, h("span.facts", present(facts).map((fact) => h("span", fact))), whyNot(twins));
+}
+
+/** The oldest twin's. One sweep may run past midnight, so the day before the report's is not old. */
+function dateIfOld(twins) {
+  const [oldest] = present(twins.map((cell) => cell.date)).sort();
+  return Date.parse(NEWEST_DATE) - Date.parse(oldest) > DAY_IN_MILLISECONDS && oldest;
 }
 
 /** The grid's heading names the GPU. */
