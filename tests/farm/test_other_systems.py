@@ -107,6 +107,15 @@ def test_an_indirect_dependency_keeps_its_version_unless_that_has_no_wheel_there
     assert on_system(cells, MACOS).packages["helper"] == "1.0.0"
 
 
+@pytest.mark.parametrize(("asked", "on_windows"), [("numpy", "1.0.0"), ("numpy>=2", None)])
+def test_a_named_package_gives_way_to_another_systems_conflict_if_the_matrix_allows(resolve, index, asked, on_windows):
+    index.add("numpy", "1.0.0", "2.0.0")
+    index.add("torchvision", "1.0.0", requires=["numpy<2; sys_platform == 'win32'"])
+    (cell,) = resolve(f"torch: 1.0.0, packages: [torchvision, '{asked}']")
+    assert cell.lock.versions["numpy"] == "2.0.0"
+    assert on_system([cell], WINDOWS).packages.get("numpy") == on_windows
+
+
 def test_a_refusal_on_linux_is_no_veto(resolve):
     (cell,) = resolve("xformers: 0.1.0")
     assert cell.lock is None

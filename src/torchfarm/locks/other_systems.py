@@ -57,9 +57,19 @@ def _question_following(lock: Lock, cell: Cell, is_forced: bool, system: System)
     named = _named_in_packages(cell)
     constraints = []
     for name, version in public.items():
-        if name in named or name in STACK or name.startswith(TORCH):
+        if name in named or _is_of_torchs_family(name):
             constraints.append(f"{name}=={version}")
     return Question(cell, pins, is_forced, tuple(constraints), system=system, preferred=from_index)
+
+
+def _is_of_torchs_family(name: str | None) -> bool:
+    return name is not None and (name in STACK or name.startswith(TORCH))
+
+
+def _with_named_packages_free(question: Question) -> Question:
+    """Within what the matrix asks of them. On Windows alone, torchvision 0.19.0 needs numpy 1."""
+    constraints = [line for line in question.constraints if _is_of_torchs_family(_name_in(line))]
+    return replace(question, constraints=tuple(constraints))
 
 
 def resolve_on_system(resolver: Resolver, question: Question, lock: Lock | None) -> SystemLock:
@@ -112,6 +122,10 @@ def _resolve(resolver: Resolver, question: Question, on_linux: dict[str, str], i
             break
         except Unresolvable as refusal:
             why = refusal.why
+            looser = _with_named_packages_free(question)
+            if why and why.kind == Kind.CONFLICT and looser != question:
+                question = looser
+                continue
             if not on_linux or why is None or not _can_do_without(question, why):
                 return SystemLock(status="refused", reason=str(refusal), why=why)
             left_out.append(why)
