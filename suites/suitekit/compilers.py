@@ -2,18 +2,31 @@
 
 import os
 import shutil
+import tempfile
+from typing import Iterable
 
 import pytest
 
 _COMPILERS = ("cc", "gcc", "g++", "clang", "clang++", "cl")
+# triton 2.0 and 2.1 need these before they look for a compiler, and they lie in its folder.
+_FIND_THE_DRIVER = ("whereis", "dirname")
 
 
 def hide_compilers(monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.delenv("CC", raising=False)
     monkeypatch.delenv("CXX", raising=False)
     folders = [folder for folder in os.get_exec_path() if not _has_a_compiler(folder)]
-    monkeypatch.setenv("PATH", os.pathsep.join(folders))
+    monkeypatch.setenv("PATH", os.pathsep.join([*folders, _links_to(_FIND_THE_DRIVER)]))
 
 
 def _has_a_compiler(folder: str) -> bool:
     return any(shutil.which(compiler, path=folder) for compiler in _COMPILERS)
+
+
+def _links_to(programs: Iterable[str]) -> str:
+    folder = tempfile.mkdtemp()
+    for program in programs:
+        path = shutil.which(program)
+        if path:
+            os.symlink(path, os.path.join(folder, program))
+    return folder

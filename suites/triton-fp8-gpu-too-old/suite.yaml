@@ -10,7 +10,7 @@ signatures:
   - 'Conversion from/to f8e4m3nv is only supported on compute capability'
   - error: 'CompilationError'
     context: 'fp8e4nv data type is not supported on CUDA arch'
-  # triton 2.2 on an RTX 40 prints the reason, and then aborts.
+  # On an RTX 40, triton 2.2 and 2.3 print the reason, and then abort.
   - error: 'UNREACHABLE executed at \S{0,100}ElementwiseOpToLLVM'
     context: 'Conversion from/to f8e4m3nv is only supported on compute capability'
 ask: the whole traceback, to see what triton could not compile
