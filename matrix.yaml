@@ -92,13 +92,16 @@ profiles:
     - {<<: *old-torch, python: "3.12", torch: "2.2", simulate_gpus: all}
     - {<<: *torch-before-3-13, python: "3.10", torch: "2.3", simulate_gpus: all}
     - {<<: *torch-before-3-13, python: "3.13", torch: "2.5", simulate_gpus: all}
-    # From 0.0.35, xformers accepts any later torch.
+    # From 0.0.35, xformers accepts any later torch than the one that it was built for.
+    - &own-torch {<<: *xformers, python: ">=3.10", torch: "2.10", xformers: "0.0.35"}
+    - {<<: *own-torch, python: "3.12", simulate_gpus: all}
     - {python: "3.12", torch: ["2.10", ">=2.13"], xformers: auto, packages: *family, simulate_gpus: all}
     - {<<: *torch-2-11, python: "3.12", xformers: auto, simulate_gpus: all}
     # triton upgraded by hand.
     - {<<: *token-error, simulate_gpus: all}
     - &forced {python: "3.12", torch: "2.5.1", xformers: "0.0.28.post3", triton: ">=3.1", force: true, simulate_gpus: all}
     - {<<: *forced, python: "3.10", torch: "2.1.2", xformers: "0.0.23.post1", triton: "3.0.0", packages: *of-its-time}
+    - {python: "3.12", torch: "2.8.0", triton: "3.2.0", force: true, simulate_gpus: all}
     # xformers, or torchvision, from another torch's time.
     - &other-xformers {python: "3.12", torch: "2.5.1", xformers: ["0.0.27", "0.0.31"], force: true, simulate_gpus: all}
     - {<<: *other-xformers, python: "3.10", torch: "2.0.1", xformers: "0.0.26.post1", packages: *of-its-time}
@@ -128,7 +131,10 @@ profiles:
       packages: ["torchaudio==2.9.1", "torchcodec==0.8.1", "transformers==4.57.*"]
       simulate_gpus: none
       name: torchcodec
-    # The Python whose inspect misreads torch's source.
+    # The last torchaudio that reads files without torchcodec.
+    - {python: "3.12", torch: "2.8", packages: [torchvision, torchaudio, soundfile], simulate_gpus: all, name: soundfile}
+    # The Python whose pickler refuses torch.save, and the one whose inspect misreads torch's source.
+    - {python: "3.13.0", torch: ["2.5", "2.6"], simulate_gpus: none}
     - {python: "3.13.8", torch: "2.11", simulate_gpus: none}
 
   # PyTorch's own builds, for contents.zip alone. No ranges, so that listing the cells needs no access to that index.
