@@ -31,6 +31,7 @@ jobs:
         with:
           path: &cached |
             ~/.cache/torchfarm/farm-1/built
+            ~/.cache/torchfarm/farm-1/locks
             ~/.cache/torchfarm/farm-1/results
             ~/.cache/torchfarm/farm-1/sizes
           key: &key torchfarm-${{ github.job }}-${{ strategy.job-index }}-${{ github.run_id }}-${{ github.run_attempt }}
@@ -78,7 +79,8 @@ jobs:
         with:
           name: plan
       - *restore
-      # The farm keeps below what is free, of which a hosted runner promises 14 GB.
+      - &make-room
+        uses: ./.github/actions/make-room
       # Failures are judged once, after the merge. --previous runs new ones again.
       - run: >-
           torchfarm run --plan plan.json --shard "$SHARD/$SHARDS" --max-disk 18G --fail-on never --out "shards/$SHARD"
@@ -129,6 +131,7 @@ jobs:
       - *checkout
       - uses: ./.github/actions/set-up
       - *restore
+      - *make-room
       - run: >-
           torchfarm run --profile builds --suite bfloat16-to-numpy --simulate-gpu none --max-disk 18G --fail-on never
           --out builds ${SITE:+--previous "$SITE/results.json"}

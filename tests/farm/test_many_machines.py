@@ -63,9 +63,13 @@ def pages(project):
         server.shutdown()
 
 
+def steps_of(job):
+    return yaml.safe_load((ROOT / ".github/workflows/nightly.yml").read_text())["jobs"][job]["steps"]
+
+
 def play(project, job, **variables):
     """Runs the commands of one job of the real workflow, and returns their exit codes."""
-    steps = yaml.safe_load((ROOT / ".github/workflows/nightly.yml").read_text())["jobs"][job]["steps"]
+    steps = steps_of(job)
     env = project.env | variables | {"PATH": f"{Path(sys.executable).parent}:{project.env['PATH']}"}
     commands = [step["run"] for step in steps if "run" in step]
     return [subprocess.run(["bash", "-ec", each], cwd=project.folder, env=env).returncode for each in commands]
@@ -92,6 +96,23 @@ def test_the_nightly_workflow_played_locally(project, index, pages, capfd):
     (change,) = json.loads((project.folder / "site/results.json").read_text())["history"]
     assert (change["kind"], change["packages"]) == ("broke", {"torch": ["2.0.0", "3.0.0"]})
     assert "not run" in (project.top / "summary.md").read_text()
+
+
+def test_a_night_without_releases_needs_only_what_the_workflow_caches_and_installs_nothing(project, index):
+    index.add("torch", "1.0.0", "2.0.0")
+    project.write({"suites/a/test_a.py": TESTS})
+    project.write({"matrix.yaml": "suites: suites\nprofiles: {nightly: [{torch: [1.0.0, latest]}]}"})
+    assert play(project, "plan") == play(project, "shard", SHARD="1", SHARDS="1") == [0]
+
+    (saving,) = [step for step in steps_of("shard") if step.get("uses", "").startswith("actions/cache/save")]
+    cached = {Path(line).name for line in saving["with"]["path"].split()}
+    for folder in Path(project.env["TORCHFARM_HOME"]).glob("farm-1/*"):
+        if folder.name not in cached:
+            shutil.rmtree(folder)
+    shutil.rmtree(project.folder / "shards")
+
+    assert play(project, "plan") == play(project, "shard", SHARD="1", SHARDS="1") == [0]
+    assert [cell["cached"] for cell in project.cells("shards/1").values()] == [True, True]
 
 
 def test_actionlint_passes_our_workflows_and_those_that_init_writes(project):
