@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 import machine_samples
 import pytest
 from machine_samples import MACOS_ABI, NEW_ABI, OLD_ABI, ONLY_OLD, on_every_system
-from report_samples import cell
+from report_samples import cell, on_simulated
 
 from torchfarm import bundled
 from torchfarm.advice import known
@@ -21,9 +21,11 @@ from torchfarm.advice.matching import find
 from torchfarm.advice.paste import blocks
 from torchfarm.advice.pins import parse_keeps
 from torchfarm.advice.recommendation import recommend
-from torchfarm.contents import Contents
+from torchfarm.contents import Build, Contents
 from torchfarm.contents.folders import write_into
+from torchfarm.contents.table import joined, table_of
 from torchfarm.contents.zip_file import Archive
+from torchfarm.locks.records import SystemLock
 from torchfarm.report.patterns import for_javascript
 from torchfarm.report.run_table import print_table
 from torchfarm.report.site import write_report
@@ -105,6 +107,53 @@ def test_the_picker_gives_the_offers_and_commands_of_recommend(site):
     commands = hold_the_picker_equal(site(results), results, Contents(machine_samples.contents()), 120)
     for words in ("torch==2.8.0+cu126", "torchvision==0.23.0+cu", "--force-reinstall", "triton=="):
         assert any(words in command for command in commands), words
+
+
+def with_torches(*torches):
+    """And the contents in which the default build of each is for CUDA 13."""
+    results, archive = on_every_system(), machine_samples.contents()
+    for torch in torches:
+        fields = {"python": "3.12", "torch": torch, "xformers": "none", "lock": None}
+        results.cells += [cell(systems={"windows": SystemLock(status="installs")}, **fields)]
+        results.cells += [on_simulated("sm_120", **fields)]
+        archive.builds[torch] = Build(torch, "linux", "default", "13.0", ("sm_75", "sm_120"), "measured")
+    return results, archive
+
+
+def test_the_picker_takes_one_build_for_both_the_gpu_and_the_driver(site):
+    results, archive = with_torches("2.14.1")
+    states = [{"view": "versions", "gpu": "RTX 5090", "driver": driver} for driver in ("570", "580")]
+    seen = read_each(site(results, archive), states, "#nearest :is(.card, p:has(#as-a-command))", "cell", "pre", "")
+    for (*cards, (_, _, words)), is_new_enough in zip(seen, (False, True), strict=True):
+        assert [card[:2] for card in cards] == offers_of_the_command(words, results, Contents(archive))
+        assert any("torch==2.14.1" in command for _, command, _ in cards) == is_new_enough
+
+
+def test_the_picker_calls_a_build_that_is_not_recorded_unknown(site):
+    page = site(*with_torches("2.99.0"), view="versions", os="windows", gpu="sm_120", **{"my.torch": "2.99.0"})
+    expect(page.locator("#nearest .empty")).to_contain_text("No CUDA build of torch 2.99.0 is recorded for Windows")
+
+
+def test_the_picker_puts_a_cell_for_one_patch_of_python_last_and_says_so(site):
+    results = on_every_system()
+    results.cells.append(cell("3.12.8", "2.11.0", "none"))
+    page = site(results, view="versions", **{"my.python": "3.12", "my.torch": "2.11", "my.xformers": "none"})
+    expect(page.locator("#measured .line").first).not_to_contain_text("alone")
+    expect(page.locator("#measured .line").last).to_contain_text("This holds for Python 3.12.8 alone.")
+
+
+def test_a_name_is_not_said_to_be_still_there_where_later_releases_are_unknown(site):
+    page = site(on_every_system(), view="names", name="torch.nn.attention.sdpa_kernel")
+    expect(page.locator(".history")).to_contain_text("It is still in 2.11.0.")
+    page = site(on_every_system(), with_an_unknown_release(), view="names", name="torch.fading")
+    page.reload()
+    expect(page.locator(".history")).to_contain_text("last seen in 2.5.1: for 2.8.0, the records cannot tell.")
+
+
+def with_an_unknown_release():
+    names = {"2.2.2": "torch:fading", "2.5.1": "torch:fading", "2.8.0": "torch:fading?"}
+    table = joined(table_of(release, ["torch", "torch:", name]) for release, name in names.items())
+    return Archive({"torch": table}, {})
 
 
 def test_the_picker_gives_them_for_the_published_results_too(site):

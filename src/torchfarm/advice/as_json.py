@@ -35,6 +35,7 @@ def diagnosis_json(diagnosis: Diagnosis, results: Results) -> str:
         "not_installable": [{"id": cell.id, "reason": cell.reason} for cell in diagnosis.not_installable],
         "recommended": _way_out(way_out, diagnosis) if way_out else None,
         "assumed": way_out.assumed if way_out else {},
+        "reason": diagnosis.reason,
     }
     return dumped(document)
 

@@ -133,6 +133,9 @@ def _show_way_out(diagnosis: Diagnosis) -> None:
     best = diagnosis.faults[0]
     if not best.needs_a_way_out:
         return
+    if diagnosis.reason:
+        heading(diagnosis.reason)
+        return
     way_out = diagnosis.way_out
     if way_out is None:
         _show_that_nothing_cures(best, diagnosis.target)

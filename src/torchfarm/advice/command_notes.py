@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from torchfarm.advice.companions import by_number, on_index_of, with_label
+from torchfarm.advice.companions import on_index_of, with_label
 from torchfarm.advice.machine import NO_GPU, Machine
 from torchfarm.advice.machine_builds import gpus_left_out, is_foreign, wants_cuda
 from torchfarm.advice.machine_limits import needed_driver
@@ -76,14 +76,13 @@ def about_xformers_on_their_gpu(machine: Machine, pins: Mapping[str, str], index
 
 
 def about_unseen_companions(
-    machine: Machine, torch: str, pins: Mapping[str, str], build: Build | None
+    machine: Machine, companions: Mapping[str, str | None], pins: Mapping[str, str], build: Build | None
 ) -> Iterator[str]:
     """A traceback does not list them, and nearly everybody has one. A list that has one would have the other."""
     if machine.lists_all or any(machine.packages.get(name) for name in RELEASED_WITH_TORCH):
         return
     unseen = {}
-    for name in RELEASED_WITH_TORCH:
-        release = by_number(name, torch)
+    for name, release in companions.items():
         if release and name not in pins:
             unseen[name] = f"{name}=={with_label(name, release, build)}"
     if unseen:
@@ -92,9 +91,10 @@ def about_unseen_companions(
 
 def _facts(build: Build, machine: Machine) -> Iterator[str]:
     if build.architectures and machine.capability:
-        left_out = gpus_left_out(build, machine) if machine.other_gpus else []
+        left_out = gpus_left_out(build, machine)
         served = [card.target.name for card in machine.cards if card not in left_out]
-        yield f"it has code for {', '.join(served)}"
+        if served:
+            yield f"it has code for {', '.join(served)}"
     elif build.architectures:
         yield _gpus_served(build)
     if driver := needed_driver(build, machine):

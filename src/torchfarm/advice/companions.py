@@ -10,8 +10,8 @@ from torchfarm.results.installs_elsewhere import SystemAnswer, on_system
 from torchfarm.results.targets import CPU
 from torchfarm.results.tested_install import against_metadata, source_builds
 from torchfarm.results.verdict import USABLE
-from torchfarm.results.version_order import covers, is_release, parse, public, same, version_key
-from torchfarm.stack import TORCH, TORCH_FAMILY, TORCHAUDIO, TORCHVISION
+from torchfarm.results.version_order import covers, is_release, parse, public, same, series, version_key
+from torchfarm.stack import RELEASED_WITH_TORCH, TORCH, TORCH_FAMILY, TORCHAUDIO, TORCHVISION
 from torchfarm.systems import LINUX, LINUX_ARM, System
 
 # By torch's major number, how far torchvision's minor is ahead: 0.9 goes with 1.8, and 0.16 with 2.1.
@@ -34,6 +34,8 @@ LATEST = {TORCHAUDIO: "2.11.1", TORCHVISION: "0.29.2"}
 # They are built for the CUDA of this torch. An index that ended before it is known to have only the earlier ones.
 _TORCH_OF_THE_LATEST = "2.15.0"
 _BEFORE_THE_LATEST = {TORCHAUDIO: "2.11.0", TORCHVISION: "0.29.1"}
+# torch came to these Pythons a release before torchvision and torchaudio did.
+_FIRST_TORCH_WITH_COMPANIONS = {"3.11": "2.0.0", "3.13": "2.6.0"}
 
 
 def resolved_for(combination: Combination, system: System) -> SystemAnswer:
@@ -70,6 +72,8 @@ def installs(torch: str, python: str | None, system: System, index: Index) -> bo
 
 def in_step(name: str, torch: str, machine: Machine, index: Index, asked: str | None = None) -> str | None:
     """The release that was installed beside that torch, and at best worked. Else the one with its number."""
+    if lacks_wheel(name, torch, machine.python, machine):
+        return None
     releases = _installed_beside(name, torch, machine, index)
     numbered = by_number(name, torch)
     if not releases and numbered:
@@ -78,6 +82,36 @@ def in_step(name: str, torch: str, machine: Machine, index: Index, asked: str | 
         if allows(asked, release) and not glibc_problem(name, release, machine):
             return release
     return None
+
+
+def to_add(name: str, combination: Combination, machine: Machine) -> str | None:
+    """The torchvision or torchaudio for that combination on their system. None if none is known to install there."""
+    installed = combination.sample.cell.installed
+    torch = public(installed.get(TORCH, ""))
+    there = packages_on(combination, machine.system or LINUX)
+    if there is None:
+        there = installed
+    if name in installed or name in there:
+        release = there.get(name)
+    elif lacks_wheel(name, torch, installed.get("python"), machine):
+        release = None
+    else:
+        release = by_number(name, torch)
+    if release is None or glibc_problem(name, release, machine):
+        return None
+    return release
+
+
+def lacks_wheel(name: str, torch: str, python: str | None, machine: Machine) -> bool:
+    """Whether the torchvision or torchaudio for that torch has none for that Python. What they have needs no wheel."""
+    if name not in RELEASED_WITH_TORCH or python is None:
+        return False
+    first = _FIRST_TORCH_WITH_COMPANIONS.get(series(python))
+    if first is None or version_key(torch) >= version_key(first):
+        return False
+    is_their_python = same("python", machine.python or "", python)
+    is_their_release = public(machine.packages.get(name, "")) == by_number(name, public(torch))
+    return not (is_their_python and is_their_release)
 
 
 def allows(asked: str | None, release: str) -> bool:
@@ -161,7 +195,9 @@ def _installed_beside(name: str, torch: str, machine: Machine, index: Index) -> 
             continue
         verdict = combination.on(machine.target or CPU).verdict
         has_their_python = bool(machine.python and same("python", machine.python, cell.installed.get("python", "")))
-        merit = verdict != "broken", has_their_python, verdict in USABLE, version_key(release)
+        # Some cells mismatch them on purpose, and only the CPU's verdict shows that.
+        is_in_step = is_made_for(name, public(release), torch)
+        merit = is_in_step, verdict != "broken", has_their_python, verdict in USABLE, version_key(release)
         ranked.append((merit, public(release)))
     ranked.sort(reverse=True)
     return [release for _, release in ranked]

@@ -14,7 +14,7 @@ from torchfarm.advice.matching import Finding, Fit, Hit, find_in
 from torchfarm.advice.measured import Measured, answers_at, failures_at, refusals_at
 from torchfarm.advice.paste import BLOCK, blocks, unwrap
 from torchfarm.advice.reported_versions import environments_in
-from torchfarm.advice.way_out import WayOut, choose_way_out
+from torchfarm.advice.way_out import WayOut, choose_way_out, why_versions_are_no_cure
 from torchfarm.contents import Contents, published
 from torchfarm.results.answer import Answer
 from torchfarm.results.index import Index, index_of
@@ -55,6 +55,8 @@ class Diagnosis:
     checked: list[str] = field(default_factory=list)
     """For an interpreter that was examined: each check that passed."""
     unchecked: list[str] = field(default_factory=list)
+    reason: str | None = None
+    """Why there is no way out, where something other than the packages' versions decides the failure."""
 
     def having(self, fit: Fit) -> list[Finding]:
         return [finding for finding in self.findings if finding.fit == fit]
@@ -190,7 +192,9 @@ def _add_way_out(diagnosis: Diagnosis, sources: Sources) -> Diagnosis:
     best = diagnosis.faults[0]
     if not best.needs_a_way_out:
         return diagnosis
-    return replace(diagnosis, way_out=choose_way_out(best.id, diagnosis.environment, diagnosis.target, sources))
+    if way_out := choose_way_out(best.id, diagnosis.environment, diagnosis.target, sources):
+        return replace(diagnosis, way_out=way_out)
+    return replace(diagnosis, reason=why_versions_are_no_cure(best.id, sources.index))
 
 
 def _search_paste(text: str, sources: Sources) -> _Search:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
 from torchfarm.advice import command_notes
-from torchfarm.advice.companions import in_step, installs, on_index_of
+from torchfarm.advice.companions import in_step, installs, on_index_of, to_add
 from torchfarm.advice.machine import Machine
 from torchfarm.advice.machine_builds import FOR_A_JETSON, build_for, cuda_major, has_foreign_gpu, their_build
 from torchfarm.advice.machine_fit import FittedCandidate, Fitter, is_installed_whole
@@ -20,7 +20,7 @@ from torchfarm.results.nearest import Offer
 from torchfarm.results.records import CellResult
 from torchfarm.results.tested_install import DECIDING, GETTING_ANYATTN, against_metadata, install_command, source_builds
 from torchfarm.results.version_order import ABSENT, is_release, public, series
-from torchfarm.stack import BUILT_FOR_TORCH, SUPPORTING, TORCH, TRITON, XFORMERS
+from torchfarm.stack import BUILT_FOR_TORCH, RELEASED_WITH_TORCH, SUPPORTING, TORCH, TRITON, XFORMERS
 from torchfarm.systems import LINUX
 
 # Those from results.tested_install are here because the released `advice.install` had them.
@@ -92,7 +92,8 @@ def command_for(
     if torch != machine.torch:
         for name, limit in SupportingPackages(index, machine).limits_beside(torch).items():
             pins.setdefault(name, limit)
-    command = _command(pins, build, machine, contents)
+    companions = {name: in_step(name, torch, machine, index) for name in RELEASED_WITH_TORCH}
+    command = _command(pins, build, machine, contents, companions)
     notes += command_notes.about_xformers_on_their_gpu(machine, pins, index)
     notes.append(_how_it_is_known(torch, machine, index))
     return replace(command, notes=command.notes + notes)
@@ -120,12 +121,13 @@ def command_for_offer(
         return Command(refusal=f"{cell.id} is not known to install on {machine.system_title}.")
     if has_foreign_gpu(machine):
         return Command(refusal=_FOR_ANOTHER_MAKERS_GPU)
+    companions = {name: to_add(name, candidate.combination, machine) for name in RELEASED_WITH_TORCH}
     starts_afresh = machine.system == LINUX and not machine.packages
     gets_the_default_build = build is None or build.is_default
     if is_installed_whole(cell) or (starts_afresh and gets_the_default_build):
-        return _as_it_ran(cell, pins, machine, contents)
+        return _as_it_ran(cell, pins, machine, contents, companions)
     removed = {name: ABSENT for name, (_, then) in offer.changes.items() if then == ABSENT}
-    return _command(pins | removed, build, machine, contents)
+    return _command(pins | removed, build, machine, contents, companions)
 
 
 def show_command(command: Command, title: str = "In your environment:") -> None:
@@ -158,13 +160,17 @@ def _is_installable(cell: CellResult, pins: Mapping[str, str], machine: Machine)
     return machine.system is not None and bool(pins)
 
 
-def _as_it_ran(cell: CellResult, pins: dict[str, str], machine: Machine, contents: Contents) -> Command:
+def _as_it_ran(
+    cell: CellResult, pins: dict[str, str], machine: Machine, contents: Contents, companions: Mapping[str, str | None]
+) -> Command:
     lines = [install_command(cell)]
     if untested := [f"{name}=={version}" for name, version in pins.items() if name not in cell.installed]:
         lines.append(pip_line(["install", "--no-deps", *untested]))
     torch = cell.installed.get(TORCH)
     build = contents.build(torch, LINUX.name) if torch else None
-    return replace(_command(pins, build, machine, contents), lines=lines)
+    # The tested command names these whether or not the reader has them.
+    named = pins | {name: cell.installed[name] for name in RELEASED_WITH_TORCH if name in cell.installed}
+    return replace(_command(named, build, machine, contents, companions), lines=lines)
 
 
 def _obstacle(
@@ -225,7 +231,14 @@ def _how_it_is_known(torch: str, machine: Machine, index: Index) -> str:
     return f"This command was neither run nor resolved for {where}."
 
 
-def _command(pins: dict[str, str], build: Build | None, machine: Machine, contents: Contents) -> Command:
+def _command(
+    pins: dict[str, str],
+    build: Build | None,
+    machine: Machine,
+    contents: Contents,
+    companions: Mapping[str, str | None],
+) -> Command:
+    """`companions` are the torchvision and torchaudio that would go with it, where one installs."""
     torch = public(pins.get(TORCH, ""))
     if not torch:
         return Command(lines_for(pins), pins, os=machine.os)
@@ -243,7 +256,7 @@ def _command(pins: dict[str, str], build: Build | None, machine: Machine, conten
         notes.append("xformers must come from that index too, which was not checked. If it is not there, uninstall it.")
     if _replaces_torch(torch, build, machine, contents):
         notes += command_notes.about_extensions(machine, torch, pins)
-        notes += command_notes.about_unseen_companions(machine, torch, pins, build)
+        notes += command_notes.about_unseen_companions(machine, companions, pins, build)
     return Command(lines, pins, build, notes, os=machine.os)
 
 

@@ -110,6 +110,17 @@ def is_ruled_out(torch: str, machine: Machine, needs_gpu: bool = False, contents
     return build_for(torch, machine, needs_gpu, contents) is None
 
 
+def default_build_starts(torch: str, machine: Machine, contents: Contents) -> bool:
+    """Whether nothing but its kernels may speak against Linux's default build: not their driver, nor their glibc."""
+    if glibc_problem(TORCH, torch, machine) or driver_problem(machine):
+        return False
+    any_gpu = replace(machine, gpu=None)
+    if default := contents.build(torch, LINUX.name):
+        return objection(default, any_gpu) is None
+    builds = contents.builds(torch, LINUX.name)
+    return not builds or _default_may_do(builds, any_gpu)
+
+
 def _is_known_to_suit(build: Build, machine: Machine, needs_gpu: bool = False) -> bool:
     if glibc_problem(TORCH, build.torch, machine, build.index):
         return False

@@ -4,9 +4,16 @@ from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from torchfarm.advice.companions import by_number, packages_on
+from torchfarm.advice.companions import by_number, lacks_wheel, packages_on
 from torchfarm.advice.machine import Machine
-from torchfarm.advice.machine_builds import build_for, has_foreign_gpu, is_ruled_out, known_defect, wants_cuda
+from torchfarm.advice.machine_builds import (
+    build_for,
+    default_build_starts,
+    has_foreign_gpu,
+    is_ruled_out,
+    known_defect,
+    wants_cuda,
+)
 from torchfarm.advice.machine_limits import driver_problem, glibc_problem
 from torchfarm.advice.supporting_packages import SupportingPackages
 from torchfarm.contents import Build, Contents, published
@@ -142,6 +149,8 @@ class Fitter:
                 continue
             if name in cell.installed and name not in available:
                 return None
+            if name not in available and lacks_wheel(name, torch, cell.installed.get("python"), self.machine):
+                return None
             if release := available.get(name) or by_number(name, public(torch)):
                 pins[name] = release
         return {name: version for name, version in pins.items() if self._is_needed(name, version, cell)}
@@ -200,10 +209,10 @@ class Fitter:
         )
 
     def _has_no_build(self, torch: str, ran: Answer) -> bool:
-        """A run on the reader's own GPU outranks what is recorded about the build's kernels."""
+        """A run on the reader's own GPU outranks what is recorded about the kernels of the build that ran."""
         machine = self.machine
         if machine.system == LINUX and ran.on_gpu and ran.target == machine.target and not machine.other_gpus:
-            machine = replace(machine, gpu=None)
+            return not default_build_starts(torch, machine, self.contents)
         return is_ruled_out(torch, machine, contents=self.contents)
 
     def _fails_on_another_of_their_gpus(self, on_gpus: list[Answer], build: Build | None) -> bool:

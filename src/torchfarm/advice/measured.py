@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+from torchfarm.advice.python_patches import is_for_another_patch, patch_asked_for
 from torchfarm.results.answer import Answer
 from torchfarm.results.index import Index, index_of
 from torchfarm.results.records import FAILURES, CellResult, Check, Results
@@ -42,6 +43,8 @@ class Measured:
     @property
     def is_conditional(self) -> bool:
         """It takes a version that the person may well not have."""
+        if "python" in self.unknown and all(map(patch_asked_for, self.cells)):
+            return True
         if not self.unknown.keys() - {"python"}:
             return False
         return self.passed_in > 0 or against_metadata(self.cells[0])
@@ -52,7 +55,7 @@ def failures_at(versions: Mapping[str, str], index: Index, target: Target | None
     ran: dict[Target, list[Answer]] = {}
     suites: set[str] = set()
     for answer in index.standing(target):
-        if answer.cell.status == "ran":
+        if answer.cell.status == "ran" and not is_for_another_patch(answer.cell, versions.get("python")):
             ran.setdefault(answer.target, []).append(answer)
             suites.update(check.suite for check in answer.cell.checks)
 
@@ -69,16 +72,21 @@ def failures_at(versions: Mapping[str, str], index: Index, target: Target | None
 
 
 def answers_at(versions: Mapping[str, str], index: Index, target: Target | None = None) -> list[Answer]:
-    """The results at just these versions, leaving out cells that forced in some other package."""
+    """The results at just these versions, leaving out cells that forced in some other package.
+
+    A cell that asked for a patch of Python counts only for that patch, and there it outranks those of the series.
+    """
     if not versions:
         return []
     found = []
     for answer in index.standing(target):
         cell = answer.cell
         is_theirs = not against_metadata(cell) or cell.requested.keys() <= {"python", *versions}
-        if cell.status == "ran" and is_theirs and not _differences(versions, cell):
+        is_their_python = patch_asked_for(cell) in (None, versions.get("python"))
+        if cell.status == "ran" and is_theirs and is_their_python and not _differences(versions, cell):
             found.append(answer)
-    return found
+    on_their_patch = [answer for answer in found if patch_asked_for(answer.cell)]
+    return on_their_patch or found
 
 
 def refusals_at(versions: Mapping[str, str], index: Index) -> Iterator[CellResult]:
@@ -136,6 +144,10 @@ def _measure(
     passed_elsewhere = [answer for answer in passed if answer.target not in failing_targets]
     nearest = failed[0].cell
     failure = failures[failed[0]]
+    unknown = {name: nearest.installed.get(name, ABSENT) for name in deciding if name not in versions}
+    patch = patch_asked_for(nearest)
+    if patch and patch != versions.get("python"):
+        unknown["python"] = patch
     return Measured(
         suite,
         failure,
@@ -144,7 +156,7 @@ def _measure(
         absent_on=[answer for answer in passed_elsewhere if _passes_the_test(answer, failure)],
         agrees={name: nearest.installed.get(name, ABSENT) for name in compared},
         differs=_differences(versions, nearest),
-        unknown={name: nearest.installed.get(name, ABSENT) for name in deciding if name not in versions},
+        unknown=unknown,
     )
 
 
@@ -159,6 +171,11 @@ def _outcomes(suite: str, answers: list[Answer]) -> tuple[dict[Answer, Check], l
             failures[answer] = failed_checks[0]
         elif any(check.role != "fix" and check.outcome in _PASSED for check in checks):
             passed.append(answer)
+    # Beside a failure that reproduced, a probe that failed alone has some other cause.
+    if any(answer.shows(suite) for answer in failures):
+        for answer, check in list(failures.items()):
+            if check.role == "probe" and not answer.shows(suite):
+                del failures[answer]
     return failures, passed
 
 

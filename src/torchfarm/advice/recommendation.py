@@ -3,21 +3,24 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from torchfarm.advice.companions import resolved_for
+from torchfarm.advice.companions import packages_on, resolved_for
 from torchfarm.advice.install_command import Command, command_for_offer
 from torchfarm.advice.machine import NO_GPU, Card, Machine
 from torchfarm.advice.machine_builds import (
     FOR_A_JETSON,
     gpus_left_out,
     has_foreign_gpu,
+    is_ruled_out,
     known_defect,
     objection,
     their_build,
+    wants_cuda,
 )
 from torchfarm.advice.machine_fit import FittedCandidate, candidates_on, is_installed_whole
 from torchfarm.advice.machine_limits import driver_problem, glibc_problem, needed_driver
 from torchfarm.advice.measured import answers_at
 from torchfarm.advice.pins import Keep, broken_pins
+from torchfarm.advice.python_patches import fails_on_their_patch
 from torchfarm.contents import Build, Contents, published
 from torchfarm.errors import suggestion
 from torchfarm.results.answer import Answer, places
@@ -25,8 +28,8 @@ from torchfarm.results.index import Combination, Index, index_of
 from torchfarm.results.nearest import Offer, nearest
 from torchfarm.results.records import CellResult, Results
 from torchfarm.results.targets import Target
-from torchfarm.results.verdict import Verdict
-from torchfarm.results.version_order import ABSENT, public
+from torchfarm.results.verdict import USABLE, Verdict
+from torchfarm.results.version_order import ABSENT, public, version_key
 from torchfarm.stack import BUILT_FOR_TORCH, TORCH, TRITON
 from torchfarm.systems import LINUX
 
@@ -80,12 +83,17 @@ def recommend(
     alternatives = _giving_up_a_pin(fits, start | pinned, keeps, offers)
 
     theirs = their_build(machine, contents)
+
+    def with_every_change(offer: Offer) -> Offer:
+        offer = _with_its_build(offer, machine, theirs)
+        return _with_its_python(offer, start, index)
+
     return Recommendation(
         keeps,
         start,
-        offers=[_with_its_build(offer, machine, theirs) for offer in offers],
-        reason=None if offers else _why_no_offer(index, keeps, machine),
-        nearest=[_with_its_build(offer, machine, theirs) for offer in alternatives],
+        offers=[with_every_change(offer) for offer in offers],
+        reason=None if offers else _why_no_offer(index, keeps, machine, contents),
+        nearest=[with_every_change(offer) for offer in alternatives],
         at_start=answers_at(start, index, machine.target) if machine.system == LINUX else [],
         target=machine.target,
         machine=machine,
@@ -162,6 +170,15 @@ def _with_its_build(offer: Offer, machine: Machine, theirs: Build | None) -> Off
     return replace(offer, changes=offer.changes | {TORCH: (now, then)}, in_place=False)
 
 
+def _with_its_python(offer: Offer, start: Mapping[str, str], index: Index) -> Offer:
+    """Another patch of their Python is no change, unless theirs was seen to break these releases."""
+    theirs = start.get("python", "")
+    if "python" in offer.changes or not fails_on_their_patch(offer.cell, theirs, index):
+        return offer
+    change = {"python": (theirs, offer.cell.installed["python"])}
+    return replace(offer, changes=change | offer.changes, in_place=False)
+
+
 def _problem(build: Build, machine: Machine) -> str | None:
     whose = f"Your torch {build.torch}" if machine.build else f"The default index's torch {build.torch}"
     how = "read from its wheel" if build.method == "measured" else "by upstream's documents"
@@ -180,7 +197,7 @@ def _problem(build: Build, machine: Machine) -> str | None:
     return None
 
 
-def _why_no_offer(index: Index, keeps: Sequence[Keep], machine: Machine) -> str:
+def _why_no_offer(index: Index, keeps: Sequence[Keep], machine: Machine, contents: Contents) -> str:
     cells = [answer.cell for answer in index.entries if answer.has_result]
     if not cells:
         return "There are no measured results. Give some with --results, or measure them with `torchfarm run`."
@@ -202,7 +219,11 @@ def _why_no_offer(index: Index, keeps: Sequence[Keep], machine: Machine) -> str:
         )
     if not keeps:
         return f"No measured combination was seen to work{_on_their_machine(machine)}.{_about_the_driver(machine)}"
-    return _about_an_unknown_package(keeps, cells) or _about_the_pins(index, keeps, machine)
+    return (
+        _about_an_unknown_package(keeps, cells)
+        or _about_unrecorded_builds(index, keeps, machine, contents)
+        or _about_the_pins(index, keeps, machine, contents)
+    )
 
 
 def _on_their_machine(machine: Machine) -> str:
@@ -232,12 +253,33 @@ def _about_an_unknown_package(keeps: Sequence[Keep], cells: list[CellResult]) ->
     return None
 
 
-def _about_the_pins(index: Index, keeps: Sequence[Keep], machine: Machine) -> str:
+def _about_unrecorded_builds(index: Index, keeps: Sequence[Keep], machine: Machine, contents: Contents) -> str | None:
+    """A gap in the records, which is no proof that there is no such build."""
+    system = machine.system
+    if system is None or system == LINUX or not wants_cuda(machine):
+        return None
+    torches = set()
+    for combination in index.combinations.values():
+        cell = combination.sample.cell
+        is_refused_there = packages_on(combination, system) == {}
+        if TORCH in cell.installed and not is_refused_there and not broken_pins(cell, keeps):
+            torches.add(public(cell.installed[TORCH]))
+    builds = [build for torch in torches for build in contents.builds(torch, system.name)]
+    if not torches or any(build.cuda for build in builds):
+        return None
+    releases = " or ".join(sorted(torches, key=version_key))
+    return (
+        f"No CUDA build of torch {releases} is recorded for {system.title}, so it is not known whether there is one. "
+        "See https://pytorch.org/get-started/locally/. For the CPU alone, give --gpu none."
+    )
+
+
+def _about_the_pins(index: Index, keeps: Sequence[Keep], machine: Machine, contents: Contents) -> str:
     tried: dict[str, str] = {}
-    for answer in index.standing(machine.target):
+    for answer in sorted(index.standing(machine.target), key=_how_far_from_working):
         cell = answer.cell
         if cell.status != "error" and not broken_pins(cell, keeps):
-            tried.setdefault(cell.id, _why_not_offered(answer, index.combinations[cell.id], machine))
+            tried.setdefault(cell.id, _why_not_offered(answer, index.combinations[cell.id], machine, contents))
     pins = ", ".join(map(str, keeps))
     there = _on_their_machine(machine)
     if not tried:
@@ -249,7 +291,12 @@ def _about_the_pins(index: Index, keeps: Sequence[Keep], machine: Machine) -> st
     return f"Nothing with {pins} was seen to work{there}. Tried: {', '.join(listed)}."
 
 
-def _why_not_offered(answer: Answer, combination: Combination, machine: Machine) -> str:
+def _how_far_from_working(answer: Answer) -> tuple[bool, bool]:
+    """What keeps a working combination from the reader is the real obstacle, so it is named first."""
+    return answer.verdict not in USABLE, answer.cell.status != "ran"
+
+
+def _why_not_offered(answer: Answer, combination: Combination, machine: Machine, contents: Contents) -> str:
     if machine.system and machine.system != LINUX:
         there = resolved_for(combination, machine.system)
         if there.reason:
@@ -259,6 +306,8 @@ def _why_not_offered(answer: Answer, combination: Combination, machine: Machine)
     for name, version in answer.cell.installed.items():
         if problem := glibc_problem(name, version, machine):
             return problem.removesuffix(".")
-    if not answer.brief:
-        return f"no build of torch {public(answer.version(TORCH))} suits this machine"
+    torch = public(answer.version(TORCH))
+    lacks_only_a_build = answer.verdict in USABLE and is_ruled_out(torch, machine, contents=contents)
+    if lacks_only_a_build or not answer.brief:
+        return f"no recorded build of torch {torch} suits this machine"
     return f"on {places([answer])}: {answer.brief}"

@@ -13,14 +13,12 @@ from torchfarm.advice.wrapping import field, heading, line, paragraph
 from torchfarm.results.nearest import Offer
 from torchfarm.results.records import Results
 from torchfarm.results.version_order import series
+from torchfarm.stack import XFORMERS
 from torchfarm.systems import LINUX
 
 
 def show_recommendation(answer: Recommendation, results: Results) -> None:
-    if answer.start:
-        paragraph(f"Starting from: {listing(answer.start)}")
-    else:
-        paragraph("No versions given, so the newest with xformers comes first. For torch alone: --keep xformers==none")
+    paragraph(_opening(answer))
     paragraph(f"Answering for: {answer.machine.description}")
     verdicts_shown = [offer.verdict for offer in answer.offers + answer.nearest[:1]]
     if answer.problem:
@@ -49,6 +47,16 @@ def show_anyattn() -> None:
     line(f"  python -m pip install {quoted}")
 
 
+def _opening(answer: Recommendation) -> str:
+    if answer.start:
+        return f"Starting from: {listing(answer.start)}"
+    if not answer.offers:
+        return "No versions given."
+    if XFORMERS in answer.offers[0].cell.installed:
+        return "No versions given, so the newest with xformers comes first. For torch alone: --keep xformers==none"
+    return "No versions given, so the newest that suits your machine comes first."
+
+
 def _show_start(answer: Recommendation) -> None:
     if seen := verdicts(answer.at_start):
         paragraph(f"Measured with these versions: {'; '.join(seen)}.")
@@ -73,7 +81,10 @@ def _show_offer(title: str, offer: Offer, answer: Recommendation) -> None:
     field("Evidence", evidence(offers_in_words.ran(offer)))
     field("Limits", *offers_in_words.limits(offer, machine, answer.start))
     python = series(offer.cell.installed.get("python", "3"))
-    if "python" in offer.changes or not machine.torch:
+    theirs = answer.start.get("python", "")
+    if "python" in offer.changes and series(theirs) == python:
+        show_command(command, f"In a new venv of a Python {python} other than {theirs}:")
+    elif "python" in offer.changes or not machine.torch:
         show_command(command, f"In a new venv of Python {python}:")
     else:
         show_command(command, f"In your environment, or a new venv of Python {python}:")

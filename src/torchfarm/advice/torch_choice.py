@@ -10,15 +10,15 @@ from torchfarm.advice.machine_limits import python_problem
 from torchfarm.contents import Contents
 from torchfarm.results.index import Index
 from torchfarm.results.version_order import ABSENT, is_release, public
-from torchfarm.stack import BUILT_FOR_TORCH, TORCH, XFORMERS
+from torchfarm.stack import BUILT_FOR_TORCH, TORCH
 from torchfarm.systems import LINUX
 
 
 def choose_torch(
     pins: Mapping[str, str], machine: Machine, index: Index, needs_gpu: bool, contents: Contents
 ) -> str | None:
-    """The nearest that is theirs, or that resolves and keeps their xformers. None if no release would do."""
-    without_xformers, never_resolved = [], []
+    """The nearest that is theirs, or that resolves and keeps their companions. None if no release would do."""
+    losing_one, never_resolved = [], []
     for torch in _suitable_releases(pins, machine, index, needs_gpu, contents):
         if torch == machine.torch:
             return torch
@@ -26,10 +26,11 @@ def choose_torch(
         if resolves is None:
             never_resolved.append(torch)
         elif resolves:
-            if not machine.has(XFORMERS) or in_step(XFORMERS, torch, machine, index):
+            theirs = filter(machine.has, BUILT_FOR_TORCH)
+            if all(in_step(name, torch, machine, index) for name in theirs):
                 return torch
-            without_xformers.append(torch)
-    second_best = without_xformers + never_resolved
+            losing_one.append(torch)
+    second_best = losing_one + never_resolved
     return second_best[0] if second_best else None
 
 

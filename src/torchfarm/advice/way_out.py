@@ -10,16 +10,17 @@ from torchfarm.advice.machine import Machine
 from torchfarm.advice.machine_builds import has_foreign_gpu
 from torchfarm.advice.machine_fit import candidates_on
 from torchfarm.advice.matches import Sources, sightings
+from torchfarm.advice.python_patches import failing_patches
 from torchfarm.contents import published
 from torchfarm.results.answer import Answer
-from torchfarm.results.index import index_of
+from torchfarm.results.index import Index, index_of
 from torchfarm.results.knowledge import Knowledge
 from torchfarm.results.nearest import Candidate, Offer, candidates, nearest
 from torchfarm.results.records import Results
 from torchfarm.results.targets import Target
 from torchfarm.results.verdict import USABLE
-from torchfarm.results.version_order import ABSENT, parse, same
-from torchfarm.stack import TORCH, XFORMERS
+from torchfarm.results.version_order import ABSENT, parse, same, version_key
+from torchfarm.stack import IMPORTED_DIRECTLY, TORCH, XFORMERS
 from torchfarm.systems import LINUX
 
 
@@ -42,13 +43,19 @@ def way_out(suite: str, versions: Mapping[str, str], results: Results) -> WayOut
 def choose_way_out(suite: str, versions: Mapping[str, str], target: Target | None, sources: Sources) -> WayOut | None:
     index = sources.index
     knowledge = index.suites.get(suite) or Knowledge(title=suite)
-    seen = sightings(suite, index, target) or sightings(suite, index)
+    seen_anywhere = sightings(suite, index)
+    if _missing_packages(knowledge, seen_anywhere):
+        return None
+    seen = sightings(suite, index, target) or seen_anywhere
     assumed = _assumed_versions(knowledge, versions, seen)
     presumed_start = {**assumed, **versions}
     suspects = {target} if target else _suspected_targets(knowledge, presumed_start, seen)
     # Whoever has the failure has these, even if the text gives no version of them.
     kept = knowledge.requires
     installable = _installable(candidates(index, target), kept, sources)
+    # pip leaves them on their patch of Python, so only what ran on a failing patch shows a cure.
+    if patches := failing_patches(suite, seen_anywhere, index):
+        installable = [candidate for candidate in installable if candidate.answer.version("python") in patches]
     cures = _cures(suite, suspects, installable)
     if not cures:
         return None
@@ -67,6 +74,30 @@ def choose_way_out(suite: str, versions: Mapping[str, str], target: Target | Non
         reproduced_on=[answer for answer in answers if answer.shows(suite)],
         command=command_for_offer(offer, sources.machine, index, sources.contents, kept),
     )
+
+
+def why_versions_are_no_cure(suite: str, index: Index) -> str | None:
+    """A sentence, where the results show that something else decides the failure."""
+    knowledge = index.suites.get(suite) or Knowledge(title=suite)
+    seen = sightings(suite, index)
+    if missing := _missing_packages(knowledge, seen):
+        return f"It was seen only without {' and '.join(missing)}, so follow the remedy before you change any version."
+    if patches := failing_patches(suite, seen, index):
+        pythons = " and ".join(sorted(patches, key=version_key))
+        return (
+            f"It was seen on Python {pythons}, and not on another patch release with the same packages. "
+            "pip cannot change your Python: make a new environment with another one."
+        )
+    return None
+
+
+def _missing_packages(knowledge: Knowledge, seen: list[Answer]) -> list[str]:
+    """What the calling code needs and every sighting lacked. A torch from before that need is a poor cure."""
+    if knowledge.kind != "usage" or not seen:
+        return []
+    always_there = {"python", *IMPORTED_DIRECTLY, *knowledge.requires}
+    optional = [name for name in knowledge.packages if name not in always_there]
+    return [name for name in optional if not any(name in answer.cell.installed for answer in seen)]
 
 
 def _assumed_versions(knowledge: Knowledge, versions: Mapping[str, str], seen: list[Answer]) -> dict[str, str]:

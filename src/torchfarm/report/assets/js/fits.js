@@ -29,11 +29,17 @@ function buildFor(torch, machine) {
   return defaultMayDo(torch, machine) ? undefined : buildsOf(torch, machine.system).find((build) => suits(build, machine));
 }
 
-/** A run on the reader's own GPU outranks what is recorded about the build's kernels. */
+function defaultBuildStarts(torch, machine) {
+  const [usual, anyGpu] = [defaultBuild(torch, LINUX), { ...machine, capability: null }];
+  return usual ? !isObjectedTo(usual, anyGpu) : defaultMayDo(torch, anyGpu);
+}
+
+/** A run on the reader's own GPU outranks what is recorded about the kernels of the build that ran. */
 function hasNoBuild(torch, ran, machine) {
   const ranThere = machine.system === LINUX && ran.onGpu && ran.target === machine.target;
-  const asked = ranThere ? { ...machine, capability: null, wantsCuda: Boolean(machine.driver) } : machine;
-  return buildsOf(torch, machine.system).length > 0 && !defaultMayDo(torch, asked) && !buildFor(torch, asked);
+  if (!buildsOf(torch, machine.system).length) return false;
+  if (ranThere) return !defaultBuildStarts(torch, machine);
+  return !defaultMayDo(torch, machine) && !buildFor(torch, machine);
 }
 
 function methodOnTarget({ ran, there, build, pins }, { target, capability }) {

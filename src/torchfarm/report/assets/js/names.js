@@ -29,10 +29,13 @@ function historyInWords(dotted, found) {
   const before = lacks.findLast((release) => releases.indexOf(release) < first);
   const after = lacks.find((release) => releases.indexOf(release) > last);
   const hasGaps = lacks.some((release) => first < releases.indexOf(release) && releases.indexOf(release) < last);
+  const untold = releases.slice(last + 1, after ? releases.indexOf(after) : undefined);
+  const latest = untold.length ? `It was last seen in ${has.at(-1)}: for ${untold.join(", ")}, the records cannot tell.` : null;
   return present([
     before ? `It came after ${name} ${before}: the first recorded release with it is ${has[0]}.` : `It is in ${name} ${has[0]}${first ? "" : ", the oldest recorded"}.`,
     hasGaps && "Some later releases lack it.",
-    after ? `It is last in ${has.at(-1)}, and gone in ${after}.` : has.length > 1 && `It is still in ${has.at(-1)}.`,
+    latest ?? (after ? `It is last in ${has.at(-1)}, and gone in ${after}.` : has.length > 1 && `It is still in ${has.at(-1)}.`),
+    latest && after && `It is gone in ${after}.`,
   ]).join(" ");
 }
 

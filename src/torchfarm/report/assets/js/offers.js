@@ -34,6 +34,15 @@ function hintWithoutOffers({ target, driver }) {
   return driver ? " Its builds may all need a newer driver: leave the driver out to see." : "";
 }
 
+/** A gap in the records, which is no proof that there is no such build. */
+function aboutUnrecordedBuilds({ system, wantsCuda }, picked) {
+  if (system === LINUX || !wantsCuda || !picked.size) return "";
+  const theirs = CELLS.filter((cell) => cell.installed.has("torch") && !brokenPins({ cell }, picked).length);
+  const torches = unique(theirs.map((cell) => publicOf(cell.installed.get("torch"))));
+  if (!torches.length || torches.some((torch) => buildsOf(torch, system).some((build) => build.cuda))) return "";
+  return ` No CUDA build of torch ${torches.join(" or ")} is recorded for ${systemTitle(system)}, so it is not known whether there is one.`;
+}
+
 function offersFor(machine, picked) {
   const { offers, others } = recommend(machine, picked);
   const there = machineInWords(machine) && ` on ${machineInWords(machine)}`;
@@ -42,7 +51,7 @@ function offersFor(machine, picked) {
   const verb = machine.system === LINUX ? "was seen to work" : "is known to suit you";
   return [
     h("h2", `Recommended${there}`),
-    !offers.length && h("p.empty", `No combination here${picked.size ? " with your versions" : ""} ${verb}${there}.${others.length ? " The nearest:" : hint}`),
+    !offers.length && h("p.empty", `No combination here${picked.size ? " with your versions" : ""} ${verb}${there}.${aboutUnrecordedBuilds(machine, picked)}${others.length ? " The nearest:" : hint}`),
     cards(offers, others.length ? 1 : MOST_OFFERS),
     offers.length > 0 && others.length > 0 && h("h2", "Without anyattn"),
     cards(others, offers.length ? 1 : MOST_OFFERS),
@@ -114,6 +123,6 @@ function aboutTheBuild(offer, machine) {
 function aboutCompanions({ ran, build }, { system }, command) {
   const releaseOf = (name) => pinsOn(FITTING.get(ran.id), system, [name]).pins?.get(name);
   const left = DATA.companions.filter((name) => !command.includes(`${name}==`) && pickedVersions().get(name) !== ABSENT && releaseOf(name));
-  const words = left.map((name) => requirement(withLabel([name, releaseOf(name)], build)));
+  const words = left.map((name) => requirement(withLabel(onIndexOf([name, releaseOf(name)], build), build)));
   return left.length > 0 && [`If you use ${left.join(" or ")}, add `, h("code", words.join(" ")), " to keep it in step."];
 }

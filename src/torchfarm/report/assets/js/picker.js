@@ -35,7 +35,9 @@ function pickedVersions() {
 
 const untestedNote = (names) => names.length > 0 && h("p.muted", `Not part of the test: ${names.join(", ")}.`);
 const newestFirst = (cell) => [...DATA.axes, "python"].map((name) => -rankOf(cell, name));
-const plainInstallsFirst = (cell) => [Number(cell.special), ...newestFirst(cell)];
+const patchAskedFor = (cell) => isRelease(cell.requested.python ?? "") && cell.requested.python;
+const patchNote = (cell) => patchAskedFor(cell) && h("p.muted", `This holds for Python ${patchAskedFor(cell)} alone.`);
+const plainInstallsFirst = (cell) => [Number(Boolean(patchAskedFor(cell))), Number(cell.special), ...newestFirst(cell)];
 
 function pickerAnswer() {
   const [picked, machine] = [pickedVersions(), chosenMachine()];
@@ -57,7 +59,7 @@ function measured(picked, target) {
   const there = target === ALL ? "" : " there";
   const howToTest = !DATA.project && [h("code", "torchfarm check"), " tests the environment that you have."];
   if (!cells.length) return h("p.empty", `This combination was not tested${there}, so nothing is known about it. `, howToTest);
-  const line = ([cell, ...others]) => cellLine(cell, [untestedNote(compared(cell).untested), whatBreaks(cell), pitfalls(cell)], others);
+  const line = ([cell, ...others]) => cellLine(cell, [patchNote(cell), untestedNote(compared(cell).untested), whatBreaks(cell), pitfalls(cell)], others);
   return [!exact.length && h("p.muted", "Not with your Python, but with another:"), paged(alike(cells), line, 6)];
 }
 
