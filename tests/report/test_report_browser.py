@@ -120,6 +120,19 @@ def test_one_tile_names_only_the_pythons_with_its_result(visit):
     expect(page.get_by_role("dialog").get_by_role("link", name=cells[0].id)).to_be_visible()
 
 
+def test_a_python_that_was_not_tried_on_a_gpu_points_to_those_that_were(visit):
+    tried = [on_simulated("sm_89"), on_simulated("sm_89", check(outcome="failed"), python="3.13")]
+    elsewhere = [on_simulated("sm_86", torch="2.6.0"), cell("3.11"), cell("3.11", "2.6.0")]
+    page = visit(Results(cells=tried + elsewhere), gpu="sm_89", python="3.11")
+    assert squares(page) == ["not-run untried"] * 2
+    alone, with_twins = page.locator(".tile").all()
+    expect(alone).not_to_contain_text("with py")
+    expect(with_twins).to_contain_text("with py 3.12: works, simulated; with py 3.13: broken, simulated")
+    with_twins.click()
+    page.get_by_role("dialog").get_by_role("link", name="Python 3.13").click()
+    expect(page.get_by_role("dialog").locator(".pill.broken.simulated").first).to_be_visible()
+
+
 def test_a_tile_is_dated_only_by_a_result_from_before_the_sweep(visit):
     ages = {"2.6.0": [0, 1], "2.5.1": [0, 9, 2]}
     cells = []

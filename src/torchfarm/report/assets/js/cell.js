@@ -22,6 +22,7 @@ function cellPanel(cell) {
     targetStrip(cell),
     present(notices).map((notice) => h("p.notice", notice)),
     twinLinks(cell),
+    otherPythonLinks(cell),
     caveat([cell]),
     stages(cell),
     cell.log > 0 && folded("Log", () => copyable(textAt(cell.log), "the log")),
@@ -59,6 +60,12 @@ function twinLinks(cell) {
   const twins = CELLS.filter((other) => other !== cell && other.heading === cell.heading && twinKey(other) === key);
   const link = (twin) => h("a", { href: cellLink(twin) }, twin.id);
   return twins.length > 0 && folded(`The same result in ${counted(twins.length, "other cell")}, on Python ${pythonsOf(twins)}`, () => h("ul", twins.map((twin) => h("li", link(twin)))));
+}
+
+function otherPythonLinks(cell) {
+  const others = onOtherPythons(cell);
+  const entry = (other) => h("li", verdictPill(other), " ", h("a", { href: cellLink(other) }, combination(other)), " ", h("span.muted", evidenceOf(other)));
+  return others.length > 0 && [h("p", "The same releases ran there with another Python:"), h("ul", others.map(entry))];
 }
 
 function listing(title, name, lines) {

@@ -107,6 +107,13 @@ function apartFromPython(cell) {
   return JSON.stringify([versions, cell.special, cell.asOf]);
 }
 
+/** For a cell that was not tried on its GPU: what ran there with the same versions and another Python. */
+function onOtherPythons(cell) {
+  if (cell.status !== "untried" || cell.target === CPU) return [];
+  const differsInPython = (other) => versionOf(other, "python") !== versionOf(cell, "python") && apartFromPython(other) === apartFromPython(cell);
+  return standing(cell.target).filter((other) => other.status === "ran" && other.heading === cell.heading && differsInPython(other));
+}
+
 const lacksWheel = (cell) => cell.why?.kind === "no-wheel";
 
 /** Equal for cells that differ only in their Python, or in how they asked for the same versions. */

@@ -54,8 +54,8 @@ function measured(picked, target) {
   const compared = (cell) => compare(cell, picked, (name) => cell.versions[name]);
   const withVersions = (versions) => standing(target).filter((cell) => compare(cell, versions, (name) => cell.versions[name]).changes.size === 0);
   const exact = withVersions(picked);
-  const onOtherPythons = !exact.length && isGpu(target) ? withVersions(new Map([...picked].filter(([name]) => name !== "python"))) : [];
-  const cells = sortedBy([...exact, ...onOtherPythons.filter((cell) => cell.onGpu)], plainInstallsFirst);
+  const withAnyPython = !exact.length && isGpu(target) ? withVersions(new Map([...picked].filter(([name]) => name !== "python"))) : [];
+  const cells = sortedBy([...exact, ...withAnyPython.filter((cell) => cell.onGpu)], plainInstallsFirst);
   const there = target === ALL ? "" : " there";
   const howToTest = !DATA.project && [h("code", "torchfarm check"), " tests the environment that you have."];
   if (!cells.length) return h("p.empty", `This combination was not tested${there}, so nothing is known about it. `, howToTest);

@@ -42,7 +42,7 @@ function gridView(state, target) {
   const onTarget = system === LINUX ? [...COMBINATIONS.values()].map((each) => answerOn(each, target)) : resolvedCells(system, target);
   const python = state.get("python") ?? defaultPython(onTarget);
   const only = state.get("only");
-  const inScope = python === ALL ? withoutUntriedTwins(onTarget) : onTarget.filter((cell) => versionOf(cell, "python") === python);
+  const inScope = python === ALL ? withoutUntriedTwins(onTarget) : withPythonOnly(onTarget, python);
   const cells = inScope.filter((cell) => !only || only === cell.verdict || only === cell.surprise);
   const layout = ["aligned", "packed"].find((name) => name === state.get("layout")) ?? naturalLayout(inScope);
   listOnly(cells);
@@ -74,6 +74,16 @@ function aboutTarget(target, cells) {
 function withoutUntriedTwins(cells) {
   const tried = new Set(cells.filter((cell) => cell.status === "ran").map(apartFromPython));
   return cells.filter((cell) => cell.status !== "untried" || ACROSS === "python" || !tried.has(apartFromPython(cell)));
+}
+
+/** What was not tried on a GPU with this Python stays not run. Its tile says what another Python gave. */
+function withPythonOnly(cells, python) {
+  function withHint(cell) {
+    const results = [...groupBy(onOtherPythons(cell), (other) => other.verdict)];
+    const hints = results.map(([verdict, others]) => `with py ${pythonsOf(others)}: ${VERDICTS.get(verdict).label}, ${unique(others.map(shortEvidence)).join(", ")}`);
+    return hints.length ? { ...cell, brief: hints.join("; ") } : cell;
+  }
+  return cells.filter((cell) => versionOf(cell, "python") === python).map(withHint);
 }
 
 /** A package that fails on Linux may well fail here, so its tile says so. Kernels are another matter: each build has its own. */
