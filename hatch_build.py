@@ -1,4 +1,4 @@
-"""Puts the checkout's matrix, suites, anyattn and compact index into the wheel, for torchfarm.bundled."""
+"""Puts the checkout's matrix, suites, anyattn and compact index into the wheel, for torchfarm.support.bundled."""
 
 from pathlib import Path
 from typing import Any

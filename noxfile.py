@@ -106,7 +106,7 @@ def bench(session: nox.Session) -> None:
 @nox.session
 def base_image(session: nox.Session) -> None:
     """Make a base image with debootstrap, where no registry can be reached."""
-    call(session, "-m", "torchfarm.environments.docker.base_image", *session.posargs)
+    call(session, "-m", "torchfarm.farm.environments.docker.base_image", *session.posargs)
 
 
 def add_cell_session(cell: str) -> None:

@@ -16,7 +16,7 @@ from pathlib import Path
 import psutil
 from kit.index import Index
 
-from torchfarm.environments.host import cores
+from torchfarm.farm.environments.host import cores
 
 PYTHON = "{}.{}".format(*sys.version_info)
 CELLS = [

@@ -9,11 +9,11 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-from torchfarm.locks.records import Lock, Pin
-from torchfarm.report.site import write_report
-from torchfarm.results.index import index_of
-from torchfarm.results.records import CellResult, Check, Results, now
-from torchfarm.results.storage import read_for_answers, read_results
+from torchfarm.facts.locks import Lock, Pin
+from torchfarm.facts.results.index import index_of
+from torchfarm.facts.results.records import CellResult, Check, Results, now
+from torchfarm.facts.results.storage import read_for_answers, read_results
+from torchfarm.site.site import write_report
 
 PAINTED = "new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
 

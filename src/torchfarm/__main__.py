@@ -1,3 +1,3 @@
-from torchfarm.cli import main
+from torchfarm.cli.main import main
 
 main()

@@ -182,8 +182,3 @@ def _describe_signal(number: int) -> str:
     except ValueError:  # a real-time signal
         name = f"signal {number}"
     return f"{name} ({signal.strsignal(number)})"
-
-
-# Their names in the first release.
-Limits = ProcessLimits
-Ending = ProcessEnding

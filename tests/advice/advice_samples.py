@@ -3,8 +3,8 @@
 from typing import Any
 
 from torchfarm.advice.known import built_in_suites
-from torchfarm.gpus.architectures import ARCHITECTURES
-from torchfarm.results.records import CellResult, Check, Results
+from torchfarm.facts.gpus.architectures import ARCHITECTURES
+from torchfarm.facts.results.records import CellResult, Check, Results
 
 SUITES = built_in_suites()
 SITE = "/srv/env/lib/python3.10/site-packages"

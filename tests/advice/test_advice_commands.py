@@ -10,13 +10,13 @@ from typer.testing import CliRunner, Result
 
 from torchfarm.advice.paste import MAX_BYTES
 from torchfarm.advice.summary import advise
-from torchfarm.commands.diagnose import diagnose
-from torchfarm.commands.recommend import recommend
-from torchfarm.contents import published
-from torchfarm.errors import BadInput
-from torchfarm.results.records import Check, Results
-from torchfarm.results.storage import write_results
-from torchfarm.suites.knowledge import Knowledge
+from torchfarm.cli.diagnose import diagnose
+from torchfarm.cli.recommend import recommend
+from torchfarm.facts.contents.lookup import published
+from torchfarm.facts.results.knowledge import Knowledge
+from torchfarm.facts.results.records import Check, Results
+from torchfarm.facts.results.storage import write_results
+from torchfarm.support.errors import BadInput
 
 TOKENS = "triton-tokenize-error"
 SOUND = cell("3.12", "2.3.1", "0.0.27", HEALTHY, *repro(TOKENS, "not-affected"), also={"triton": "2.3.1"})
@@ -33,7 +33,7 @@ app.command()(recommend)
 def stored(tmp_path, monkeypatch):
     own = Knowledge.model_validate({"title": "The queue is stuck", "signatures": "queue \\d+ is stuck"})
     write_results(Results(cells=[SOUND, FAULTY, NO_WHEEL], suites={"stuck": own}), tmp_path / "results.json")
-    monkeypatch.setattr("torchfarm.bundled.PUBLISHED_RESULTS", tmp_path / "results.json")
+    monkeypatch.setattr("torchfarm.support.bundled.PUBLISHED_RESULTS", tmp_path / "results.json")
     published.cache_clear()
     yield
     published.cache_clear()  # or later tests would get this folder's contents

@@ -18,14 +18,15 @@ from torchfarm.advice.pins import parse_keeps
 from torchfarm.advice.recommendation import recommend
 from torchfarm.advice.recommendation_json import recommendation_json
 from torchfarm.advice.recommendation_text import show_recommendation
-from torchfarm.contents import Build, Contents
-from torchfarm.contents.zip_file import Archive
-from torchfarm.errors import BadInput
-from torchfarm.locks.records import SystemLock
-from torchfarm.reason import Kind, Reason
-from torchfarm.results.index import index_of
-from torchfarm.results.version_order import ABSENT
-from torchfarm.systems import SYSTEMS
+from torchfarm.facts.contents.builds import Build
+from torchfarm.facts.contents.lookup import Contents
+from torchfarm.facts.contents.zip_file import Archive
+from torchfarm.facts.locks import SystemLock
+from torchfarm.facts.reason import Kind, Reason
+from torchfarm.facts.results.index import index_of
+from torchfarm.facts.results.version_order import ABSENT
+from torchfarm.facts.systems import SYSTEMS
+from torchfarm.support.errors import BadInput
 
 PIP = "python -m pip install"
 INDEX = "--extra-index-url https://download.pytorch.org/whl"

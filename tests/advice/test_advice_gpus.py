@@ -7,13 +7,14 @@ import sys
 import pytest
 from advice_samples import BROKEN, FAILURES, HEALTHY, SUITES, cell, on_gpu, repro, results
 
-from torchfarm.advice.as_text import show_diagnosis, show_recommendation
+from torchfarm.advice.as_text import show_diagnosis
 from torchfarm.advice.diagnosis import diagnose
 from torchfarm.advice.recommendation import recommend
+from torchfarm.advice.recommendation_text import show_recommendation
 from torchfarm.advice.summary import advise
-from torchfarm.results.storage import write_results
-from torchfarm.results.targets import CPU, Target
-from torchfarm.results.tested_install import install_command
+from torchfarm.facts.results.storage import write_results
+from torchfarm.facts.results.targets import CPU, Target
+from torchfarm.facts.results.tested_install import install_command
 
 MASK, TOKENS = "mask-dtype-mismatch", "triton-tokenize-error"
 SM_61, SM_86, SM_120 = map(Target, ("sm_61", "sm_86", "sm_120"))

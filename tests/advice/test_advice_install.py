@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 from advice_samples import cell
 
-from torchfarm.locks.records import Lock, Pin
-from torchfarm.results.records import CellResult, Check
-from torchfarm.results.tested_install import install_command
+from torchfarm.facts.locks import Lock, Pin
+from torchfarm.facts.results.records import CellResult, Check
+from torchfarm.facts.results.tested_install import install_command
 
 OTHERS = {"numpy": "1.26.4", "sympy": "1.13.1"}
 

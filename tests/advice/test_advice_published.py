@@ -1,14 +1,14 @@
 """The advice, against the published results."""
 
-from torchfarm import bundled
 from torchfarm.advice.diagnosis import diagnose
 from torchfarm.advice.known import load
 from torchfarm.advice.matching import find
 from torchfarm.advice.paste import blocks
 from torchfarm.advice.pins import parse_keeps
 from torchfarm.advice.recommendation import recommend
-from torchfarm.results.index import index_of
-from torchfarm.results.storage import read_results
+from torchfarm.facts.results.index import index_of
+from torchfarm.facts.results.storage import read_results
+from torchfarm.support import bundled
 
 PUBLISHED = load(None)
 
@@ -47,7 +47,10 @@ def test_collect_env_is_read_for_the_python_that_ran():
 def test_a_warning_does_not_pass_for_the_error_after_it():
     warning = "WARNING[XFORMERS]: Need to compile C++ extensions to use all xFormers features.\n"
     error = 'Traceback (most recent call last):\n  File "a.py", line 3, in <module>\nMemoryError: too much\n'
-    assert [diagnose(text, PUBLISHED).only_warnings_match for text in (warning, warning + error)] == [False, True]
+    assert not diagnose(warning, PUBLISHED).unexplained
+    both = diagnose(warning + error, PUBLISHED)
+    assert both.matches and both.unexplained
+    assert not any(match.hit and match.hit.passage.is_an_exception for match in both.faults)
 
 
 def test_an_old_gpu_is_not_blamed_for_a_head_size():

@@ -3,11 +3,10 @@ from advice_samples import BROKEN, HEALTHY, cell, repro, results
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from torchfarm.advice.nearest import offers
 from torchfarm.advice.pins import parse_keeps
 from torchfarm.advice.recommendation import recommend
-from torchfarm.errors import BadInput
-from torchfarm.results.records import CellResult
+from torchfarm.facts.results.records import CellResult
+from torchfarm.support.errors import BadInput
 
 CELLS = [
     cell("3.10", "2.3.1", "0.0.27"),
@@ -30,11 +29,6 @@ def test_without_a_start_the_newest_with_xformers_comes_first() -> None:
 
 def test_two_cells_that_installed_the_same_are_one_offer() -> None:
     assert len(ranked([cell("3.12", "2.5.1", "0.0.29", id=name) for name in ("latest", "pinned")])) == 1
-
-
-def test_offers_takes_the_results_themselves_as_it_was_released() -> None:
-    found = offers(results=results(*CELLS), start={"torch": "2.3.1"}, keeps=parse_keeps(["python==3.10"]))
-    assert [(offer.cell.id, offer.verdict) for offer in found] == [("3.10-2.3.1-0.0.27", "works")]
 
 
 def test_anyattn_comes_before_removing_xformers() -> None:

@@ -12,9 +12,10 @@ from torchfarm.advice.diagnosis import diagnose
 from torchfarm.advice.general.rules import ANY_OTHER, rulebook
 from torchfarm.advice.machine import Machine
 from torchfarm.advice.matches import LOOKUPS
-from torchfarm.contents import Build, Contents
-from torchfarm.contents.table import joined, table_of
-from torchfarm.contents.zip_file import SYMBOLS, Archive
+from torchfarm.facts.contents.builds import Build
+from torchfarm.facts.contents.lookup import Contents
+from torchfarm.facts.contents.table import joined, table_of
+from torchfarm.facts.contents.zip_file import SYMBOLS, Archive
 
 OLD, MIDDLE, NEW = "3.0.0", "3.1.0", "3.2.0"
 OLD_ABI = "_ZN3c105RelayC2ESs"

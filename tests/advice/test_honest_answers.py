@@ -8,7 +8,7 @@ from advice_samples import FAILURES, HALF_AND_FLOAT, HEALTHY, LINEAR, SUITES, ce
 from torchfarm.advice.as_json import diagnosis_json
 from torchfarm.advice.as_text import show_diagnosis
 from torchfarm.advice.diagnosis import diagnose
-from torchfarm.results.knowledge import Knowledge
+from torchfarm.facts.results.knowledge import Knowledge
 
 TOKENS = "triton-tokenize-error"
 KNOWN = results(cell("3.10", "2.3.1", None, HEALTHY, *repro("bfloat16-to-numpy"), *repro(TOKENS, "not-affected")))

@@ -8,7 +8,7 @@ from torchfarm.advice.machine import NO_GPU, Card, Machine
 from torchfarm.advice.machine_at_python import machine_at
 from torchfarm.advice.machine_in_text import machine_in
 from torchfarm.advice.machine_options import with_options
-from torchfarm.errors import BadInput
+from torchfarm.support.errors import BadInput
 
 COLLECTED = """PyTorch version: 2.3.1
 CUDA used to build PyTorch: 11.8

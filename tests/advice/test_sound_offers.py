@@ -7,7 +7,7 @@ import pytest
 from advice_samples import BROKEN, HEALTHY, cell, on_gpu, repro, results, traceback
 
 from torchfarm.advice.as_json import diagnosis_json
-from torchfarm.advice.as_text import show_diagnosis, show_recommendation
+from torchfarm.advice.as_text import show_diagnosis
 from torchfarm.advice.companions import by_number, in_step
 from torchfarm.advice.diagnosis import diagnose
 from torchfarm.advice.install_command import command_for
@@ -16,11 +16,13 @@ from torchfarm.advice.machine_builds import objection
 from torchfarm.advice.machine_options import with_options
 from torchfarm.advice.pins import parse_keeps
 from torchfarm.advice.recommendation import recommend
-from torchfarm.contents import Build, Contents
-from torchfarm.contents.zip_file import Archive
-from torchfarm.locks.records import SystemLock
-from torchfarm.results.index import index_of
-from torchfarm.results.records import Check
+from torchfarm.advice.recommendation_text import show_recommendation
+from torchfarm.facts.contents.builds import Build
+from torchfarm.facts.contents.lookup import Contents
+from torchfarm.facts.contents.zip_file import Archive
+from torchfarm.facts.locks import SystemLock
+from torchfarm.facts.results.index import index_of
+from torchfarm.facts.results.records import Check
 
 OLD_GPUS, NEW_GPUS = ("sm_60", "sm_75", "sm_86"), ("sm_75", "sm_86", "sm_120")
 UNDOCUMENTED = "2.99.0"

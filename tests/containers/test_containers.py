@@ -15,8 +15,8 @@ from kit.project import PYTHON, Project, check, lacking, outcomes, wait_for
 from kit.simulator import CUDA, cuda_headers
 from kit.sshd import Sshd
 
-from torchfarm.environments.docker.engine import LOCAL_BASE_IMAGE
-from torchfarm.files import digest
+from torchfarm.farm.environments.docker.engine import LOCAL_BASE_IMAGE
+from torchfarm.support.files import digest
 
 CONFINED = """
     import os, socket, subprocess, sys

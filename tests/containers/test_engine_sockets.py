@@ -6,11 +6,11 @@ import subprocess
 import sys
 from types import SimpleNamespace
 
-from torchfarm.environments.docker.ssh import SshClient
+from torchfarm.farm.environments.docker.ssh import SshClient
 
 RELAY = """
 import socket, sys
-from torchfarm.environments.docker.attaching import relay
+from torchfarm.farm.environments.docker.attaching import relay
 
 connection = socket.socket(fileno=int(sys.argv[1]))
 connection.settimeout(30)

@@ -5,13 +5,13 @@ import shutil
 import pytest
 from kit.project import lacking
 
-from torchfarm import bundled
-from torchfarm.environments.docker import container
-from torchfarm.environments.docker.archives import FolderArchive
-from torchfarm.environments.docker.engine import LOCAL_BASE_IMAGE, Engine
-from torchfarm.environments.docker.loading import loads_single_layers
-from torchfarm.errors import FarmError
-from torchfarm.home import Home
+from torchfarm.farm.environments.docker import container
+from torchfarm.farm.environments.docker.archives import FolderArchive
+from torchfarm.farm.environments.docker.engine import LOCAL_BASE_IMAGE, Engine
+from torchfarm.farm.environments.docker.loading import loads_single_layers
+from torchfarm.support import bundled
+from torchfarm.support.errors import FarmError
+from torchfarm.support.home import Home
 
 LISTING = "cd /opt; find . -printf '%p %y %m %U %l\\n' | sort; find . -type f | sort | xargs -d '\\n' md5sum"
 

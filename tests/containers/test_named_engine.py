@@ -6,8 +6,8 @@ from types import SimpleNamespace
 import pytest
 from kit.sshd import Sshd
 
-from torchfarm.environments.backend_choice import choose_backend
-from torchfarm.home import Home
+from torchfarm.farm.environments.backend_choice import choose_backend
+from torchfarm.support.home import Home
 
 
 @pytest.fixture

@@ -5,11 +5,12 @@ import random
 
 import pytest
 
-from torchfarm.contents import Build, Contents, table
-from torchfarm.contents.builds import documented_builds
-from torchfarm.contents.folders import gathered
-from torchfarm.contents.zip_file import Archive, as_bytes, merged, read_archive
-from torchfarm.errors import BadInput
+from torchfarm.facts.contents import table
+from torchfarm.facts.contents.builds import Build, documented_builds
+from torchfarm.facts.contents.folders import gathered
+from torchfarm.facts.contents.lookup import Contents
+from torchfarm.facts.contents.zip_file import Archive, as_bytes, merged, read_archive
+from torchfarm.support.errors import BadInput
 
 KEYS = ["".join(parts) for parts in itertools.product("ab.:", repeat=3)]
 

@@ -8,8 +8,8 @@ import pytest
 from kit.index import Index
 from kit.project import Project
 
-from torchfarm.contents import Contents
-from torchfarm.contents.zip_file import SYMBOLS
+from torchfarm.facts.contents.lookup import Contents
+from torchfarm.facts.contents.zip_file import SYMBOLS
 
 RECORDS = "record_contents: true"
 LIBRARY = """

@@ -4,11 +4,11 @@ from types import SimpleNamespace
 
 import pytest
 
-from torchfarm.environments.backend import UNTIL_STORED
-from torchfarm.environments.budget import Budget
-from torchfarm.files import disk_usage
-from torchfarm.home import Home
-from torchfarm.locks.records import Lock
+from torchfarm.facts.locks import Lock
+from torchfarm.farm.environments.backend import UNTIL_STORED
+from torchfarm.farm.environments.budget import Budget
+from torchfarm.support.files import disk_usage
+from torchfarm.support.home import Home
 
 MB = 1_000_000
 NOISE = random.Random(0).randbytes(300_000)

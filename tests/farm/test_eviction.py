@@ -7,12 +7,12 @@ import pytest
 from kit import wheels
 from kit.project import PYTHON, outcomes
 
-from torchfarm.environments.backend import Recipe
-from torchfarm.environments.venv import VenvBackend
-from torchfarm.home import Home
-from torchfarm.locks.pythons import Pythons
-from torchfarm.locks.records import Lock, Pin
-from torchfarm.locks.uv import Uv
+from torchfarm.facts.locks import Lock, Pin
+from torchfarm.farm.environments.backend import Recipe
+from torchfarm.farm.environments.venv import VenvBackend
+from torchfarm.farm.resolve.pythons import Pythons
+from torchfarm.farm.resolve.uv import Uv
+from torchfarm.support.home import Home
 
 MB = 1_000_000
 IMPORTS = "def test_imports():\n    import mine, loose, plain\n"

@@ -2,7 +2,7 @@ import re
 import tomllib
 from pathlib import Path
 
-from torchfarm.log import KEPT
+from torchfarm.support.log import KEPT
 
 
 def logs(project):

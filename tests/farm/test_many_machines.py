@@ -12,11 +12,11 @@ import pytest
 import yaml
 from kit.project import lacking, outcomes
 
-from torchfarm.locks.records import Lock, Pin
-from torchfarm.matrix.records import Cell
-from torchfarm.results.storage import read_results
-from torchfarm.run.order import shard_of
-from torchfarm.run.plan import Step
+from torchfarm.facts.locks import Lock, Pin
+from torchfarm.facts.results.storage import read_results
+from torchfarm.farm.matrix.records import Cell
+from torchfarm.farm.run.order import shard_of
+from torchfarm.farm.run.plan import Step
 
 ROOT = Path(__file__).parents[2]
 TESTS = "def test_version():\n    import torch\n    assert torch.__version__ < '3'\n"

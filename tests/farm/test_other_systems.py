@@ -4,17 +4,17 @@ import pytest
 from kit import wheels
 from kit.project import PYTHON
 
-from torchfarm.errors import BadInput
-from torchfarm.locks.records import SystemLock
-from torchfarm.matrix.cells import cells_of
-from torchfarm.matrix.reading import read_matrix
-from torchfarm.results.installs_elsewhere import on_system, systems_of, with_earlier_systems
-from torchfarm.results.records import CellResult
-from torchfarm.results.storage import read_results
-from torchfarm.run.other_systems import with_other_systems
-from torchfarm.run.plan import Step, planned, resolve_all
-from torchfarm.run.session import open_session
-from torchfarm.systems import LINUX_ARM, MACOS, WINDOWS
+from torchfarm.facts.locks import SystemLock
+from torchfarm.facts.results.installs_elsewhere import on_system, systems_of, with_earlier_systems
+from torchfarm.facts.results.records import CellResult
+from torchfarm.facts.results.storage import read_results
+from torchfarm.facts.systems import LINUX_ARM, MACOS, WINDOWS
+from torchfarm.farm.matrix.cells import cells_of
+from torchfarm.farm.matrix.reading import read_matrix
+from torchfarm.farm.run.other_systems import with_other_systems
+from torchfarm.farm.run.plan import Step, planned, resolve_all
+from torchfarm.farm.run.session import open_session
+from torchfarm.support.errors import BadInput
 
 LINUX_TAG = "py3-none-manylinux_2_17_x86_64"
 WINDOWS_TAG = "py3-none-win_amd64"
@@ -136,7 +136,7 @@ def test_an_indexs_trouble_is_no_refusal_and_is_not_remembered(resolve, index, f
 def test_an_answer_is_kept_until_a_wheel_appears(resolve, index, monkeypatch):
     first = resolve("torch: 1.0.0, xformers: auto")
     with monkeypatch.context() as patch:
-        patch.setattr("torchfarm.locks.solver.ask", lambda *_: pytest.fail("uv was asked again"))
+        patch.setattr("torchfarm.farm.resolve.solver.ask", lambda *_: pytest.fail("uv was asked again"))
         assert resolve("torch: 1.0.0, xformers: auto") == first
     index.add("xformers", "0.2.0", tag=WINDOWS_TAG, requires=["torch==1.0.0"])
     assert on_system(resolve("torch: 1.0.0, xformers: auto"), WINDOWS).state == "installs"

@@ -9,10 +9,10 @@ from kit import wheels
 from kit.index import Index
 from kit.project import outcomes
 
-from torchfarm.errors import FarmError
-from torchfarm.locks import package_index as client
-from torchfarm.locks import pytorch_index
-from torchfarm.locks.index_settings import IndexSettings
+from torchfarm.farm.resolve import package_index as client
+from torchfarm.farm.resolve import pytorch_index
+from torchfarm.farm.resolve.index_settings import IndexSettings
+from torchfarm.support.errors import FarmError
 
 EXPECTED = {"torch": "2.5.1+cpu", "xformers": "0.0.28", "requests": "2.32.0", "idna": "3.10", "nvidia-nccl": "2.0"}
 

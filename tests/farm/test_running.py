@@ -6,9 +6,6 @@ import sys
 from kit import wheels
 from kit.project import PASSING, PYTHON, check, outcomes
 
-from torchfarm.results.records import CellResult, Check
-from torchfarm.run.testing import Findings
-
 KNOWN_FAILURE = {
     "suites/bug/suite.yaml": "title: A bug\nsignatures: 'ValueError: the bug'\n",
     "suites/bug/test_bug.py": """
@@ -199,10 +196,3 @@ def test_pyenv_pythons_are_found_without_their_shims(project, tmp_path):
     found, missing = project.run(code=3).values()
     assert (found["status"], missing["status"]) == ("ran", "error")
     assert "Python 3.14.99 cannot be fetched" in missing["reason"]
-
-
-def test_findings_fill_a_cells_result_as_in_the_first_release():
-    passed = Check(suite="basic", test="test_passes", role="check", outcome="passed")
-    findings = Findings(installed={"tiny": "1.0"}, checks={"basic": [passed]})
-    cell = CellResult(id="x", status="ran", **findings.fields())
-    assert (cell.installed, cell.device, cell.checks) == ({"tiny": "1.0"}, "cpu", [passed])

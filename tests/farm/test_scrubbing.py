@@ -2,9 +2,9 @@ import re
 
 import pytest
 
-from torchfarm import bundled
-from torchfarm.results.storage import read_results
-from torchfarm.scrub import Scrubber
+from torchfarm.facts.results.storage import read_results
+from torchfarm.support import bundled
+from torchfarm.support.secrets.scrub import Scrubber
 
 # Suites' sources, and the manuals that libraries' errors link to. Any other host may be a private index.
 ALLOWED_HOSTS = {"github.com", "docs.nvidia.com", "pytorch.org", "huggingface.co", "nvd.nist.gov"}

@@ -8,8 +8,8 @@ import pytest
 from kit.index import Index
 from kit.project import PYTHON, check, outcomes
 
-from torchfarm import credentials
-from torchfarm.scrub import Scrubber, hide_secrets_in_files
+from torchfarm.support.secrets import credentials
+from torchfarm.support.secrets.scrub import Scrubber, hide_secrets_in_files
 
 TOKEN = "hf_QwErTyUiOpAsDfGh4k7JkLzXcVbNm9182736"
 PHRASE = "lantern-otter-meadow-violin-harbour-quince"

@@ -8,7 +8,7 @@ import pytest
 from kit import wheels
 from kit.index import Index
 
-from torchfarm.locks.pages import files_on, is_listing
+from torchfarm.farm.resolve.pages import files_on, is_listing
 
 LOGIN = b'<html><title>Sign in</title><form action="/login"><input name="user"></form><a href="/help">Help</a></html>'
 

@@ -4,7 +4,7 @@ from datetime import date
 import pytest
 from kit.project import PYTHON
 
-from torchfarm.results.records import CellResult
+from torchfarm.facts.results.records import CellResult
 
 
 def record_of(**fields):

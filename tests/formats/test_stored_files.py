@@ -6,13 +6,13 @@ from pathlib import Path
 
 import yaml
 
-from torchfarm.matrix.reading import read_matrix
-from torchfarm.report.site import write_report
-from torchfarm.results.changes import regressions, with_history
-from torchfarm.results.index import index_of
-from torchfarm.results.storage import read_results
-from torchfarm.run.plan import load_plan
-from torchfarm.suites.knowledge import read_knowledge
+from torchfarm.facts.results.changes import regressions, with_history
+from torchfarm.facts.results.index import index_of
+from torchfarm.facts.results.storage import read_results
+from torchfarm.facts.suite_file import read_knowledge
+from torchfarm.farm.matrix.reading import read_matrix
+from torchfarm.farm.run.plan import load_plan
+from torchfarm.site.site import write_report
 
 STORED = Path(__file__).parent / "1"
 

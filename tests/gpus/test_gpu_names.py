@@ -1,8 +1,8 @@
 import pytest
 
-from torchfarm.gpus.architectures import ARCHITECTURES
-from torchfarm.gpus.card_names import architecture_of
-from torchfarm.gpus.cards import CARDS
+from torchfarm.facts.gpus.architectures import ARCHITECTURES
+from torchfarm.facts.gpus.card_names import architecture_of
+from torchfarm.facts.gpus.cards import CARDS
 
 NAMES = {
     "sm_61": ["NVIDIA GeForce GTX 1060 6GB", "1080ti", "TITAN X (Pascal)", "NVIDIA TITAN Xp", "GeForce MX150", "P40"],

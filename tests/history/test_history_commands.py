@@ -8,7 +8,7 @@ from datetime import datetime
 import pytest
 from kit.project import outcomes, wait_for
 
-from torchfarm.results.records import now
+from torchfarm.facts.results.records import now
 
 CHANGE = {"date": "2026-01-01T00:00:00Z", "cell": "old", "kind": "broke", "before": "ran", "after": "unresolvable"}
 WITH_HISTORY = json.dumps({"format": 1, "cells": [], "history": [CHANGE]})

@@ -6,13 +6,13 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from torchfarm.gpus.architectures import ARCHITECTURES
-from torchfarm.results.changes import marked, regressions, replacing, with_history
-from torchfarm.results.merge import merge
-from torchfarm.results.records import CellResult, Check, Gpu, PlannedCell, Results
-from torchfarm.results.storage import read_results, write_results
-from torchfarm.run import recorder as recording
-from torchfarm.run.recorder import Recorder, earlier_results
+from torchfarm.facts.gpus.architectures import ARCHITECTURES
+from torchfarm.facts.results.changes import marked, regressions, replacing, with_history
+from torchfarm.facts.results.merge import merge
+from torchfarm.facts.results.records import CellResult, Check, Gpu, PlannedCell, Results
+from torchfarm.facts.results.storage import read_results, write_results
+from torchfarm.farm.run import recorder as recording
+from torchfarm.farm.run.recorder import Recorder, earlier_results
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
 NIGHTS = 14

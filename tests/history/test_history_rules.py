@@ -5,12 +5,12 @@ from itertools import permutations
 
 import pytest
 
-from torchfarm.results.baseline import baseline_of
-from torchfarm.results.changes import marked, regressions, with_history
-from torchfarm.results.index import index_of
-from torchfarm.results.merge import merge
-from torchfarm.results.records import IMPORT_PROBES, CellResult, Check, Gpu, Results
-from torchfarm.results.strict import objections
+from torchfarm.facts.results.baseline import baseline_of
+from torchfarm.facts.results.changes import marked, regressions, with_history
+from torchfarm.facts.results.index import index_of
+from torchfarm.facts.results.merge import merge
+from torchfarm.facts.results.records import IMPORT_PROBES, CellResult, Check, Gpu, Results
+from torchfarm.facts.results.strict import objections
 
 H100 = {"device": "cuda", "gpu": Gpu(name="H100")}
 

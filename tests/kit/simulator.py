@@ -1,9 +1,9 @@
 import os
 from unittest import mock
 
-from torchfarm.home import Home
-from torchfarm.locks.uv import Uv
-from torchfarm.run.gpu_simulation import fetch_headers
+from torchfarm.farm.resolve.uv import Uv
+from torchfarm.farm.run.gpu_simulation import fetch_headers
+from torchfarm.support.home import Home
 
 # For a test file in a cell: CUDA as a library calls it, with no torch in between.
 CUDA = """

@@ -5,9 +5,8 @@ import tomllib
 from pathlib import Path
 
 import pytest
-import typer.main
 
-from torchfarm.cli import app
+from torchfarm.cli.commands import COMMANDS, load
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -40,9 +39,9 @@ def test_the_readme_links_to_every_page():
 
 def test_every_command_and_option_is_in_the_manual():
     manual = "\n".join(page.read_text(encoding="utf-8") for page in PAGES)
-    for name, command in typer.main.get_command(app).commands.items():
+    for name in COMMANDS:
         assert f"`{name}" in prose(ROOT / "docs/commands.md")
-        for parameter in command.params:
+        for parameter in load(name).params:
             if parameter.param_type_name == "option":
                 assert any(spelling in manual for spelling in parameter.opts), (name, parameter.opts)
 

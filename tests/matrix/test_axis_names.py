@@ -1,7 +1,7 @@
 import pytest
 
-from torchfarm.errors import BadInput
-from torchfarm.matrix.reading import read_matrix
+from torchfarm.farm.matrix.reading import read_matrix
+from torchfarm.support.errors import BadInput
 
 
 def axes(folder, name):

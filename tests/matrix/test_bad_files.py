@@ -4,8 +4,8 @@ import pytest
 from kit import wheels
 from kit.project import PYTHON
 
-from torchfarm.errors import BadInput
-from torchfarm.run.session import open_session
+from torchfarm.farm.run.session import open_session
+from torchfarm.support.errors import BadInput
 
 WHEEL = "a-1-py3-none-any.whl"
 SOUND = wheels.wheel("a", "1")[1]

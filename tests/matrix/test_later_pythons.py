@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from torchfarm.errors import BadInput
-from torchfarm.matrix.reading import read_matrix
-from torchfarm.matrix.values import PYTHONS
+from torchfarm.farm.matrix.reading import read_matrix
+from torchfarm.farm.matrix.values import PYTHONS
+from torchfarm.support.errors import BadInput
 
 NEXT = f"3.{PYTHONS[-1].minor + 1}"
 

@@ -5,11 +5,11 @@ import pytest
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from torchfarm import bundled
-from torchfarm.errors import BadInput
-from torchfarm.matrix.cells import cells_of, select
-from torchfarm.matrix.reading import read_matrix
-from torchfarm.matrix.values import expand_range, parse_value
+from torchfarm.farm.matrix.cells import cells_of, select
+from torchfarm.farm.matrix.reading import read_matrix
+from torchfarm.farm.matrix.values import expand_range, parse_value
+from torchfarm.support import bundled
+from torchfarm.support.errors import BadInput
 
 RELEASES = {
     "torch": ["1.13.1", "2.0.0", "2.0.1", "2.1.0", "2.1.2", "2.10.0"],

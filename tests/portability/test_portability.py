@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from torchfarm.results.records import CellResult, Check, Results
-from torchfarm.results.storage import read_results, write_results
+from torchfarm.facts.results.records import CellResult, Check, Results
+from torchfarm.facts.results.storage import read_results, write_results
 
 SYSTEMS = ["win32", "darwin"] if sys.platform == "linux" else [sys.platform]
 MESSAGE = "größer als 形状 ✓"

@@ -2,13 +2,13 @@
 
 from report_samples import GPU_SUITES, NO_KERNELS, cell, check, on_simulated
 
-from torchfarm.contents import Build
-from torchfarm.contents.table import joined, table_of
-from torchfarm.contents.zip_file import SYMBOLS, Archive
-from torchfarm.locks.records import SystemLock
-from torchfarm.reason import Reason
-from torchfarm.results.knowledge import Knowledge
-from torchfarm.results.records import Results
+from torchfarm.facts.contents.builds import Build
+from torchfarm.facts.contents.table import joined, table_of
+from torchfarm.facts.contents.zip_file import SYMBOLS, Archive
+from torchfarm.facts.locks import SystemLock
+from torchfarm.facts.reason import Reason
+from torchfarm.facts.results.knowledge import Knowledge
+from torchfarm.facts.results.records import Results
 
 OLD_ABI = "_ZN3c105ErrorC2ENS_14SourceLocationESs"
 NEW_ABI = "_ZN3c105ErrorC2ENS_14SourceLocationENSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE"

@@ -2,10 +2,10 @@
 
 from datetime import UTC, datetime
 
-from torchfarm.gpus.architectures import ARCHITECTURES
-from torchfarm.locks.records import Lock, Pin
-from torchfarm.results.records import CellResult, Check, Gpu, PlannedCell, Results, Transition
-from torchfarm.suites.knowledge import Knowledge
+from torchfarm.facts.gpus.architectures import ARCHITECTURES
+from torchfarm.facts.locks import Lock, Pin
+from torchfarm.facts.results.knowledge import Knowledge
+from torchfarm.facts.results.records import CellResult, Check, Gpu, PlannedCell, Results, Transition
 
 DATE = datetime(2026, 3, 4, 5, tzinfo=UTC)
 MARKUP = "</script><img src=x onerror=document.title=1> [bold]x[/] | `y` \x1b[2J\x00 ]]> & $title"

@@ -11,7 +11,6 @@ import pytest
 from machine_samples import MACOS_ABI, NEW_ABI, OLD_ABI, ONLY_OLD, on_every_system
 from report_samples import cell, on_simulated
 
-from torchfarm import bundled
 from torchfarm.advice import known
 from torchfarm.advice.diagnosis import diagnose
 from torchfarm.advice.general.rules import rules
@@ -21,17 +20,19 @@ from torchfarm.advice.matching import find
 from torchfarm.advice.paste import blocks
 from torchfarm.advice.pins import parse_keeps
 from torchfarm.advice.recommendation import recommend
-from torchfarm.contents import Build, Contents
-from torchfarm.contents.folders import write_into
-from torchfarm.contents.table import joined, table_of
-from torchfarm.contents.zip_file import Archive
-from torchfarm.locks.records import SystemLock
-from torchfarm.report.patterns import for_javascript
-from torchfarm.report.run_table import print_table
-from torchfarm.report.site import write_report
-from torchfarm.results.records import Results
-from torchfarm.results.storage import read_for_answers
-from torchfarm.systems import SYSTEMS
+from torchfarm.facts.contents.builds import Build
+from torchfarm.facts.contents.folders import write_into
+from torchfarm.facts.contents.lookup import Contents
+from torchfarm.facts.contents.table import joined, table_of
+from torchfarm.facts.contents.zip_file import Archive
+from torchfarm.facts.locks import SystemLock
+from torchfarm.facts.results.records import Results
+from torchfarm.facts.results.storage import read_for_answers
+from torchfarm.facts.systems import SYSTEMS
+from torchfarm.site.patterns import for_javascript
+from torchfarm.site.run_table import print_table
+from torchfarm.site.site import write_report
+from torchfarm.support import bundled
 
 expect = pytest.importorskip("playwright.sync_api", reason="the page's tests need Playwright").expect
 

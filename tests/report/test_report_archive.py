@@ -9,16 +9,16 @@ import typer
 from report_samples import DATE, MARKUP, cell, check, full_of, of_a_project, sample, with_gpus
 from typer.testing import CliRunner
 
-from torchfarm import bundled
-from torchfarm.commands.report import report
-from torchfarm.errors import BadInput
-from torchfarm.results.archive import write_archive
-from torchfarm.results.archiving import add_to_archive
-from torchfarm.results.changes import with_history
-from torchfarm.results.index import index_of
-from torchfarm.results.records import Results
-from torchfarm.results.storage import read_for_answers, read_results, write_results
-from torchfarm.results.tested_install import install_command
+from torchfarm.cli.report import report
+from torchfarm.facts.results.archive import write_archive
+from torchfarm.facts.results.archiving import add_to_archive
+from torchfarm.facts.results.changes import with_history
+from torchfarm.facts.results.index import index_of
+from torchfarm.facts.results.records import Results
+from torchfarm.facts.results.storage import read_for_answers, read_results, write_results
+from torchfarm.facts.results.tested_install import install_command
+from torchfarm.support import bundled
+from torchfarm.support.errors import BadInput
 
 app = typer.Typer()
 app.command()(report)

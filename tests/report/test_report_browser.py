@@ -21,14 +21,14 @@ from report_samples import (
     with_gpus,
 )
 
-from torchfarm import bundled
-from torchfarm.gpus.architectures import ARCHITECTURES
-from torchfarm.report.site import write_report
-from torchfarm.results.index import index_of
-from torchfarm.results.records import CellResult, PlannedCell, Results
-from torchfarm.results.storage import read_results
-from torchfarm.results.tested_install import install_command
-from torchfarm.results.verdict import SYMBOLS
+from torchfarm.facts.gpus.architectures import ARCHITECTURES
+from torchfarm.facts.results.index import index_of
+from torchfarm.facts.results.records import CellResult, PlannedCell, Results
+from torchfarm.facts.results.storage import read_results
+from torchfarm.facts.results.tested_install import install_command
+from torchfarm.facts.results.verdict import SYMBOLS
+from torchfarm.site.site import write_report
+from torchfarm.support import bundled
 
 playwright_api = pytest.importorskip("playwright.sync_api", reason="the page's tests need Playwright")
 expect = playwright_api.expect

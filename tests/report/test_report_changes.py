@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from report_samples import DATE, cell, check
 
-from torchfarm.results.changes import regressions, with_history
-from torchfarm.results.records import PlannedCell, Results
+from torchfarm.facts.results.changes import regressions, with_history
+from torchfarm.facts.results.records import PlannedCell, Results
 
 
 def night(number, state, role="check", **fields):

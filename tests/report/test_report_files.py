@@ -9,16 +9,15 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from report_samples import MARKUP, cell, check, full_of, on_simulated, on_the_cpu, sample, with_gpus
 
-from torchfarm.errors import BadInput
-from torchfarm.report.axes import axes_of
-from torchfarm.report.markdown import headline_section
+from torchfarm.facts.results.index import index_of
+from torchfarm.facts.results.records import CellResult, Results
+from torchfarm.facts.results.storage import read_results, write_results
 from torchfarm.report.readme import with_table
-from torchfarm.report.rows import rows_of
-from torchfarm.report.site import write_report
-from torchfarm.results.index import index_of
-from torchfarm.results.records import CellResult, Results
-from torchfarm.results.storage import read_results, write_results
-from torchfarm.text import one_line
+from torchfarm.site.axes import axes_of
+from torchfarm.site.markdown import headline_section
+from torchfarm.site.site import write_report
+from torchfarm.support.errors import BadInput
+from torchfarm.support.text import one_line
 
 ATOM = "{http://www.w3.org/2005/Atom}"
 
@@ -150,13 +149,13 @@ def test_versions_come_from_the_install_then_the_lock_then_the_request():
         cell(requested=requested, status="install-failed", lock=cell().lock),
         cell(requested=requested, status="unresolvable"),
     ]
-    versions = [(row.version("torch"), row.version("xformers")) for row in rows_of(Results(cells=cells))]
+    versions = [(row.version("torch"), row.version("xformers")) for row in index_of(Results(cells=cells)).entries]
     assert versions == [("2.5.1", "none"), ("2.5.1", "0.0.28"), ("2.5", "auto")]
 
 
 def test_a_maintainers_matrix_is_laid_out_by_what_it_varies():
     cells = [CellResult(id=v, status="ran", requested={"attrs": "25.1", "numpy": v}) for v in ("1.26", "2.0")]
-    assert axes_of(rows_of(Results(cells=cells))).packages == ["numpy", "attrs"]
+    assert axes_of(index_of(Results(cells=cells)).entries).packages == ["numpy", "attrs"]
 
 
 def test_the_readme_table_is_replaced_in_place():

@@ -5,11 +5,11 @@ from datetime import timedelta
 import pytest
 from report_samples import DATE, GPU_SUITES, NO_KERNELS, cell, check, on_real, on_simulated, with_gpus
 
-from torchfarm.results.changes import regressions, with_history
-from torchfarm.results.index import index_of
-from torchfarm.results.merge import merge
-from torchfarm.results.records import Gpu, PlannedCell, Results
-from torchfarm.results.targets import Target
+from torchfarm.facts.results.changes import regressions, with_history
+from torchfarm.facts.results.index import index_of
+from torchfarm.facts.results.merge import merge
+from torchfarm.facts.results.records import Gpu, PlannedCell, Results
+from torchfarm.facts.results.targets import Target
 
 FAILED = check(outcome="failed")
 LATER = DATE + timedelta(days=1)

@@ -10,14 +10,14 @@ from kit import wheels
 from markdown_it import MarkdownIt
 from report_samples import GONE, MARKUP, check, failing_test, of_a_project, on_simulated, own_test, project_cell
 
-from torchfarm.locks.records import Pin
-from torchfarm.report.run_table import print_table
-from torchfarm.report.site import write_report
-from torchfarm.results.index import index_of
-from torchfarm.results.merge import merge
-from torchfarm.results.records import CellResult, Results
-from torchfarm.results.tested_install import install_command
-from torchfarm.run.project_source import repository_link
+from torchfarm.facts.locks import Pin
+from torchfarm.facts.results.index import index_of
+from torchfarm.facts.results.merge import merge
+from torchfarm.facts.results.records import CellResult, Results
+from torchfarm.facts.results.tested_install import install_command
+from torchfarm.farm.run.project_source import repository_link
+from torchfarm.site.run_table import print_table
+from torchfarm.site.site import write_report
 
 NOT_THEIRS = re.compile(r"anyattn|xformers|triton|pitfall|gpu|cuda", re.IGNORECASE)
 

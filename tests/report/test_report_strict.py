@@ -4,9 +4,9 @@ import sys
 import pytest
 from report_samples import GPU_SUITES, cell, check, on_simulated
 
-from torchfarm.results.records import PlannedCell, Results
-from torchfarm.results.storage import write_results
-from torchfarm.results.strict import objections
+from torchfarm.facts.results.records import PlannedCell, Results
+from torchfarm.facts.results.storage import write_results
+from torchfarm.facts.results.strict import objections
 
 
 def own(test, outcome="passed", **fields):

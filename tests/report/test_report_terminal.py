@@ -3,9 +3,9 @@ import io
 import pytest
 from report_samples import MARKUP, cell, check, full_of, on_simulated, on_the_cpu, with_gpus
 
-from torchfarm.gpus.architectures import ARCHITECTURES
-from torchfarm.report.run_table import print_table
-from torchfarm.results.records import Results
+from torchfarm.facts.gpus.architectures import ARCHITECTURES
+from torchfarm.facts.results.records import Results
+from torchfarm.site.run_table import print_table
 
 
 @pytest.fixture

@@ -10,8 +10,8 @@ import yaml
 from kit import wheels
 from kit.project import PASSING, PYTHON, outcomes
 
-from torchfarm.home import Home
-from torchfarm.scaffold import origin
+from torchfarm.farm.init import origin
+from torchfarm.support.home import Home
 
 CHECK = ".github/workflows/compatibility-check.yml"
 NIGHTLY = ".github/workflows/compatibility.yml"

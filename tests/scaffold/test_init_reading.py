@@ -4,16 +4,16 @@ import pytest
 from kit.project import PASSING
 from packaging.specifiers import SpecifierSet
 
-from torchfarm.errors import BadInput
-from torchfarm.matrix.cells import cells_of
-from torchfarm.matrix.reading import read_matrix
-from torchfarm.scaffold import poetry
-from torchfarm.scaffold.allowed import allowed_by
-from torchfarm.scaffold.declared import read_declared
-from torchfarm.scaffold.ends import guessed_ends
-from torchfarm.scaffold.needs import needs_of
-from torchfarm.scaffold.profiles import default_blocks, nightly_blocks
-from torchfarm.scaffold.suite_folders import left_out, suite_folders
+from torchfarm.farm.init import poetry
+from torchfarm.farm.init.allowed import allowed_by
+from torchfarm.farm.init.declared import read_declared
+from torchfarm.farm.init.ends import guessed_ends
+from torchfarm.farm.init.needs import needs_of
+from torchfarm.farm.init.profiles import default_blocks, nightly_blocks
+from torchfarm.farm.init.suite_folders import left_out, suite_folders
+from torchfarm.farm.matrix.cells import cells_of
+from torchfarm.farm.matrix.reading import read_matrix
+from torchfarm.support.errors import BadInput
 
 PROJECT = '[project]\nname = "my_lib"\nrequires-python = ">=3.10,<3.12"\n'
 DYNAMIC = PROJECT + 'dynamic = ["dependencies"]\n'

@@ -8,9 +8,9 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from torchfarm.run.bounds import bounds_of
-from torchfarm.run.bounds_search import MOST_STARTS, MOST_STARTS_WITH_NO_PASS, Lane, Trial, search
-from torchfarm.run.bounds_text import bounds_text
+from torchfarm.farm.search.bounds import bounds_of
+from torchfarm.farm.search.bounds_search import MOST_STARTS, MOST_STARTS_WITH_NO_PASS, Lane, Trial, search
+from torchfarm.farm.search.bounds_text import bounds_text
 
 
 def releases(count):

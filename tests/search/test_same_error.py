@@ -1,6 +1,6 @@
 import pytest
 
-from torchfarm.run.same_error import same_error
+from torchfarm.farm.search.same_error import same_error
 
 REMOVED = "AttributeError: `np.float_` was removed in the NumPy 2.0 release. Use `np.float64` instead."
 MISSING = "AttributeError: module 'numpy' has no attribute 'float'"

@@ -4,7 +4,7 @@ import pytest
 from kit import wheels
 from kit.project import PYTHON
 
-from torchfarm.commands.options import search_backend
+from torchfarm.cli.options import search_backend
 
 TESTS = """
     def test_new():

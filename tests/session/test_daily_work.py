@@ -6,7 +6,7 @@ import pytest
 from kit.plain import by_nodeid, plain_pytest
 from kit.project import PASSING, check, outcomes
 
-from torchfarm.run.tally import Tally
+from torchfarm.farm.run.tally import Tally
 
 SESSION = "isolation: session"
 either = pytest.mark.parametrize("isolation", ["isolation: test", SESSION])

@@ -6,7 +6,7 @@ import pytest
 from kit.plain import publish_plugins
 from kit.project import PASSING, PYTHON, check, outcomes
 
-from torchfarm.locks.question import RUNNER_NEEDS
+from torchfarm.farm.resolve.question import RUNNER_NEEDS
 
 OLDEST_PYTHON = "3.8"
 OLDEST_PYTEST = RUNNER_NEEDS.replace(">=", "==")

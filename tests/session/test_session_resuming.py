@@ -3,8 +3,6 @@
 from kit.plain import publish_plugins
 from kit.project import check, outcomes, wait_for
 
-from torchfarm_cell.isolation import Ending
-from torchfarm_cell.outcomes import from_ending
 from torchfarm_cell.resuming import remaining
 
 SESSION = "isolation: session"
@@ -118,8 +116,3 @@ def test_random_ids_are_not_run_for_ever(project):
 
 def test_a_finished_id_that_is_gone_stands_for_one_of_its_own_function():
     assert remaining(["a[3]", "a[4]", "b[1]", "c"], finished=["a[1]", "c"]) == ["a[4]", "b[1]"]
-
-
-def test_an_ending_can_be_made_as_in_the_first_release():
-    ending = Ending("timeout", "no result within 1 s", "waiting")
-    assert from_ending(ending) == {"status": "timeout", "message": "no result within 1 s", "traceback": "waiting"}

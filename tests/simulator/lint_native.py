@@ -4,9 +4,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-from torchfarm.home import Home
-from torchfarm.locks.uv import Uv
-from torchfarm.run.gpu_simulation import fetch_headers
+from torchfarm.farm.resolve.uv import Uv
+from torchfarm.farm.run.gpu_simulation import fetch_headers
+from torchfarm.support.home import Home
 from torchfarm_cell.simulator.build import NATIVE, NEWEST_CUDA, compile_sources
 
 # CUDA decides the parameters, most of which a simulation has no use for.

@@ -9,8 +9,8 @@ import sys
 
 import pytest
 
-from torchfarm.gpus.architectures import ARCHITECTURES
-from torchfarm.run.gpu_simulation import choosing
+from torchfarm.facts.gpus.architectures import ARCHITECTURES
+from torchfarm.farm.run.gpu_simulation import choosing
 from torchfarm_cell.simulator.build import LIBRARY, build
 
 FAT_BINARY = b"\x50\xed\x55\xba\x01\x00\x10\x00"

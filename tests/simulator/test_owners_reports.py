@@ -1,10 +1,10 @@
-from torchfarm import bundled
-from torchfarm.gpus.card_names import architecture_of
-from torchfarm.matrix.cells import cells_of
-from torchfarm.matrix.reading import read_matrix
+from torchfarm.facts.gpus.card_names import architecture_of
+from torchfarm.facts.results.records import Check
+from torchfarm.farm.matrix.cells import cells_of
+from torchfarm.farm.matrix.reading import read_matrix
+from torchfarm.farm.suites.file_facts import tests_in as functions_in
 from torchfarm.report.validation import OwnersReport, agreement, read_reports
-from torchfarm.results.records import Check
-from torchfarm.suites.file_facts import tests_in as functions_in
+from torchfarm.support import bundled
 
 
 def test_the_profile_has_a_cell_and_a_test_for_every_report():

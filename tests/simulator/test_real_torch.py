@@ -1,9 +1,9 @@
 """The newest torch on simulated GPUs, with tests as a user would write them."""
 
-from torchfarm.environments.existing import ExistingEnvironment
-from torchfarm.run.testing import JobLimits, Tester
-from torchfarm.scrub import Scrubber
-from torchfarm.suites.catalog import take_simulating_catalog
+from torchfarm.farm.environments.existing import ExistingEnvironment
+from torchfarm.farm.run.testing import JobLimits, Tester
+from torchfarm.farm.suites.catalog import take_simulating_catalog
+from torchfarm.support.secrets.scrub import Scrubber
 
 Tester.__test__ = False  # whatever its name says
 

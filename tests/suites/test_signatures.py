@@ -2,8 +2,8 @@
 
 import pytest
 
-from torchfarm import bundled
-from torchfarm.suites.knowledge import read_knowledge
+from torchfarm.facts.suite_file import read_knowledge
+from torchfarm.support import bundled
 
 SUITES = {path.parent.name: read_knowledge(path) for path in bundled.SUITES.glob("*/suite.yaml")}
 

@@ -1,8 +1,8 @@
 import pytest
 from kit.project import check, outcomes
 
-from torchfarm.errors import BadInput
-from torchfarm.suites.knowledge import read_knowledge
+from torchfarm.facts.suite_file import read_knowledge
+from torchfarm.support.errors import BadInput
 
 NEEDS_TINY = """
     import tiny

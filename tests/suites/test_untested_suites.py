@@ -1,9 +1,9 @@
 import pytest
 
-from torchfarm.errors import BadInput
-from torchfarm.suites.catalog import take_catalog
-from torchfarm.suites.knowledge import read_knowledge
-from torchfarm.suites.selection import only_suites
+from torchfarm.facts.suite_file import read_knowledge
+from torchfarm.farm.suites.catalog import take_catalog
+from torchfarm.farm.suites.selection import only_suites
+from torchfarm.support.errors import BadInput
 
 REPORTED = "title: A DLL is missing\nsignatures: WinError 126\nsource: https://example.org/1\n"
 TESTED = {

@@ -9,10 +9,9 @@ from torchfarm.advice.matches import Match
 from torchfarm.advice.matching import Finding
 from torchfarm.advice.measured import Measured
 from torchfarm.advice.recommendation_json import answer_json, dumped, machine_json, offer_json
-from torchfarm.advice.recommendation_json import recommendation_json as recommendation_json
 from torchfarm.advice.way_out import WayOut
-from torchfarm.results.answer import Answer
-from torchfarm.results.records import Results
+from torchfarm.facts.results.answer import Answer
+from torchfarm.facts.results.records import Results
 
 
 def diagnosis_json(diagnosis: Diagnosis, results: Results) -> str:

@@ -8,16 +8,15 @@ from torchfarm.advice.install_command import show_command
 from torchfarm.advice.matches import Match
 from torchfarm.advice.matching import Finding
 from torchfarm.advice.measured import Measured
-from torchfarm.advice.recommendation_text import show_anyattn as show_anyattn
-from torchfarm.advice.recommendation_text import show_recommendation as show_recommendation
+from torchfarm.advice.recommendation_text import show_anyattn
 from torchfarm.advice.wrapping import bullet, field, heading, line, paragraph
-from torchfarm.results.answer import Answer, places
-from torchfarm.results.knowledge import Knowledge
-from torchfarm.results.nearest import Offer
-from torchfarm.results.records import Check, Results
-from torchfarm.results.targets import Target
-from torchfarm.results.tested_install import install_command
-from torchfarm.results.version_order import ABSENT, series
+from torchfarm.facts.results.answer import Answer, places
+from torchfarm.facts.results.knowledge import Knowledge
+from torchfarm.facts.results.nearest import Offer
+from torchfarm.facts.results.records import Check, Results
+from torchfarm.facts.results.targets import Target
+from torchfarm.facts.results.tested_install import install_command
+from torchfarm.facts.results.version_order import ABSENT, series
 
 _MESSAGE_SHOWN = 240
 _BASES = {

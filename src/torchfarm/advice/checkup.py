@@ -8,10 +8,10 @@ from torchfarm.advice.general.clue import ANY_RELEASE, Clue, Ruling
 from torchfarm.advice.machine_builds import objection, their_build
 from torchfarm.advice.matches import Match, Sources, by_rule
 from torchfarm.advice.mixed_builds import mixed_build
-from torchfarm.results.index import Index
-from torchfarm.results.tested_install import against_metadata, source_builds
-from torchfarm.results.version_order import is_release, public, series, version_key
-from torchfarm.stack import BUILT_FOR_TORCH, RELEASED_WITH_TORCH, TORCH, TORCHAUDIO, TORCHVISION, XFORMERS
+from torchfarm.facts.results.index import Index
+from torchfarm.facts.results.tested_install import against_metadata, source_builds
+from torchfarm.facts.results.version_order import is_release, public, series, version_key
+from torchfarm.facts.stack import BUILT_FOR_TORCH, RELEASED_WITH_TORCH, TORCH, TORCHAUDIO, TORCHVISION, XFORMERS
 
 # By a suite's or a rule's name, the package whose build it may be about.
 _BLAME_THE_BUILD = {

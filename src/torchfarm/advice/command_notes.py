@@ -6,13 +6,13 @@ from torchfarm.advice.companions import on_index_of, with_label
 from torchfarm.advice.machine import NO_GPU, Machine
 from torchfarm.advice.machine_builds import gpus_left_out, is_foreign, wants_cuda
 from torchfarm.advice.machine_limits import needed_driver
-from torchfarm.contents import Build
-from torchfarm.gpus.architectures import ARCHITECTURES
-from torchfarm.results.answer import places
-from torchfarm.results.index import Index
-from torchfarm.results.version_order import public
-from torchfarm.stack import RELEASED_WITH_TORCH, TORCH, XFORMERS
-from torchfarm.systems import LINUX
+from torchfarm.facts.contents.builds import Build
+from torchfarm.facts.gpus.architectures import ARCHITECTURES
+from torchfarm.facts.results.answer import places
+from torchfarm.facts.results.index import Index
+from torchfarm.facts.results.version_order import public
+from torchfarm.facts.stack import RELEASED_WITH_TORCH, TORCH, XFORMERS
+from torchfarm.facts.systems import LINUX
 
 
 def about_the_build(build: Build | None, torch: str, machine: Machine) -> Iterator[str]:

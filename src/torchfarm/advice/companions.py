@@ -4,15 +4,16 @@ from packaging.specifiers import SpecifierSet
 
 from torchfarm.advice.machine import Machine
 from torchfarm.advice.machine_limits import glibc_problem
-from torchfarm.contents import Build, published
-from torchfarm.results.index import Combination, Index
-from torchfarm.results.installs_elsewhere import SystemAnswer, on_system
-from torchfarm.results.targets import CPU
-from torchfarm.results.tested_install import against_metadata, source_builds
-from torchfarm.results.verdict import USABLE
-from torchfarm.results.version_order import covers, is_release, parse, public, same, series, version_key
-from torchfarm.stack import RELEASED_WITH_TORCH, TORCH, TORCH_FAMILY, TORCHAUDIO, TORCHVISION
-from torchfarm.systems import LINUX, LINUX_ARM, System
+from torchfarm.facts.contents.builds import Build
+from torchfarm.facts.contents.lookup import published
+from torchfarm.facts.results.index import Combination, Index
+from torchfarm.facts.results.installs_elsewhere import SystemAnswer, on_system
+from torchfarm.facts.results.targets import CPU
+from torchfarm.facts.results.tested_install import against_metadata, source_builds
+from torchfarm.facts.results.verdict import USABLE
+from torchfarm.facts.results.version_order import covers, is_release, parse, public, same, series, version_key
+from torchfarm.facts.stack import RELEASED_WITH_TORCH, TORCH, TORCH_FAMILY, TORCHAUDIO, TORCHVISION
+from torchfarm.facts.systems import LINUX, LINUX_ARM, System
 
 # By torch's major number, how far torchvision's minor is ahead: 0.9 goes with 1.8, and 0.16 with 2.1.
 _TORCHVISION_LEAD = {1: 1, 2: 15}

@@ -15,12 +15,12 @@ from torchfarm.advice.measured import Measured, answers_at, failures_at, refusal
 from torchfarm.advice.paste import BLOCK, blocks, unwrap
 from torchfarm.advice.reported_versions import environments_in
 from torchfarm.advice.way_out import WayOut, choose_way_out, why_versions_are_no_cure
-from torchfarm.contents import Contents, published
-from torchfarm.results.answer import Answer
-from torchfarm.results.index import Index, index_of
-from torchfarm.results.records import CellResult, Results
-from torchfarm.results.targets import Target
-from torchfarm.stack import TORCH
+from torchfarm.facts.contents.lookup import Contents, published
+from torchfarm.facts.results.answer import Answer
+from torchfarm.facts.results.index import Index, index_of
+from torchfarm.facts.results.records import CellResult, Results
+from torchfarm.facts.results.targets import Target
+from torchfarm.facts.stack import TORCH
 
 A_CRASH = re.compile(
     r"Segmentation fault|core dumped|Illegal instruction|Fatal Python error|Windows fatal exception|Bus error"
@@ -64,12 +64,6 @@ class Diagnosis:
     @property
     def faults(self) -> list[Match]:
         return [match for match in self.matches if match.is_a_fault]
-
-    @property
-    def only_warnings_match(self) -> bool:
-        """An error ended the program, and no other error in the text is known either."""
-        knows_an_error = any(match.hit and match.hit.passage.is_an_exception for match in self.faults)
-        return bool(self.unexplained and self.matches) and not knows_an_error
 
     @property
     def found_something(self) -> bool:

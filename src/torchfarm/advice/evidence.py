@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 
-from torchfarm.results.answer import Answer, answer_of, places
-from torchfarm.results.nearest import Offer
-from torchfarm.results.records import CellResult, Check, Results
-from torchfarm.results.tested_install import against_metadata, source_builds
-from torchfarm.results.verdict import LABELS, USABLE
-from torchfarm.results.version_order import parse
-from torchfarm.stack import STACK
+from torchfarm.facts.results.answer import Answer, answer_of, places
+from torchfarm.facts.results.nearest import Offer
+from torchfarm.facts.results.records import CellResult, Check, Results
+from torchfarm.facts.results.tested_install import against_metadata, source_builds
+from torchfarm.facts.results.verdict import LABELS, USABLE
+from torchfarm.facts.results.version_order import parse
+from torchfarm.facts.stack import STACK
 
 
 def listing(versions: Mapping[str, str]) -> str:

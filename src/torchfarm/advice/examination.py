@@ -14,12 +14,12 @@ from torchfarm.advice.general.clue import Clue, Ruling
 from torchfarm.advice.machine import NO_GPU, Machine
 from torchfarm.advice.matches import Match, Sources, by_rule
 from torchfarm.advice.unresolved_symbols import unresolved_symbols
-from torchfarm.contents import Contents, published
-from torchfarm.errors import BadInput
-from torchfarm.results.index import index_of
-from torchfarm.results.records import Results
-from torchfarm.results.version_order import parse
-from torchfarm.stack import BUILT_FOR_TORCH, TORCH, TORCHAUDIO, TORCHVISION, XFORMERS
+from torchfarm.facts.contents.lookup import Contents, published
+from torchfarm.facts.results.index import index_of
+from torchfarm.facts.results.records import Results
+from torchfarm.facts.results.version_order import parse
+from torchfarm.facts.stack import BUILT_FOR_TORCH, TORCH, TORCHAUDIO, TORCHVISION, XFORMERS
+from torchfarm.support.errors import BadInput
 
 _MODULES = {
     TORCHVISION: "torchvision",

@@ -5,8 +5,8 @@ import subprocess
 from dataclasses import dataclass, replace
 from typing import Any
 
-from torchfarm import bundled
-from torchfarm.processes import run_briefly
+from torchfarm.support import bundled
+from torchfarm.support.processes import run_briefly
 from torchfarm_cell.examination import MARK
 
 TIME_LIMIT = 60

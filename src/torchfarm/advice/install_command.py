@@ -14,27 +14,17 @@ from torchfarm.advice.supporting_packages import SupportingPackages
 from torchfarm.advice.torch_choice import choose_torch
 from torchfarm.advice.wrapping import field as show_field
 from torchfarm.advice.wrapping import heading, line
-from torchfarm.contents import Build, Contents, published
-from torchfarm.results.index import Index
-from torchfarm.results.nearest import Offer
-from torchfarm.results.records import CellResult
-from torchfarm.results.tested_install import DECIDING, GETTING_ANYATTN, against_metadata, install_command, source_builds
-from torchfarm.results.version_order import ABSENT, is_release, public, series
-from torchfarm.stack import BUILT_FOR_TORCH, RELEASED_WITH_TORCH, SUPPORTING, TORCH, TRITON, XFORMERS
-from torchfarm.systems import LINUX
-
-# Those from results.tested_install are here because the released `advice.install` had them.
-__all__ = [
-    "DECIDING",
-    "GETTING_ANYATTN",
-    "Command",
-    "against_metadata",
-    "command_for",
-    "command_for_offer",
-    "install_command",
-    "show_command",
-    "source_builds",
-]
+from torchfarm.facts.contents.builds import Build
+from torchfarm.facts.contents.lookup import Contents, published
+from torchfarm.facts.results.index import Index
+from torchfarm.facts.results.nearest import Offer
+from torchfarm.facts.results.records import CellResult
+from torchfarm.facts.results.tested_install import (
+    install_command,
+)
+from torchfarm.facts.results.version_order import ABSENT, is_release, public, series
+from torchfarm.facts.stack import BUILT_FOR_TORCH, RELEASED_WITH_TORCH, SUPPORTING, TORCH, TRITON, XFORMERS
+from torchfarm.facts.systems import LINUX
 
 _NEVER_MOVE_TORCH = (*SUPPORTING, TRITON, "pip")
 _FOR_ANOTHER_MAKERS_GPU = (

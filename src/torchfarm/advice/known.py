@@ -2,15 +2,12 @@
 
 from pathlib import Path
 
-from torchfarm import bundled
-from torchfarm.errors import BadInput
-from torchfarm.gpus.card_names import architecture_of
-from torchfarm.results.knowledge import Knowledge
-from torchfarm.results.records import Results
-from torchfarm.results.storage import read_for_answers
-from torchfarm.results.targets import CPU, Target, target_of
-from torchfarm.stack import STACK, SUPPORTING
-from torchfarm.suites.knowledge import read_knowledge
+from torchfarm.facts.results.knowledge import Knowledge
+from torchfarm.facts.results.records import Results
+from torchfarm.facts.results.storage import read_for_answers
+from torchfarm.facts.stack import STACK, SUPPORTING
+from torchfarm.facts.suite_file import read_knowledge
+from torchfarm.support import bundled
 
 
 def load(path: Path | None) -> Results:
@@ -31,21 +28,6 @@ def built_in_suites() -> dict[str, Knowledge]:
         if not knowledge.profiles:
             suites[path.parent.name] = knowledge
     return suites
-
-
-def target_named(name: str | None, results: Results) -> Target | None:
-    """What `--gpu` names: an architecture, a card, a GPU that the results were measured on, or `none`."""
-    if name is None:
-        return None
-    if name.lower() in ("none", "cpu"):
-        return CPU
-    for cell in results.cells:
-        if name.lower() in (cell.device_name.lower(), target_of(cell).name.lower()):
-            return target_of(cell)
-    try:
-        return Target(architecture_of(name).name)
-    except ValueError as error:
-        raise BadInput(f"--gpu: {error}") from None
 
 
 def packages_of_interest(results: Results) -> list[str]:

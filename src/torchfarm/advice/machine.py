@@ -5,11 +5,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from torchfarm.gpus.cards import JETSONS
-from torchfarm.results.targets import CPU, Target
-from torchfarm.results.version_order import ABSENT, public, series, version_key
-from torchfarm.stack import TORCH
-from torchfarm.systems import LINUX, LINUX_ARM, MACOS, WINDOWS, System
+from torchfarm.facts.gpus.cards import JETSONS
+from torchfarm.facts.results.targets import CPU, Target
+from torchfarm.facts.results.version_order import ABSENT, public, series, version_key
+from torchfarm.facts.stack import TORCH
+from torchfarm.facts.systems import LINUX, LINUX_ARM, MACOS, WINDOWS, System
 
 OperatingSystem = Literal["linux", "windows", "macos"]
 Processor = Literal["x86_64", "arm64"]

@@ -7,13 +7,13 @@ import shutil
 import subprocess
 from dataclasses import replace
 
-from torchfarm import bundled
 from torchfarm.advice.machine import EXTENSIONS, Card, Machine, OperatingSystem, Processor, one_of_each_kind
 from torchfarm.advice.reported_versions import installed_at
-from torchfarm.errors import BadInput
-from torchfarm.gpus.card_names import capability_of
-from torchfarm.processes import run_briefly
-from torchfarm.stack import BUILT_FOR_TORCH
+from torchfarm.facts.gpus.card_names import capability_of
+from torchfarm.facts.stack import BUILT_FOR_TORCH
+from torchfarm.support import bundled
+from torchfarm.support.errors import BadInput
+from torchfarm.support.processes import run_briefly
 
 _SYSTEMS: dict[str, OperatingSystem] = {"linux": "linux", "win32": "windows", "darwin": "macos"}
 _PROCESSORS: dict[str, Processor] = {"x86_64": "x86_64", "amd64": "x86_64", "arm64": "arm64", "aarch64": "arm64"}

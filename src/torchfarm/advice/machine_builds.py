@@ -6,11 +6,11 @@ from typing import Literal
 
 from torchfarm.advice.machine import NO_GPU, Card, Machine
 from torchfarm.advice.machine_limits import driver_problem, glibc_problem, python_problem
-from torchfarm.contents import Build, Contents, published
-from torchfarm.contents.builds import cuda_of_label
-from torchfarm.results.version_order import parse, version_key
-from torchfarm.stack import TORCH
-from torchfarm.systems import LINUX, WINDOWS
+from torchfarm.facts.contents.builds import Build, cuda_of_label
+from torchfarm.facts.contents.lookup import Contents, published
+from torchfarm.facts.results.version_order import parse, version_key
+from torchfarm.facts.stack import TORCH
+from torchfarm.facts.systems import LINUX, WINDOWS
 
 Objection = Literal["gpu", "driver"]
 

@@ -16,18 +16,19 @@ from torchfarm.advice.machine_builds import (
 )
 from torchfarm.advice.machine_limits import driver_problem, glibc_problem
 from torchfarm.advice.supporting_packages import SupportingPackages
-from torchfarm.contents import Build, Contents, published
-from torchfarm.gpus.architectures import ARCHITECTURES
-from torchfarm.results.answer import Answer
-from torchfarm.results.index import Index
-from torchfarm.results.nearest import Candidate, candidates, newness
-from torchfarm.results.records import CellResult
-from torchfarm.results.targets import CPU, Method, Target
-from torchfarm.results.tested_install import DECIDING, against_metadata, source_builds
-from torchfarm.results.verdict import LABELS, USABLE
-from torchfarm.results.version_order import ABSENT, public, same
-from torchfarm.stack import RELEASED_WITH_TORCH, SUPPORTING, TORCH, TRITON, XFORMERS
-from torchfarm.systems import LINUX, System
+from torchfarm.facts.contents.builds import Build
+from torchfarm.facts.contents.lookup import Contents, published
+from torchfarm.facts.gpus.architectures import ARCHITECTURES
+from torchfarm.facts.results.answer import Answer
+from torchfarm.facts.results.index import Index
+from torchfarm.facts.results.nearest import Candidate, candidates, newness
+from torchfarm.facts.results.records import CellResult
+from torchfarm.facts.results.targets import CPU, Method, Target
+from torchfarm.facts.results.tested_install import DECIDING, against_metadata, source_builds
+from torchfarm.facts.results.verdict import LABELS, USABLE
+from torchfarm.facts.results.version_order import ABSENT, public, same
+from torchfarm.facts.stack import RELEASED_WITH_TORCH, SUPPORTING, TORCH, TRITON, XFORMERS
+from torchfarm.facts.systems import LINUX, System
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ from typing import TypeVar
 from torchfarm.advice.machine import EXTENSIONS, NO_GPU, Card, Machine, OperatingSystem, Processor, one_of_each_kind
 from torchfarm.advice.paste import blocks, unescape
 from torchfarm.advice.reported_versions import versions_in
-from torchfarm.gpus.card_names import capability_of
-from torchfarm.results.tested_install import DECIDING
-from torchfarm.results.version_order import series, version_key
-from torchfarm.stack import BUILT_FOR_TORCH, TORCH, TORCHAUDIO, TORCHVISION
+from torchfarm.facts.gpus.card_names import capability_of
+from torchfarm.facts.results.tested_install import DECIDING
+from torchfarm.facts.results.version_order import series, version_key
+from torchfarm.facts.stack import BUILT_FOR_TORCH, TORCH, TORCHAUDIO, TORCHVISION
 
 Sign = TypeVar("Sign")
 

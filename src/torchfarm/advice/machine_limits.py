@@ -1,10 +1,9 @@
 """What rules a release out on a machine, whichever build it is: the Python, the glibc, or the GPU's own driver."""
 
 from torchfarm.advice.machine import Card, Machine
-from torchfarm.contents import Build
-from torchfarm.contents.builds import first_support, is_at_least
-from torchfarm.contents.wheels import oldest_glibc, pythons_for
-from torchfarm.results.version_order import public, series, version_key
+from torchfarm.facts.contents.builds import Build, first_support, is_at_least
+from torchfarm.facts.contents.wheels import oldest_glibc, pythons_for
+from torchfarm.facts.results.version_order import public, series, version_key
 
 
 def python_problem(torch: str, machine: Machine) -> str | None:

@@ -5,10 +5,10 @@ import sys
 from dataclasses import replace
 
 from torchfarm.advice.machine import NO_GPU, Card, Machine, OperatingSystem, Processor
-from torchfarm.errors import BadInput, suggestion
-from torchfarm.gpus.card_names import capability_of
-from torchfarm.results.records import Results
-from torchfarm.results.targets import target_of
+from torchfarm.facts.gpus.card_names import capability_of
+from torchfarm.facts.results.records import Results
+from torchfarm.facts.results.targets import target_of
+from torchfarm.support.errors import BadInput, suggestion
 
 _SYSTEMS: dict[str, tuple[OperatingSystem, Processor | None]] = {
     "linux": ("linux", None),

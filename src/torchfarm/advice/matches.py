@@ -11,11 +11,11 @@ from torchfarm.advice.incidents import Log
 from torchfarm.advice.install_command import Command, command_for
 from torchfarm.advice.machine import Machine
 from torchfarm.advice.matching import Finding, Hit
-from torchfarm.contents import Contents
-from torchfarm.results.answer import Answer
-from torchfarm.results.index import Index
-from torchfarm.results.knowledge import Knowledge
-from torchfarm.results.targets import Target
+from torchfarm.facts.contents.lookup import Contents
+from torchfarm.facts.results.answer import Answer
+from torchfarm.facts.results.index import Index
+from torchfarm.facts.results.knowledge import Knowledge
+from torchfarm.facts.results.targets import Target
 
 Basis = Literal["reproduced", "not-run", "reported", "general"]
 """The results show it; its suite has a test, but no result of that; it has no test; a general rule gave it."""

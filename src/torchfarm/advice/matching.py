@@ -7,7 +7,7 @@ from typing import Literal, get_args
 
 from torchfarm.advice.incidents import MESSAGE, Kind, Log, Passage
 from torchfarm.advice.keywords import Holds, may_match
-from torchfarm.results.knowledge import Knowledge, Signature
+from torchfarm.facts.results.knowledge import Knowledge, Signature
 
 Fit = Literal["match", "undecided", "look-alike"]
 """`look-alike`: the message fits, but it comes with a whole traceback that lacks the failure's marks."""

@@ -5,14 +5,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from torchfarm.advice.python_patches import is_for_another_patch, patch_asked_for
-from torchfarm.results.answer import Answer
-from torchfarm.results.index import Index, index_of
-from torchfarm.results.records import FAILURES, CellResult, Check, Results
-from torchfarm.results.targets import Target
-from torchfarm.results.tested_install import against_metadata
-from torchfarm.results.verdict import Verdict
-from torchfarm.results.version_order import ABSENT, covers, same
-from torchfarm.stack import IMPORTED_DIRECTLY, NUMPY, TORCH
+from torchfarm.facts.results.answer import Answer
+from torchfarm.facts.results.index import Index
+from torchfarm.facts.results.records import FAILURES, CellResult, Check
+from torchfarm.facts.results.targets import Target
+from torchfarm.facts.results.tested_install import against_metadata
+from torchfarm.facts.results.version_order import ABSENT, covers, same
+from torchfarm.facts.stack import IMPORTED_DIRECTLY, NUMPY, TORCH
 
 _FAILED = ("reproduced", *FAILURES)
 _PASSED = ("passed", "not-affected")
@@ -96,22 +95,6 @@ def refusals_at(versions: Mapping[str, str], index: Index) -> Iterator[CellResul
             asked = answer.cell.requested.items()
             if all(name in versions and covers(value, versions[name]) for name, value in asked):
                 yield answer.cell
-
-
-# For a caller that has results and no index.
-
-
-def measured_at(versions: Mapping[str, str], results: Results) -> list[Measured]:
-    return failures_at(versions, index_of(results))
-
-
-def verdicts_at(versions: Mapping[str, str], results: Results) -> list[Verdict]:
-    answers = answers_at(versions, index_of(results))
-    return list(dict.fromkeys(answer.verdict for answer in answers))
-
-
-def not_installable_at(versions: Mapping[str, str], results: Results) -> Iterator[CellResult]:
-    return refusals_at(versions, index_of(results))
 
 
 def _without_symptoms(found: list[Measured], pitfalls: set[str]) -> list[Measured]:

@@ -9,9 +9,9 @@ from torchfarm.advice.install_command import Command
 from torchfarm.advice.machine_builds import their_build
 from torchfarm.advice.matches import Match, Sources, by_rule
 from torchfarm.advice.pip_lines import pip_line, requirement
-from torchfarm.contents import Build
-from torchfarm.results.version_order import is_release, public, version_key
-from torchfarm.stack import TORCH, TORCHAUDIO
+from torchfarm.facts.contents.builds import Build
+from torchfarm.facts.results.version_order import is_release, public, version_key
+from torchfarm.facts.stack import TORCH, TORCHAUDIO
 
 _LABEL = re.compile(r"cu\d{3}|cpu|rocm[\d.]*\d|xpu")
 # It does not say which torch it needs, so installers put the default index's build of it beside any.

@@ -7,13 +7,13 @@ from torchfarm.advice.evidence import caveats, listing, verdicts
 from torchfarm.advice.install_command import Command
 from torchfarm.advice.machine import Machine
 from torchfarm.advice.machine_fit import FittedCandidate
-from torchfarm.results.answer import Answer
-from torchfarm.results.nearest import Offer
-from torchfarm.results.targets import Method
-from torchfarm.results.verdict import USABLE, Verdict
-from torchfarm.results.version_order import series
-from torchfarm.stack import RELEASED_WITH_TORCH, SUPPORTING
-from torchfarm.systems import LINUX
+from torchfarm.facts.results.answer import Answer
+from torchfarm.facts.results.nearest import Offer
+from torchfarm.facts.results.targets import Method
+from torchfarm.facts.results.verdict import USABLE, Verdict
+from torchfarm.facts.results.version_order import series
+from torchfarm.facts.stack import RELEASED_WITH_TORCH, SUPPORTING
+from torchfarm.facts.systems import LINUX
 
 
 def ran(offer: Offer) -> Answer:

@@ -6,7 +6,7 @@ import re
 import sys
 from pathlib import Path
 
-from torchfarm.errors import BadInput
+from torchfarm.support.errors import BadInput
 
 MAX_BYTES = 200_000_000
 BLOCK = 250_000

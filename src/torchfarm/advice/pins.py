@@ -12,10 +12,9 @@ from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from torchfarm.advice.reported_versions import ALIASES
-from torchfarm.errors import BadInput
-from torchfarm.results.records import CellResult
-from torchfarm.results.version_order import ABSENT, parse, same
-from torchfarm.results.version_order import covers as covers
+from torchfarm.facts.results.records import CellResult
+from torchfarm.facts.results.version_order import ABSENT, parse, same
+from torchfarm.support.errors import BadInput
 
 _KEEP = re.compile(r"(?P<name>[a-z0-9][\w.-]*)(?:={1,3}(?P<version>[^=]+)|(?P<range>[<>!~].+))")
 

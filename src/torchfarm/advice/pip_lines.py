@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable, Mapping
 
 from torchfarm.advice.companions import with_label
-from torchfarm.contents import Build
-from torchfarm.errors import BadInput
-from torchfarm.results.version_order import ABSENT, is_release
-from torchfarm.stack import TORCH, TORCH_FAMILY
+from torchfarm.facts.contents.builds import Build
+from torchfarm.facts.results.version_order import ABSENT, is_release
+from torchfarm.facts.stack import TORCH, TORCH_FAMILY
+from torchfarm.support.errors import BadInput
 
 _PLAIN = re.compile(r"[\w.+=:/-]+", re.ASCII)
 # None of these means anything between double quotes, in any of the three.

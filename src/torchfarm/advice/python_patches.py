@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 
-from torchfarm.results.answer import Answer
-from torchfarm.results.index import Index
-from torchfarm.results.records import CellResult
-from torchfarm.results.version_order import covers, is_release, same
-from torchfarm.stack import TORCH
+from torchfarm.facts.results.answer import Answer
+from torchfarm.facts.results.index import Index
+from torchfarm.facts.results.records import CellResult
+from torchfarm.facts.results.version_order import covers, is_release, same
+from torchfarm.facts.stack import TORCH
 
 
 def patch_asked_for(cell: CellResult) -> str | None:

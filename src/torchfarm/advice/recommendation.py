@@ -21,17 +21,18 @@ from torchfarm.advice.machine_limits import driver_problem, glibc_problem, neede
 from torchfarm.advice.measured import answers_at
 from torchfarm.advice.pins import Keep, broken_pins
 from torchfarm.advice.python_patches import fails_on_their_patch
-from torchfarm.contents import Build, Contents, published
-from torchfarm.errors import suggestion
-from torchfarm.results.answer import Answer, places
-from torchfarm.results.index import Combination, Index, index_of
-from torchfarm.results.nearest import Offer, nearest
-from torchfarm.results.records import CellResult, Results
-from torchfarm.results.targets import Target
-from torchfarm.results.verdict import USABLE, Verdict
-from torchfarm.results.version_order import ABSENT, public, version_key
-from torchfarm.stack import BUILT_FOR_TORCH, TORCH, TRITON
-from torchfarm.systems import LINUX
+from torchfarm.facts.contents.builds import Build
+from torchfarm.facts.contents.lookup import Contents, published
+from torchfarm.facts.results.answer import Answer, places
+from torchfarm.facts.results.index import Combination, Index, index_of
+from torchfarm.facts.results.nearest import Offer, nearest
+from torchfarm.facts.results.records import CellResult, Results
+from torchfarm.facts.results.targets import Target
+from torchfarm.facts.results.verdict import USABLE, Verdict
+from torchfarm.facts.results.version_order import ABSENT, public, version_key
+from torchfarm.facts.stack import BUILT_FOR_TORCH, TORCH, TRITON
+from torchfarm.facts.systems import LINUX
+from torchfarm.support.errors import suggestion
 
 MOST_OFFERS = 5
 _MOST_TRIED = 3

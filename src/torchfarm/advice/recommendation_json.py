@@ -11,11 +11,11 @@ from torchfarm.advice.install_command import Command
 from torchfarm.advice.machine import Machine
 from torchfarm.advice.pins import broken_pins
 from torchfarm.advice.recommendation import Recommendation
-from torchfarm.contents import Build
-from torchfarm.results.answer import Answer
-from torchfarm.results.nearest import Offer
-from torchfarm.results.records import Results
-from torchfarm.results.tested_install import GETTING_ANYATTN
+from torchfarm.facts.contents.builds import Build
+from torchfarm.facts.results.answer import Answer
+from torchfarm.facts.results.nearest import Offer
+from torchfarm.facts.results.records import Results
+from torchfarm.facts.results.tested_install import GETTING_ANYATTN
 
 
 def recommendation_json(answer: Recommendation, results: Results) -> str:

@@ -3,18 +3,18 @@
 import shlex
 from collections.abc import Mapping
 
-from torchfarm import bundled
 from torchfarm.advice import offers_in_words
 from torchfarm.advice.evidence import combination, evidence, listing, verdicts
 from torchfarm.advice.install_command import show_command
 from torchfarm.advice.pins import broken_pins
 from torchfarm.advice.recommendation import Recommendation
 from torchfarm.advice.wrapping import field, heading, line, paragraph
-from torchfarm.results.nearest import Offer
-from torchfarm.results.records import Results
-from torchfarm.results.version_order import series
-from torchfarm.stack import XFORMERS
-from torchfarm.systems import LINUX
+from torchfarm.facts.results.nearest import Offer
+from torchfarm.facts.results.records import Results
+from torchfarm.facts.results.version_order import series
+from torchfarm.facts.stack import XFORMERS
+from torchfarm.facts.systems import LINUX
+from torchfarm.support import bundled
 
 
 def show_recommendation(answer: Recommendation, results: Results) -> None:

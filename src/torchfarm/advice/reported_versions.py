@@ -11,13 +11,12 @@ from typing import NamedTuple
 
 from packaging.version import InvalidVersion, Version
 
-from torchfarm import bundled
 from torchfarm.advice.paste import unescape
-from torchfarm.errors import BadInput
-from torchfarm.processes import run_briefly
-from torchfarm.results.version_order import ABSENT as ABSENT
-from torchfarm.results.version_order import same
-from torchfarm.stack import IMPORTED_DIRECTLY, TORCH, TRITON
+from torchfarm.facts.results.version_order import ABSENT, same
+from torchfarm.facts.stack import IMPORTED_DIRECTLY, TORCH, TRITON
+from torchfarm.support import bundled
+from torchfarm.support.errors import BadInput
+from torchfarm.support.processes import run_briefly
 
 ALIASES = {
     "pytorch": TORCH,

@@ -7,9 +7,9 @@ from torchfarm.advice.machine_at_python import machine_at
 from torchfarm.advice.machine_in_text import machine_in
 from torchfarm.advice.paste import read_paste
 from torchfarm.advice.reported_versions import inventory
-from torchfarm.errors import BadInput
-from torchfarm.results.version_order import ABSENT
-from torchfarm.stack import STACK, SUPPORTING, TORCH, XFORMERS
+from torchfarm.facts.results.version_order import ABSENT
+from torchfarm.facts.stack import STACK, SUPPORTING, TORCH, XFORMERS
+from torchfarm.support.errors import BadInput
 
 
 def starting_point(source: str | None, python: str | None, names: Sequence[str]) -> tuple[Machine, dict[str, str]]:

@@ -2,15 +2,16 @@
 
 from dataclasses import dataclass
 
-from torchfarm.advice.as_text import show_anyattn, show_getting_anyattn, show_knowledge, show_offer, what_happened
+from torchfarm.advice.as_text import show_getting_anyattn, show_knowledge, show_offer, what_happened
 from torchfarm.advice.evidence import combination, verdicts
 from torchfarm.advice.known import packages_of_interest
+from torchfarm.advice.recommendation_text import show_anyattn
 from torchfarm.advice.reported_versions import inventory
 from torchfarm.advice.wrapping import bullet, field, heading
-from torchfarm.results.answer import Answer, places
-from torchfarm.results.index import Index, index_of
-from torchfarm.results.nearest import Offer, candidates, nearest
-from torchfarm.results.records import CellResult, Check, Results
+from torchfarm.facts.results.answer import Answer, places
+from torchfarm.facts.results.index import Index, index_of
+from torchfarm.facts.results.nearest import Offer, candidates, nearest
+from torchfarm.facts.results.records import CellResult, Check, Results
 
 _CHECKS_SHOWN = 4
 

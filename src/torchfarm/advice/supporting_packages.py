@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from torchfarm.advice.machine import Machine
-from torchfarm.results.index import Index
-from torchfarm.results.records import CellResult
-from torchfarm.results.targets import CPU
-from torchfarm.results.version_order import ABSENT, series, version_key
-from torchfarm.stack import SUPPORTING, TORCH
+from torchfarm.facts.results.index import Index
+from torchfarm.facts.results.records import CellResult
+from torchfarm.facts.results.targets import CPU
+from torchfarm.facts.results.version_order import ABSENT, series, version_key
+from torchfarm.facts.stack import SUPPORTING, TORCH
 
 
 @dataclass(frozen=True)

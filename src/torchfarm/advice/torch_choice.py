@@ -7,11 +7,11 @@ from torchfarm.advice.machine import Machine
 from torchfarm.advice.machine_builds import by_nearness, has_foreign_gpu, is_ruled_out, known_defect
 from torchfarm.advice.machine_fit import working_torches
 from torchfarm.advice.machine_limits import python_problem
-from torchfarm.contents import Contents
-from torchfarm.results.index import Index
-from torchfarm.results.version_order import ABSENT, is_release, public
-from torchfarm.stack import BUILT_FOR_TORCH, TORCH
-from torchfarm.systems import LINUX
+from torchfarm.facts.contents.lookup import Contents
+from torchfarm.facts.results.index import Index
+from torchfarm.facts.results.version_order import ABSENT, is_release, public
+from torchfarm.facts.stack import BUILT_FOR_TORCH, TORCH
+from torchfarm.facts.systems import LINUX
 
 
 def choose_torch(

@@ -11,17 +11,17 @@ from torchfarm.advice.machine_builds import has_foreign_gpu
 from torchfarm.advice.machine_fit import candidates_on
 from torchfarm.advice.matches import Sources, sightings
 from torchfarm.advice.python_patches import failing_patches
-from torchfarm.contents import published
-from torchfarm.results.answer import Answer
-from torchfarm.results.index import Index, index_of
-from torchfarm.results.knowledge import Knowledge
-from torchfarm.results.nearest import Candidate, Offer, candidates, nearest
-from torchfarm.results.records import Results
-from torchfarm.results.targets import Target
-from torchfarm.results.verdict import USABLE
-from torchfarm.results.version_order import ABSENT, parse, same, version_key
-from torchfarm.stack import IMPORTED_DIRECTLY, TORCH, XFORMERS
-from torchfarm.systems import LINUX
+from torchfarm.facts.contents.lookup import published
+from torchfarm.facts.results.answer import Answer
+from torchfarm.facts.results.index import Index, index_of
+from torchfarm.facts.results.knowledge import Knowledge
+from torchfarm.facts.results.nearest import Candidate, Offer, candidates, nearest
+from torchfarm.facts.results.records import Results
+from torchfarm.facts.results.targets import Target
+from torchfarm.facts.results.verdict import USABLE
+from torchfarm.facts.results.version_order import ABSENT, parse, same, version_key
+from torchfarm.facts.stack import IMPORTED_DIRECTLY, TORCH, XFORMERS
+from torchfarm.facts.systems import LINUX
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""Renders stored results."""
+"""Two scripts for maintainers, which the manual calls as `python -m torchfarm.report.NAME`."""

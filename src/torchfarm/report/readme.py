@@ -5,14 +5,15 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from torchfarm.errors import BadInput, exit_on_error
-from torchfarm.files import write_atomically
-from torchfarm.report.axes import axes_of
-from torchfarm.report.markdown import headline_section
-from torchfarm.report.site import write_report
-from torchfarm.results.index import index_of
-from torchfarm.results.records import Results
-from torchfarm.results.storage import read_results
+from torchfarm.facts.results.index import index_of
+from torchfarm.facts.results.records import Results
+from torchfarm.facts.results.storage import read_results
+from torchfarm.site.axes import axes_of
+from torchfarm.site.markdown import headline_section
+from torchfarm.site.site import write_report
+from torchfarm.support.errors import BadInput
+from torchfarm.support.exit_codes import exit_on_error
+from torchfarm.support.files import write_atomically
 
 _TABLE = re.compile(r"(?<=<!-- table -->).*?(?=<!-- /table -->)", re.DOTALL)
 _WIDTH = 1280

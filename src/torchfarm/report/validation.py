@@ -6,16 +6,17 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from torchfarm import bundled
-from torchfarm.errors import BadInput, exit_on_error
-from torchfarm.gpus.card_names import architecture_of
-from torchfarm.results.knowledge import flatten
-from torchfarm.results.own_tests import PASSES
-from torchfarm.results.records import CellResult, Check, Results
-from torchfarm.results.storage import read_results
-from torchfarm.results.targets import target_of
-from torchfarm.text import one_line
-from torchfarm.yamlfile import read_yaml
+from torchfarm.facts.gpus.card_names import architecture_of
+from torchfarm.facts.results.knowledge import flatten
+from torchfarm.facts.results.own_tests import PASSES
+from torchfarm.facts.results.records import CellResult, Check, Results
+from torchfarm.facts.results.storage import read_results
+from torchfarm.facts.results.targets import target_of
+from torchfarm.support import bundled
+from torchfarm.support.errors import BadInput
+from torchfarm.support.exit_codes import exit_on_error
+from torchfarm.support.text import one_line
+from torchfarm.support.yaml import read_yaml
 
 REPORTS = bundled.SUITES / "owners-reports/reports.yaml"
 

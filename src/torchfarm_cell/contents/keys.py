@@ -1,4 +1,4 @@
-"""Joins what the imported modules have with what their sources say, into the keys of torchfarm.contents.
+"""Joins what the imported modules have with what their sources say, into the keys of torchfarm.facts.contents.
 
 `module` exists. `owner:name` exists, and `owner:name?` may on another machine. `owner:` has no names but those.
 """

@@ -6,9 +6,9 @@ from itertools import groupby
 
 from torchfarm.advice.incidents import Passage
 from torchfarm.advice.machine import Machine
-from torchfarm.contents import Contents
-from torchfarm.results.index import Index
-from torchfarm.results.version_order import version_key
+from torchfarm.facts.contents.lookup import Contents
+from torchfarm.facts.results.index import Index
+from torchfarm.facts.results.version_order import version_key
 
 NO_PASSAGE = Passage("text", (0, 0), "", "")
 ANY_RELEASE = ">0"

@@ -6,9 +6,9 @@ from dataclasses import replace
 from torchfarm.advice.general.clue import ANY_RELEASE, Clue, Ruling, runs
 from torchfarm.advice.general.distributions import is_vouched_for, name_of, name_of_import
 from torchfarm.advice.machine_builds import their_build
-from torchfarm.contents import Export, Symbol
-from torchfarm.results.version_order import covers, is_release, public, series
-from torchfarm.stack import BUILT_FOR_TORCH, TORCH, TORCHAUDIO, XFORMERS
+from torchfarm.facts.contents.lookup import Export, Symbol
+from torchfarm.facts.results.version_order import covers, is_release, public, series
+from torchfarm.facts.stack import BUILT_FOR_TORCH, TORCH, TORCHAUDIO, XFORMERS
 
 # The first name below site-packages, or else the file's own.
 COMPILED_FILE = re.compile(

@@ -17,9 +17,8 @@ from torchfarm.advice.machine_builds import (
 )
 from torchfarm.advice.machine_fit import working_torches
 from torchfarm.advice.machine_limits import needed_driver
-from torchfarm.contents import Build
-from torchfarm.contents.builds import DEFAULT_INDEX
-from torchfarm.stack import BUILT_FOR_TORCH, TORCH
+from torchfarm.facts.contents.builds import DEFAULT_INDEX, Build
+from torchfarm.facts.stack import BUILT_FOR_TORCH, TORCH
 
 TORCH_COMPLAINS = re.compile(
     r"is not compatible with the current PyTorch|PyTorch no longer supports this GPU"

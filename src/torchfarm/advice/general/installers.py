@@ -5,8 +5,8 @@ import re
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from torchfarm.advice.general.clue import ANY_RELEASE, Clue, Ruling
-from torchfarm.results.version_order import is_release, parse, public, version_key
-from torchfarm.stack import BUILT_FOR_TORCH, TORCH, XFORMERS
+from torchfarm.facts.results.version_order import is_release, parse, public, version_key
+from torchfarm.facts.stack import BUILT_FOR_TORCH, TORCH, XFORMERS
 
 _A_RANGE_IN_THE_STACK = (
     r"(?:torch|torchvision|torchaudio|xformers|triton)(?:\{[^}]{0,200}\})?[<>=!~][\w.+*<>=!~,]{0,60}[\w*]"

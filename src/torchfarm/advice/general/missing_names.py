@@ -7,10 +7,10 @@ from torchfarm.advice.general.clue import ANY_RELEASE, Clue, Ruling, runs
 from torchfarm.advice.general.distributions import installable_name, name_of, name_of_import
 from torchfarm.advice.general.rules import rulebook
 from torchfarm.advice.incidents import Frame, frames_in
-from torchfarm.contents import Presence
-from torchfarm.results.tested_install import against_metadata
-from torchfarm.results.version_order import public, version_key
-from torchfarm.stack import BUILT_FOR_TORCH, TORCH, TRITON, XFORMERS
+from torchfarm.facts.contents.lookup import Presence
+from torchfarm.facts.results.tested_install import against_metadata
+from torchfarm.facts.results.version_order import public, version_key
+from torchfarm.facts.stack import BUILT_FOR_TORCH, TORCH, TRITON, XFORMERS
 
 # These ask on another's behalf.
 GO_BETWEENS = ("__getattr__", "import_module", "_import_module", "_get_module", "_patched_import")

@@ -6,8 +6,8 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from torchfarm.results.knowledge import Knowledge
-from torchfarm.yamlfile import read_yaml
+from torchfarm.facts.results.knowledge import Knowledge
+from torchfarm.support.yaml import read_yaml
 
 TOPICS = ("names", "extensions", "gpus", "installers", "libraries")
 ANY_OTHER = "any"

@@ -1,0 +1,78 @@
+"""`torchfarm bisect`."""
+
+import json
+from dataclasses import asdict, replace
+from typing import Annotated
+
+import typer
+from packaging.utils import canonicalize_name
+
+from torchfarm.cli import options
+from torchfarm.farm.matrix.records import Cell
+from torchfarm.farm.run.farm import Farm
+from torchfarm.farm.run.progress import say
+from torchfarm.farm.run.session import Session, open_session
+from torchfarm.farm.run.settings import Settings
+from torchfarm.farm.search.bisection import Bisection, TurningPoint
+
+
+def bisect(
+    cell: Annotated[str, typer.Option(metavar="ID", help="The cell to vary.")],
+    package: Annotated[str, typer.Option(metavar="NAME", help="The package whose releases are tried, or python.")],
+    good: Annotated[str, typer.Option(metavar="VERSION", help="A release at which the test passes.")],
+    bad: Annotated[str, typer.Option(metavar="VERSION", help="One at which it fails. It may be the older.")],
+    matrix: options.Matrix = None,
+    profile: options.AnyProfile = None,
+    suites: options.Suites = None,
+    backend: options.SearchBackend = None,
+    timeout: options.Timeout = 300,
+    gpus: options.Gpus = None,
+    base_image: options.BaseImage = None,
+    max_disk: options.MaxDisk = None,
+    as_json: options.Json = False,
+    simulate_gpus: options.SimulateGpus = None,
+) -> None:
+    settings = Settings(
+        backend=options.search_backend(backend, base_image),
+        base_image=base_image,
+        gpus=gpus,
+        timeout=timeout,
+        max_disk=options.size(max_disk, "--max-disk"),
+    )
+    simulated = options.simulated_gpus(simulate_gpus)
+    name = canonicalize_name(package)
+
+    with open_session(matrix) as session:
+        chosen = _cell_to_bisect(session, cell, profile, simulated)
+        farm = session.farm_for_variants(chosen, suites or (), settings)
+        found = _find_turning_point(session, farm, chosen, name, good, bad)
+    _show_turning_point(found, name, as_json)
+
+
+def _cell_to_bisect(session: Session, glob: str, profile: str | None, simulated: tuple[str, ...] | None) -> Cell:
+    cell = session.cell(glob, profile)
+    if simulated is None:
+        return cell
+    return replace(cell, simulate_gpus=simulated)
+
+
+def _find_turning_point(session: Session, farm: Farm, cell: Cell, package: str, good: str, bad: str) -> TurningPoint:
+    return Bisection(cell, package, farm, session.resolver, say).search(good, bad)
+
+
+def _show_turning_point(found: TurningPoint, package: str, as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(asdict(found)))
+        return
+    print(f"Last good: {package} {found.last_good}")
+    print(f"First bad: {package} {found.first_bad}")
+    print(f"Test:      {found.test}")
+    print(f"Error:     {found.error}")
+    if found.simulated_gpu:
+        print(f"Seen on:   a simulated {found.simulated_gpu}")
+    for other, (before, after) in found.moved.items():
+        print(f"Moved too: {other} {before or 'absent'} -> {after or 'absent'}")
+    for release, why in found.skipped.items():
+        print(f"Skipped:   {release}: {why}")
+    if found.between:
+        print(f"The change may lie in {', '.join(found.between)}, which could not tell.")

@@ -1,0 +1,57 @@
+"""`torchfarm check`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from torchfarm.advice import known
+from torchfarm.advice.reported_versions import installed_at
+from torchfarm.advice.summary import advise
+from torchfarm.cli import options
+from torchfarm.cli.ending import exit_code, publish
+from torchfarm.cli.options import FailOn
+from torchfarm.facts.results.changes import with_history
+from torchfarm.facts.results.records import Results
+from torchfarm.facts.stack import TORCH
+from torchfarm.farm.environments.existing import find_python
+from torchfarm.farm.run.checking import check_environment
+from torchfarm.farm.run.recorder import earlier_results
+from torchfarm.support.errors import BadInput
+
+
+def check(
+    python: Annotated[
+        str | None, typer.Option(metavar="EXE", help="The environment's interpreter. Default: the active one.")
+    ] = None,
+    out: options.Out = Path("reports/check"),
+    suites: options.Suites = None,
+    timeout: options.Timeout = 300,
+    results: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A results.json to advise from instead of the published one.")
+    ] = None,
+    simulate_gpus: options.SimulateGpus = None,
+    details: options.Details = False,
+) -> None:
+    simulated = options.simulated_gpus(simulate_gpus) or ()
+    earlier = earlier_results(out)
+    published = known.load(results)
+    executable = find_python(python)
+    installed = _packages_with_torch(executable)
+    own = check_environment(executable, installed, suites or (), simulated, timeout)
+    raise typer.Exit(_finish(own, earlier, published, out, details))
+
+
+def _packages_with_torch(python: Path) -> dict[str, str]:
+    """What is installed there. An environment without torch is most likely the wrong one."""
+    installed = installed_at(str(python))
+    if TORCH not in installed:
+        raise BadInput(f"{python} has no torch. Activate your environment, or name its Python with --python.")
+    return installed
+
+
+def _finish(own: Results, earlier: Results, published: Results, out: Path, details: bool) -> int:
+    """Writes the report, advises, and gives the exit code."""
+    publish(with_history(own, earlier), out, details=details)
+    advise(own.cells[0], own, published)
+    return exit_code(own, Results(), FailOn.failure)

@@ -1,0 +1,90 @@
+"""`torchfarm report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from torchfarm.cli import options
+from torchfarm.cli.ending import exit_code, publish, strict_exit_code
+from torchfarm.cli.options import FailOn
+from torchfarm.facts.contents.folders import carry, is_archive
+from torchfarm.facts.results.archiving import add_to_archive
+from torchfarm.facts.results.changes import marked, replacing, with_history
+from torchfarm.facts.results.merge import merge
+from torchfarm.facts.results.previous import read_previous
+from torchfarm.facts.results.records import Results
+from torchfarm.facts.results.storage import read_results
+from torchfarm.farm.run.recorder import earlier_results
+from torchfarm.support.errors import BadInput
+from torchfarm.support.text import counted
+
+
+def report(
+    results: Annotated[list[Path], typer.Argument(help="Results files, or the folders that hold them.")],
+    out: Annotated[Path | None, typer.Option("--out", metavar="DIR", help="The folder to write to.")] = None,
+    previous: options.Previous = None,
+    fail_on: Annotated[
+        options.FailOn | None,
+        typer.Option("--fail-on", help="What makes the exit code 1. Default: never; with --strict, failure."),
+    ] = None,
+    details: options.Details = False,
+    strict: options.Strict = False,
+    archive: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Merge them into the results that this folder keeps for git.")
+    ] = None,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="With --archive: drop its other cells. Its history goes on.")
+    ] = False,
+) -> None:
+    _check_options(results, out, archive, replace)
+    merged, baseline = _merge_with_history(results, out, previous)
+    if archive:
+        merged = _add_to(archive, merged, replace)
+    _carry_contents(results, out, archive, previous)
+    if out:
+        publish(merged, out, details=details)
+    raise typer.Exit(_choose_exit_code(merged, baseline, fail_on, strict))
+
+
+def _check_options(sources: list[Path], out: Path | None, archive: Path | None, replace: bool) -> None:
+    if out is None and archive is None:
+        raise BadInput("Missing option '--out'. Name a folder for the report, or one for --archive.")
+    if replace and archive is None:
+        raise BadInput("--replace is about an archive. Give --archive DIR too.")
+    if all(map(is_archive, sources)):
+        raise BadInput("A zip file holds no results. Name a results file too, or its folder.")
+
+
+def _merge_with_history(sources: list[Path], out: Path | None, previous: str | None) -> tuple[Results, Results]:
+    """The merged results, and the baseline that they were compared with."""
+    in_folder = earlier_results(out) if out else Results()
+    merged = merge(read_results(path) for path in sources if not is_archive(path))
+    baseline = Results()
+    if previous:
+        baseline = read_previous(previous)
+        merged = with_history(marked(merged, unreported=False), baseline)
+    return replacing(merged, in_folder), baseline
+
+
+def _add_to(archive: Path, results: Results, replace: bool) -> Results:
+    """Gives all that the archive then holds."""
+    kept = add_to_archive(results, archive, replace)
+    cells = {cell.id for cell in kept.cells}
+    print(f"Archive: {archive} holds {counted(len(cells), 'cell')}.")
+    return kept
+
+
+def _carry_contents(sources: list[Path], out: Path | None, archive: Path | None, previous: str | None) -> None:
+    """The records of what each release contains go where the results go."""
+    folders = [folder for folder in (out, archive) if folder]
+    carry(sources, folders, previous)
+
+
+def _choose_exit_code(results: Results, baseline: Results, fail_on: FailOn | None, strict: bool) -> int:
+    if fail_on is None:
+        fail_on = FailOn.failure if strict else FailOn.never
+    code = exit_code(results, baseline, fail_on)
+    if strict:
+        code |= strict_exit_code(results, baseline)
+    return code

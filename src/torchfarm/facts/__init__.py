@@ -1,0 +1,1 @@
+"""What is known: results, the contents of releases, GPUs and systems. Nothing here runs a cell."""

@@ -1,0 +1,77 @@
+"""Carries contents.zip along with results: from shards and from the last night, to the report."""
+
+import tempfile
+import uuid
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from urllib.parse import urljoin
+
+import requests
+
+from torchfarm.facts.contents.zip_file import FILE_NAME, Archive, archive_beside, as_bytes, merged, read_archive
+from torchfarm.support.errors import BadInput, FarmError
+
+_ZIP_MAGIC = b"PK"
+
+
+def is_archive(path: Path) -> bool:
+    return path.suffix == ".zip" and path.is_file()
+
+
+def carry(sources: Iterable[Path], folders: Sequence[Path], previous: str | None) -> None:
+    """Adds what the sources have to what the folders hold. Where nobody records, --previous is not asked."""
+    archive = gathered([*sources, *folders])
+    if archive.tables:
+        archive = merged([archive, gathered([], previous)])
+    for folder in folders:
+        write_into(folder, archive)
+
+
+def gathered(places: Iterable[Path], previous: str | None = None) -> Archive:
+    """A place is an archive, a results file with one beside it, or a folder."""
+    archives = [_archive_at(place) for place in places]
+    if previous and previous.startswith(("http://", "https://")):
+        archives.append(_fetched(urljoin(previous, FILE_NAME)))
+    elif previous:
+        archives.append(archive_beside(Path(previous)))
+    return merged(archives)
+
+
+def write_into(folder: Path, archive: Archive) -> None:
+    """Where nothing was ever recorded, there is no file."""
+    if archive.tables:
+        write_archive(archive, folder / FILE_NAME)
+
+
+def write_archive(archive: Archive, path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
+    try:
+        partial.write_bytes(as_bytes(archive))
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _archive_at(place: Path) -> Archive:
+    return read_archive(place) if is_archive(place) else archive_beside(place)
+
+
+def _fetched(address: str) -> Archive:
+    try:
+        response = requests.get(address, timeout=60)
+        # A bucket answers 403 for a file that it lacks, and some hosts answer with their front page.
+        if response.status_code in (403, 404):
+            return Archive()
+        response.raise_for_status()
+    except requests.RequestException as error:
+        raise FarmError(f"{FILE_NAME} beside --previous cannot be fetched ({type(error).__name__}).") from None
+    if not response.content.startswith(_ZIP_MAGIC):
+        return Archive()
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, FILE_NAME)
+        path.write_bytes(response.content)
+        try:
+            return read_archive(path)
+        except BadInput as error:
+            raise BadInput(str(error).replace(str(path), f"{FILE_NAME} beside --previous")) from None

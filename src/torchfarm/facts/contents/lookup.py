@@ -1,0 +1,246 @@
+"""Answers questions from what was recorded."""
+
+import functools
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from torchfarm.facts.contents import mangling
+from torchfarm.facts.contents.builds import DEFAULT_INDEX, Build, documented_builds
+from torchfarm.facts.contents.table import Table
+from torchfarm.facts.contents.zip_file import SYMBOLS, Archive, archive_beside
+from torchfarm.facts.results.version_order import covers, public, series, version_key
+from torchfarm.support import bundled
+
+State = Literal["has", "lacks", "unknown"]
+
+
+@dataclass(frozen=True)
+class Presence:
+    """Each recorded release of the package is in one of the three lists, oldest first."""
+
+    package: str
+    has: tuple[str, ...] = ()
+    lacks: tuple[str, ...] = ()
+    unknown: tuple[str, ...] = ()
+
+    def of(self, version: str) -> State:
+        """A release that was not recorded is unknown. `2.5` stands for the recorded releases of that series."""
+        states: set[State] = set()
+        lists: dict[State, tuple[str, ...]] = {"has": self.has, "lacks": self.lacks, "unknown": self.unknown}
+        for state, releases in lists.items():
+            if any(covers(version, release) for release in releases):
+                states.add(state)
+        return states.pop() if len(states) == 1 else "unknown"
+
+    def of_series(self, version: str) -> State:
+        """What the recorded releases of its series agree on. For another patch that is likely, but not measured."""
+        return self.of(series(version))
+
+
+@dataclass(frozen=True)
+class Export:
+    torch: str
+    """As installed: 2.6.0 is the default index's build for Linux, and 2.6.0+cu126 another."""
+    cxx11_abi: bool | None
+    symbol: str
+    """As this release spells it."""
+
+
+@dataclass(frozen=True)
+class Symbol:
+    function: str | None
+    """Such as c10::Error::Error."""
+    abi: mangling.Abi | None
+    """What the spelling says about the code that asks for it. None if it is the same under both of Linux's."""
+    exact: tuple[Export, ...]
+    """The releases that export just this symbol. None for macOS, whose libraries were not read."""
+    respelled: tuple[Export, ...]
+    """The others that export the same function with the same parameters: under the other ABI, or on Linux."""
+    other_signature: tuple[str, ...]
+    """The remaining releases with a function of this name, whose parameters differ or could not be compared."""
+    lacks: tuple[str, ...]
+    """The rest."""
+
+
+@dataclass(frozen=True)
+class _Names:
+    """Reads a package's table, whose keys torchfarm_cell.contents.keys writes. Each method gives a set of releases."""
+
+    table: Table
+
+    def with_module(self, module: str) -> set[str]:
+        return self.table.having(module)
+
+    def with_attribute(self, owner: str, name: str) -> set[str]:
+        return self.table.having(f"{owner}:{name}")
+
+    def perhaps_with_attribute(self, owner: str, name: str) -> set[str]:
+        """It may exist on another machine."""
+        return self.table.having(f"{owner}:{name}?")
+
+    def with_all_known(self, owner: str) -> set[str]:
+        """The owner has no names but the recorded ones."""
+        return self.table.having(f"{owner}:")
+
+    def without_module(self, module: str) -> set[str]:
+        """Only a parent whose names are all known can vouch that it has no such module."""
+        parent = module.rpartition(".")[0]
+        if not parent:
+            return set()
+        can_tell = self.with_all_known(parent) | self.without_module(parent)
+        return can_tell - self.with_module(module)
+
+    def without_owner(self, owner: str) -> set[str]:
+        """It is neither a module nor an attribute of its parent."""
+        parent, _, name = owner.rpartition(".")
+        if not parent:
+            return set()
+        can_tell = self.with_all_known(parent) | self.without_owner(parent)
+        as_attribute = self.with_attribute(parent, name) | self.perhaps_with_attribute(parent, name)
+        return can_tell - self.with_module(owner) - as_attribute
+
+
+class Contents:
+    def __init__(self, archive: Archive) -> None:
+        self.archive = archive
+
+    @classmethod
+    def beside(cls, results: Path) -> "Contents":
+        """Given a results file, or its folder. Without a contents.zip there, no release is recorded."""
+        return cls(archive_beside(results))
+
+    def releases(self, package: str) -> tuple[str, ...]:
+        """The recorded ones, oldest first."""
+        return _in_order(_public(self.archive.table(package).releases))
+
+    def module(self, module: str) -> Presence:
+        """Whether `import torch.nn.attention` finds a module."""
+        package = module.partition(".")[0]
+        names = _Names(self.archive.table(package))
+        return self._presence(package, names.with_module(module), names.without_module(module))
+
+    def name(self, owner: str, name: str) -> Presence:
+        """Whether `from OWNER import NAME` works. The owner may also be a recorded class, such as torch.Tensor."""
+        package = owner.partition(".")[0]
+        names = _Names(self.archive.table(package))
+        has = names.with_attribute(owner, name) | names.with_module(f"{owner}.{name}")
+        lacks = names.with_all_known(owner) - names.perhaps_with_attribute(owner, name)
+        return self._presence(package, has, lacks | names.without_owner(owner))
+
+    def path(self, dotted: str) -> Presence:
+        """A module, or a name in one, as people write either: torch.amp.custom_fwd."""
+        owner, _, name = dotted.rpartition(".")
+        return self.name(owner, name) if owner else self.module(dotted)
+
+    def names_in(self, owner: str, version: str | None = None) -> list[str]:
+        """The names and submodules that this release has there, or that any has. For finding a typo's cure."""
+        table = self.archive.table(owner.partition(".")[0])
+        wanted = 0
+        for bit, release in enumerate(table.releases):
+            if version is None or covers(version, release):
+                wanted |= 1 << bit
+        names = set()
+        for prefix in (f"{owner}:", f"{owner}."):
+            for key, mask in table.starting_with(prefix):
+                name = key.removeprefix(prefix)
+                if mask & wanted and name.isidentifier():
+                    names.add(name)
+        return sorted(names)
+
+    def symbol(self, symbol: str) -> Symbol:
+        """Given as the loader of Linux or of macOS prints it."""
+        table = self.archive.table(SYMBOLS)
+        abi = mangling.abi_of(symbol)
+        is_from_macos = abi == "libc++"
+        exact = set() if is_from_macos else table.having(symbol)
+        signature = mangling.signature(mangling.without_macos_prefix(symbol), macos=is_from_macos)
+        spelling_by_release: dict[str, str] = {}
+        with_an_overload: set[str] = set()
+        for overload, its_releases in _overloads(symbol, table):
+            releases = its_releases - exact
+            with_an_overload |= releases
+            if releases and signature and mangling.signature(overload) == signature:
+                spelling_by_release |= dict.fromkeys(releases, overload)
+        return Symbol(
+            function=mangling.readable_name(symbol),
+            abi=abi,
+            exact=self._exports(dict.fromkeys(exact, symbol)),
+            respelled=self._exports(spelling_by_release),
+            other_signature=_in_order(with_an_overload - spelling_by_release.keys()),
+            lacks=_in_order(set(table.releases) - exact - with_an_overload),
+        )
+
+    def builds(self, torch: str | None = None, system: str | None = None) -> list[Build]:
+        """Of a release, of a series such as 2.5, or of all; oldest first. A label such as +cu126 is ignored."""
+        chosen = []
+        for release, builds in self._builds.items():
+            if torch is None or covers(torch, release):
+                chosen += [build for build in builds if system in (None, build.system)]
+        return chosen
+
+    def build(self, torch: str, system: str = "linux") -> Build | None:
+        """The one that `torch.__version__` names: 2.6.0+cu126, or plain 2.6.0 for the default index's."""
+        label = torch.partition("+")[2]
+        builds = {build.index: build for build in self.builds(torch, system)}
+        default = builds.get(DEFAULT_INDEX)
+        if not label:
+            return default
+        # The default index's Linux build calls itself 2.6.0+cu124, and has the same kernels as that index's.
+        if default and label == default.label and (default.method == "measured" or label not in builds):
+            return default
+        return builds.get(label)
+
+    @functools.cached_property
+    def _builds(self) -> dict[str, list[Build]]:
+        """By release, oldest first. A measured build takes the place of the documented one."""
+        best = {}
+        for build in [*documented_builds(), *self.archive.builds.values()]:
+            best[version_key(build.torch), build.system, build.index] = build
+        by_release: dict[str, list[Build]] = {}
+        for key in sorted(best):
+            build = best[key]
+            by_release.setdefault(build.torch, []).append(build)
+        return by_release
+
+    def _presence(self, package: str, builds_with: set[str], builds_without: set[str]) -> Presence:
+        """A release has what any of its builds has, and lacks what all of them lack."""
+        recorded = set(self.archive.table(package).releases)
+        has = _public(builds_with)
+        unknown = _public(recorded - builds_without) - has
+        lacks = _public(builds_without) - has - unknown
+        return Presence(package, _in_order(has), _in_order(lacks), _in_order(unknown))
+
+    def _exports(self, spellings: dict[str, str]) -> tuple[Export, ...]:
+        exports = []
+        for release in _in_order(spellings):
+            build = self.archive.builds.get(release)
+            cxx11_abi = build.cxx11_abi if build else None
+            exports.append(Export(release, cxx11_abi, spellings[release]))
+        return tuple(exports)
+
+
+@functools.cache
+def published() -> Contents:
+    """What ships with torchfarm."""
+    return Contents.beside(bundled.PUBLISHED_RESULTS)
+
+
+def _overloads(symbol: str, table: Table) -> Iterator[tuple[str, set[str]]]:
+    """Each recorded symbol for a function of the same name, with the releases that export it."""
+    stem = mangling.stem(mangling.without_macos_prefix(symbol))
+    if not stem:
+        return
+    function = mangling.readable_name(symbol)
+    for other, mask in table.starting_with(stem):
+        if mangling.readable_name(other) == function:
+            yield other, table.releases_in(mask)
+
+
+def _public(releases: Iterable[str]) -> set[str]:
+    return {public(release) for release in releases}
+
+
+def _in_order(releases: Iterable[str]) -> tuple[str, ...]:
+    return tuple(sorted(releases, key=version_key))

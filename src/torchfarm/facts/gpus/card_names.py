@@ -1,0 +1,110 @@
+"""Finds the architecture for a name as people write it. It refuses a name sooner than guess at it."""
+
+import difflib
+import re
+import unicodedata
+
+from torchfarm.facts.gpus.architectures import ARCHITECTURES, Architecture
+from torchfarm.facts.gpus.cards import CARDS
+
+_TRADEMARK = re.compile(r"[™®©]|\((?:tm|r)\)", re.IGNORECASE)
+_OTHER_MAKER = re.compile(r"\b(?:amd|radeon|instinct|rx|mi\d+x?|gfx\w+|apple|mps|m[1-5]|intel|arc|iris|gaudi)\b")
+_CAPABILITIES = (
+    re.compile(r"(?:sm|compute) ?([1-9]\d?)(\d)[af]?(?: ptx)?"),
+    re.compile(r"(?:(?:sm|cc|compute|capability) ?)*([1-9]\d?)\.(\d)[af]?(?: ptx)?"),
+)
+# The words that say nothing of the architecture.
+_NOISE = re.compile(
+    r"""\b(?:
+        gpu\ \d+ (?=\ nvidia|\ tesla) | uuid\ .*  # A line of nvidia-smi -L.
+        | simulated | nvidia | nvgpu | geforce | tesla | grid | gpu | series | generation
+        | laptop | notebook | mobile | (?:with\ )? max\ ?q (?:\ design)? | sff | lhr | oc | oem
+        | (?:server|workstation|founders) (?:\ edition)?
+        | sxm\d? | pcie | nvl\d* | dgxs | ls | 3e | hbm\de? | gddr\dx?
+        | mig\ \d+g\.\d+gb | (?<=\ ) (?: \d{1,3}\ ?gi?b? | \d{1,2}[cq] )  # Memory, or a share of the card.
+    )\b""",
+    re.VERBOSE,
+)
+# People leave these out, but one that they do write must be in the card's name.
+_OPTIONAL = re.compile(r"quadro|rtx|gtx|gt|pro|jetson|pascal|ada|blackwell")
+
+
+def architecture_of(name: str) -> Architecture:
+    """A ValueError's message says why the name cannot be simulated, and offers the nearest that can."""
+    capability = capability_of(name)
+    for architecture in ARCHITECTURES.values():
+        if architecture.capability == capability:
+            return architecture
+    raise ValueError(
+        f"'{name}' has compute capability {capability}, which cannot be simulated. "
+        f"The nearest that can is '{_nearest_architecture(capability)}', whose results may not hold for it."
+    )
+
+
+def capability_of(name: str) -> str:
+    """As in "8.6", for any card of NVIDIA's that is known. A ValueError says why there is none."""
+    text = _plain(name)
+    if _OTHER_MAKER.search(text) and "tesla" not in text:  # the Tesla M4 is not Apple's
+        raise ValueError(f"'{name}' is not an NVIDIA GPU, and only those can be simulated. {_choices()}")
+
+    text = " ".join(_NOISE.sub(" ", text).split())
+    for pattern in _CAPABILITIES:
+        if match := pattern.fullmatch(text):
+            return f"{match[1]}.{match[2]}"
+
+    cards = _cards_called(text)
+    if not cards:
+        raise ValueError(f"'{name}' is not a GPU that torchfarm knows. {_suggestion(text)}")
+    if len({CARDS[card] for card in cards}) > 1:
+        options = " or ".join(f"'{card}' ({CARDS[card]})" for card in cards)
+        raise ValueError(f"'{name}' could be {options}. Give the whole name.")
+    return CARDS[cards[0]]
+
+
+def _plain(name: str) -> str:
+    """Lower case, with one space wherever there was punctuation other than a point."""
+    # Trademark signs go first, because normalising turns one into the letters TM.
+    text = unicodedata.normalize("NFKC", _TRADEMARK.sub(" ", name))
+    return re.sub(r"(?:[^\w.]|_)+", " ", text.lower()).strip()
+
+
+def _squeezed(name: str) -> str:
+    return name.lower().replace(" ", "")
+
+
+def _cards_called(text: str) -> list[str]:
+    # A bare "50" is as likely to be sm_50 as the RTX 50 series.
+    if re.fullmatch(r"\d\d", text):
+        return []
+    model, words = _model_and_optional_words(text)
+    cards = []
+    for card in CARDS:
+        its_model, its_words = _model_and_optional_words(card.lower())
+        if model == its_model and words <= its_words:
+            cards.append(card)
+    return cards
+
+
+def _model_and_optional_words(text: str) -> tuple[str, set[str]]:
+    return _squeezed(_OPTIONAL.sub("", text)), set(_OPTIONAL.findall(text))
+
+
+def _nearest_architecture(capability: str) -> str:
+    """Stays within the major version where it can, since a binary never runs across two."""
+    major, minor = map(int, capability.split("."))
+
+    def distance(architecture: Architecture) -> tuple[int, int]:
+        return abs(architecture.major - major), abs(architecture.minor - minor)
+
+    return min(ARCHITECTURES.values(), key=distance).name
+
+
+def _suggestion(text: str) -> str:
+    names = {_squeezed(name): name for name in [*ARCHITECTURES, *CARDS]}
+    if nearest := difflib.get_close_matches(_squeezed(text), names, n=1, cutoff=0.5):
+        return f"Did you mean '{names[nearest[0]]}'? {_choices()}"
+    return _choices()
+
+
+def _choices() -> str:
+    return f"Name a card, such as 'RTX 5090', or one of {', '.join(ARCHITECTURES)}."

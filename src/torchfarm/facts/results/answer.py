@@ -1,0 +1,178 @@
+"""What is known about one combination on one target."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from torchfarm.facts.reason import Kind
+from torchfarm.facts.results.causes import Cause, MatchCache, causes
+from torchfarm.facts.results.knowledge import Knowledge
+from torchfarm.facts.results.own_tests import counts_in_words, project_tests
+from torchfarm.facts.results.records import CellResult, Check
+from torchfarm.facts.results.targets import Method, Target, method_of, target_of
+from torchfarm.facts.results.verdict import LABELS, SYMBOLS, Verdict, faults, verdict
+from torchfarm.facts.results.version_order import ABSENT
+
+
+@dataclass(frozen=True, eq=False)
+class Answer:
+    cell: CellResult
+    target: Target
+    method: Method | None
+    """None where nothing was tried."""
+    verdict: Verdict
+    faults: list[Check] = field(default_factory=list)
+    causes: list[Cause] = field(default_factory=list)
+    counts: str = ""
+    """In a project's report, how many of its tests did what."""
+    presumed: Mapping[str, str] = field(default_factory=dict)
+    """For a cell that was not resolved: the release that the same request gave in other cells."""
+
+    @property
+    def has_result(self) -> bool:
+        return self.method is not None
+
+    @property
+    def address(self) -> str:
+        return address(*self.cell.key)
+
+    @property
+    def label(self) -> str:
+        return f"{SYMBOLS[self.verdict]} {LABELS[self.verdict]}"
+
+    @property
+    def on_gpu(self) -> bool:
+        return self.cell.status == "ran" and self.target.is_gpu
+
+    @property
+    def evidence(self) -> str:
+        """What the tests ran on. Empty where none ran."""
+        if self.cell.status != "ran":
+            return ""
+        device = self.cell.device_name if self.on_gpu else "CPU"
+        if any(check.stand_in for check in self.cell.own_checks):
+            return f"{device} + stand-in"
+        return device
+
+    @property
+    def reason(self) -> str:
+        """Why the cell has no outcomes to go by."""
+        if self.cell.status == "ran":
+            return "None of its checks gave an answer here." if self.verdict == "not-run" else ""
+        reason = self.cell.reason or "No reason was recorded."
+        if self.cell.status == "error" and self.has_result:
+            return f"The farm's own trouble: {reason}"
+        return reason
+
+    @property
+    def brief(self) -> str:
+        """In a few words, why it does not simply work."""
+        if self.causes and self.verdict != "not-run":
+            return self.causes[0].brief
+        if self.cell.why and self.cell.why.brief:
+            return self.cell.why.brief
+        return self.reason
+
+    @property
+    def surprise(self) -> str:
+        """Where the packages' metadata and the run disagree."""
+        if self.cell.metadata_allows and (self.faults or self.cell.status == "install-failed"):
+            return "allowed-but-fails"
+        if self.cell.metadata_allows is False and self.verdict == "works":
+            return "refused-but-works"
+        return ""
+
+    @property
+    def reproduced(self) -> list[str]:
+        return list(dict.fromkeys(check.suite for check in self.cell.checks if check.outcome == "reproduced"))
+
+    @property
+    def gaps(self) -> list[str]:
+        """The calls that the simulator lacked. They say nothing about the combination."""
+        return list(dict.fromkeys(check.simulator_gap for check in self.cell.checks if check.simulator_gap))
+
+    def shows(self, suite: str) -> bool | None:
+        """Whether the suite's failure happens here. None where its repro gave no answer."""
+        outcomes = {check.outcome for check in self.cell.checks if check.suite == suite and check.role == "repro"}
+        if "reproduced" in outcomes:
+            return True
+        if "not-affected" in outcomes:
+            return False
+        return None
+
+    def version(self, package: str) -> str:
+        """As installed, else as locked, else as requested. Empty where nothing says."""
+        cell = self.cell
+        if package in cell.installed:
+            return cell.installed[package]
+        if cell.lock and package == "python":
+            return cell.lock.python
+        if cell.lock and not cell.installed:
+            return cell.lock.versions.get(package, ABSENT)
+        if release := release_without_wheel(cell, package):
+            return release
+        requested = cell.requested.get(package, "")
+        if cell.installed and not requested[:1].isdigit():
+            return ABSENT
+        return self.presumed.get(package, requested)
+
+
+def release_without_wheel(cell: CellResult, package: str) -> str:
+    """Only the reason says which release a series or `latest` stood for."""
+    if cell.why and cell.why.kind == Kind.NO_WHEEL and cell.why.package == package:
+        return cell.why.version or ""
+    return ""
+
+
+def answer_of(
+    cell: CellResult,
+    suites: Mapping[str, Knowledge],
+    of_a_project: bool = False,
+    match_cache: MatchCache | None = None,
+) -> Answer:
+    counts = ""
+    if of_a_project:
+        counts = counts_in_words(project_tests(cell.own_checks, suites))
+    return Answer(
+        cell=cell,
+        target=target_of(cell),
+        method=method_of(cell),
+        verdict=verdict(cell, suites),
+        faults=faults(cell, suites),
+        causes=causes(cell, suites, by_error=of_a_project, match_cache=match_cache),
+        counts=counts,
+    )
+
+
+def address(cell_id: str, device: str) -> str:
+    """Names a result in links, since one cell may have run on several devices."""
+    return cell_id if device == "cpu" else f"{cell_id}@{device}"
+
+
+def tally(answers: Iterable[Answer]) -> dict[Verdict, int]:
+    counts = Counter(answer.verdict for answer in answers)
+    return {name: counts[name] for name in LABELS if counts[name]}
+
+
+def newest_date(answers: Iterable[Answer]) -> datetime | None:
+    return max((answer.cell.date for answer in answers if answer.cell.date), default=None)
+
+
+def places(answers: Iterable[Answer]) -> str:
+    """Their targets, each with its method: "a CPU and a real H100 and simulated sm_75, sm_86"."""
+    real, simulated, unknown = [], [], []
+    for answer in sorted(answers, key=lambda answer: answer.target.order):
+        if answer.method == "simulated":
+            simulated.append(answer.target.title)
+        elif answer.method != "real":
+            unknown.append(answer.target.title)
+        elif answer.target.is_gpu:
+            real.append(f"a real {answer.cell.device_name}")
+        else:
+            real.append("a CPU")
+    phrases = real
+    if simulated:
+        phrases.append("simulated " + ", ".join(dict.fromkeys(simulated)))
+    phrases += unknown
+    return " and ".join(dict.fromkeys(phrases))

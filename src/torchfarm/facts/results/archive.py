@@ -1,0 +1,129 @@
+"""A folder that keeps a sweep in git: small, and with the same bytes for each cell that did not change.
+
+`sweep.json` has a line for each entry, with what changes from run to run. The rest of a cell's entries is in one
+compressed file under `cells/`, named by its content. `index.json` is the compact index, which is made from those two.
+"""
+
+import hashlib
+import json
+import lzma
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from torchfarm.facts.results.baseline import BASELINE
+from torchfarm.facts.results.compact import Json, compacted
+from torchfarm.facts.results.records import Results
+from torchfarm.support.errors import BadInput
+from torchfarm.support.files import write_atomically
+
+SWEEP = "sweep.json"
+INDEX = "index.json"
+
+_CELLS = "cells"
+_SUFFIX = ".json.xz"
+_ENTRY_LISTS = ("cells", BASELINE)
+# A run that only confirms a stored result changes these.
+_PER_RUN_FIELDS = ("cached", "confirmed", "unreported", "rerun_error", "stages")
+# The compact index's field whose values are mappings of records.
+_TABLES = "tables"
+_LEVELS_IN_LINES = 2
+_FILE_NAME = re.compile(r"\w[\w.-]*")
+
+
+def write_archive(results: Results, folder: Path) -> None:
+    """Whenever it is interrupted, the folder holds either the old results or the new."""
+    sweep = {"format": results.format, "cells": [], **results.model_dump(mode="json", exclude_defaults=True)}
+    files_in_use: set[str] = set()
+    for name in _ENTRY_LISTS:
+        if name in sweep:
+            sweep[name] = _store_entries(sweep[name], folder)
+            files_in_use.update(line["file"] for line in sweep[name])
+    write_atomically(folder / SWEEP, _in_lines(sweep) + "\n")
+    write_atomically(folder / INDEX, _in_lines(compacted(results)) + "\n")
+    for path in (folder / _CELLS).glob(f"*{_SUFFIX}"):
+        if path.name.removesuffix(_SUFFIX) not in files_in_use:
+            path.unlink()
+
+
+def _store_entries(entries: list[Json], folder: Path) -> list[Json]:
+    """Writes a file for each cell, and returns the lines of sweep.json that stand for the entries."""
+    by_cell: dict[str, list[Json]] = {}
+    for entry in entries:
+        by_cell.setdefault(entry["id"], []).append(entry)
+    files = {}
+    for cell, its_entries in by_cell.items():
+        files[cell] = _store_cell(cell, its_entries, folder)
+    lines = []
+    for entry in entries:
+        per_run = {name: entry[name] for name in _PER_RUN_FIELDS if name in entry}
+        lines.append({"file": files[entry["id"]], **per_run})
+    return lines
+
+
+def _store_cell(cell: str, entries: list[Json], folder: Path) -> str:
+    lasting = []
+    for entry in entries:
+        lasting.append({name: value for name, value in entry.items() if name not in _PER_RUN_FIELDS})
+    content = json.dumps(lasting).encode()
+    name = _file_name(cell, content)
+    path = folder / _CELLS / f"{name}{_SUFFIX}"
+    # Another release of xz may give other bytes for the same content.
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial = path.with_suffix(".partial")
+        partial.write_bytes(lzma.compress(content))
+        partial.replace(path)
+    return name
+
+
+def _file_name(cell: str, content: bytes) -> str:
+    words = re.findall(r"[a-z0-9][a-z0-9.]*", cell.lower())
+    stem = "-".join(words)[:80] or "cell"
+    digest = hashlib.sha256(content).hexdigest()[:10]
+    return f"{stem}-{digest}"
+
+
+def _in_lines(value: object, levels: int = _LEVELS_IN_LINES) -> str:
+    """One record a line, which git stores as a small difference. What lies deeper than `levels` stays on its line."""
+    if isinstance(value, dict) and value and levels:
+        lines = []
+        for key, each in value.items():
+            levels_below = _LEVELS_IN_LINES if key == _TABLES else levels - 1
+            lines.append(f"{json.dumps(key)}:{_in_lines(each, levels_below)}")
+        return "{\n" + ",\n".join(lines) + "\n}"
+    if isinstance(value, list) and value and levels:
+        lines = [_in_lines(each, levels=0) for each in value]
+        return "[\n" + ",\n".join(lines) + "\n]"
+    return json.dumps(value, separators=(",", ":"))
+
+
+def with_entries(sweep: Json, folder: Path, most_bytes: int) -> Json:
+    """The fields of the whole results, from those of sweep.json."""
+    whole = dict(sweep)
+    for name in _ENTRY_LISTS:
+        if name in sweep:
+            whole[name] = list(_entries(sweep[name], folder, most_bytes))
+    return whole
+
+
+def _entries(lines: list[Json], folder: Path, most_bytes: int) -> Iterator[Json]:
+    unread: dict[str, list[Json]] = {}
+    for line in lines:
+        per_run = dict(line)
+        name = per_run.pop("file")
+        if name not in unread:
+            unread[name] = _read_cell(name, folder, most_bytes)
+        yield unread[name].pop(0) | per_run
+
+
+def _read_cell(name: str, folder: Path, most_bytes: int) -> Any:
+    if not _FILE_NAME.fullmatch(name):
+        raise BadInput(f"{folder / SWEEP}: names '{name}', which is no file of {_CELLS}/. Restore it from git.")
+    path = folder / _CELLS / f"{name}{_SUFFIX}"
+    try:
+        with lzma.open(path) as file:
+            return json.loads(file.read(most_bytes))
+    except (OSError, EOFError, ValueError, lzma.LZMAError) as error:
+        raise BadInput(f"{path}: is missing or damaged ({type(error).__name__}). Restore it from git.") from None

@@ -1,0 +1,248 @@
+"""What broke and what was cured between two runs."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Literal, NamedTuple
+
+from torchfarm.facts.results.baseline import Key, Trail, as_reported, oldest_first, remembering, trails_of
+from torchfarm.facts.results.history import Subject, in_order, joined_histories, not_among, subject_of
+from torchfarm.facts.results.identity import Counterparts
+from torchfarm.facts.results.records import (
+    BAD,
+    FAILURES,
+    GOOD,
+    IMPORT_PROBES,
+    CellResult,
+    Check,
+    Results,
+    Transition,
+    is_sound,
+    now,
+)
+
+
+class Earlier:
+    """What the checks of one cell and device gave before."""
+
+    def __init__(self, checks: Sequence[Check]) -> None:
+        """Oldest first."""
+        self.counterparts = Counterparts(checks)
+        self.answers = Counterparts(check for check in checks if check.is_good or check.is_bad)
+        self.was_sound = is_sound(list(self.counterparts.by_name.values()))
+
+    def outcome(self, check: Check) -> str | None:
+        """The last that was good or bad, if there was one."""
+        counterpart = self.answers.of(check) or self.counterparts.of(check)
+        if counterpart:
+            return counterpart.outcome
+        if check.suite == IMPORT_PROBES and self.was_sound:
+            return "passed"
+        return None
+
+    def is_regression(self, check: Check) -> bool:
+        was = self.outcome(check)
+        return _newly_fails_the_run(check, was) or _direction(was or "", check.outcome) == "broke"
+
+
+class _Comparison(NamedTuple):
+    """A check's outcome, or without a check the cell's status, then and now."""
+
+    source: CellResult
+    """The entry that had the earlier one."""
+    check: Check | None
+    before: str
+    after: str
+
+
+def with_history(results: Results, previous: Results, partial: bool = False) -> Results:
+    """Carries the previous history on and appends the new transitions. Doing it twice changes nothing."""
+    return with_baseline(_with_transitions(results, previous), previous, partial)
+
+
+def replacing(results: Results, earlier: Results) -> Results:
+    """For results with a past of their own, which take the place of a folder's. Neither past is lost."""
+    entries: list[CellResult] = []
+    for trail in _still_wanted(trails_of(earlier), results, partial=False):
+        entries += trail
+    for trail in trails_of(results).values():
+        entries += trail
+    joined_trails = trails_of(Results(cells=entries))
+    return remembering(_with_transitions(results, earlier), joined_trails.values())
+
+
+def with_baseline(results: Results, previous: Results, partial: bool) -> Results:
+    """Without it, a night that gave no answer, or left something out, would hide a change or make a failure new."""
+    return remembering(results, _still_wanted(trails_of(previous), results, partial))
+
+
+def marked(results: Results, unreported: bool) -> Results:
+    """Whether the next comparison has yet to report what these entries newly show."""
+    cells = [entry.model_copy(update={"unreported": unreported}) for entry in results.cells]
+    return results.model_copy(update={"cells": cells})
+
+
+def regressions(results: Results, previous: Results) -> list[str]:
+    """One line for each fix or check that newly fails, and for everything else that broke."""
+    lines: dict[Subject, str] = {}
+    for cell, whole_trail in _with_trails(results, previous):
+        trail = as_reported(whole_trail)
+        if cell.rerun_error and trail and cell.is_older_than(trail[-1]):
+            continue
+        earlier = Earlier(_checks_of(trail))
+        for check in cell.own_checks:
+            was = earlier.outcome(check)
+            if _newly_fails_the_run(check, was):
+                subject = Subject(cell.id, cell.device_name, check.suite, check.test)
+                lines[subject] = _line(subject, was, check.outcome)
+        for change in _cell_transitions(trail, cell):
+            if change.kind == "broke":
+                subject = subject_of(change)
+                lines[subject] = _line(subject, change.before, change.after)
+    return list(lines.values())
+
+
+def last_findings(results: Results) -> dict[Key, CellResult]:
+    """What a regression is measured from. Each entry has its earlier checks too, oldest first."""
+    findings = {}
+    for key, whole_trail in trails_of(results).items():
+        if trail := as_reported(whole_trail):
+            findings[key] = trail[-1].model_copy(update={"checks": _checks_of(trail)})
+    return findings
+
+
+def _with_transitions(results: Results, previous: Results) -> Results:
+    history = joined_histories(previous.history, results.history)
+    # The run that made these results may have compared them already.
+    recorded = {subject_of(change): change for change in not_among(history, previous.history)}
+    new = []
+    for cell, trail in _with_trails(results, previous):
+        for change in _cell_transitions(trail, cell):
+            if not _is_recorded(change, recorded, cell, trail[-1]):
+                new.append(change)
+    history += not_among(new, history)
+    return results.model_copy(update={"history": in_order(history)})
+
+
+def _is_recorded(
+    change: Transition, recorded: Mapping[Subject, Transition], cell: CellResult, last_entry: CellResult
+) -> bool:
+    record = recorded.get(subject_of(change))
+    if record is None or record.kind != change.kind:
+        return False
+    if cell.current_at is None or last_entry.current_at is None:
+        return True
+    # A record from before the last entry is of an earlier change.
+    return record.date >= last_entry.current_at
+
+
+def _still_wanted(trails: Mapping[Key, Trail], results: Results, partial: bool) -> Iterator[Trail]:
+    """A cell is forgotten when its profile has run whole without it."""
+    meant = [*results.planned, *results.cells]
+    cells = {cell.id for cell in meant}
+    profiles = {cell.profile for cell in meant}
+    for trail in trails.values():
+        if partial or trail[-1].id in cells or trail[-1].profile not in profiles:
+            yield trail
+
+
+def _with_trails(results: Results, previous: Results) -> Iterator[tuple[CellResult, Trail]]:
+    """Each entry, with the earlier ones that it is compared with."""
+    trails = trails_of(previous)
+    current = {cell.key for cell in results.cells if cell.status != "error"}
+    unmatched_by_id: dict[str, list[Trail]] = {}
+    for key, trail in trails.items():
+        if key not in current:
+            unmatched_by_id.setdefault(trail[0].id, []).append(trail)
+    for cell in results.cells:
+        entries = list(trails.get(cell.key, []))
+        own = [*entries, cell]
+        for other in unmatched_by_id.get(cell.id, []):
+            if _may_be_one_machine(own, other) or _may_be_one_machine(other, own):
+                entries += other
+        yield cell, oldest_first(entries)
+
+
+def _may_be_one_machine(refusals: Trail, on_a_card: Trail) -> bool:
+    """A card's name is read inside the cell, so a cell that does not install is not filed under it."""
+    has_no_card = all(entry.is_refused and entry.gpu is None for entry in refusals)
+    return has_no_card and on_a_card[-1].device == "cuda" and on_a_card[-1].gpu is not None
+
+
+def _checks_of(trail: Iterable[CellResult]) -> list[Check]:
+    return [check for entry in trail for check in entry.own_checks]
+
+
+def _cell_transitions(trail: Trail, cell: CellResult) -> Iterator[Transition]:
+    if not trail or cell.is_older_than(trail[-1]):
+        return
+    for comparison in _comparisons(trail, cell):
+        kind = _direction(comparison.before, comparison.after)
+        if kind is None:
+            continue
+        check = comparison.check
+        yield Transition(
+            date=cell.current_at or now(),
+            cell=cell.id,
+            device=cell.device_name,
+            kind=kind,
+            suite=check.suite if check else None,
+            test=check.test if check else None,
+            before=comparison.before,
+            after=comparison.after,
+            packages=_package_changes(comparison.source, cell),
+        )
+
+
+def _comparisons(trail: Trail, cell: CellResult) -> Iterator[_Comparison]:
+    last_entry = trail[-1]
+    yield _Comparison(last_entry, None, last_entry.status, cell.status)
+
+    earlier = Earlier(_checks_of(trail))
+    source_by_id = {id(check): entry for entry in trail for check in entry.checks}
+    for check in cell.own_checks:
+        was = earlier.outcome(check)
+        if was:
+            last_answer = earlier.answers.of(check)
+            source = source_by_id[id(last_answer)] if last_answer else last_entry
+            yield _Comparison(source, check, was, check.outcome)
+
+    # An import probe that passes leaves no check, so its cure shows as an absence.
+    if is_sound(cell.own_checks):
+        listed = Counterparts(cell.own_checks)
+        for check in earlier.answers.by_name.values():
+            if check.suite == IMPORT_PROBES and listed.of(check) is None:
+                yield _Comparison(source_by_id[id(check)], check, check.outcome, "passed")
+
+
+def _newly_fails_the_run(check: Check, was: str | None) -> bool:
+    return check.fails_the_run and was not in FAILURES
+
+
+def _direction(before: str, after: str) -> Literal["broke", "cured"] | None:
+    if before in GOOD and after in BAD:
+        return "broke"
+    if before in BAD and after in GOOD:
+        return "cured"
+    return None
+
+
+def _package_changes(before: CellResult, after: CellResult) -> dict[str, tuple[str | None, str | None]]:
+    if before.installed and after.installed:
+        old, new = before.installed, after.installed
+    elif before.lock and after.lock:
+        old, new = before.lock.versions, after.lock.versions
+    else:
+        return {}
+    changes = {}
+    for name in sorted(old | new):
+        if old.get(name) != new.get(name):
+            changes[name] = (old.get(name), new.get(name))
+    return changes
+
+
+def _line(subject: Subject, before: str | None, after: str) -> str:
+    place = subject.cell
+    if subject.device != "cpu":
+        place += f" on {subject.device}"
+    test = f"{subject.suite}::{subject.test} " if subject.suite else ""
+    past = f"was {before}" if before else "new"
+    return f"{place}: {test}{after} ({past})"

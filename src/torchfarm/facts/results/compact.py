@@ -1,0 +1,114 @@
+"""The compact index: all of the results that an answer depends on, with each repeated record stored once.
+
+Records are named by their content, so that a new cell leaves the lines of the others as they were.
+"""
+
+import base64
+import hashlib
+import json
+from typing import Any
+
+from torchfarm.facts.locks import Pin
+from torchfarm.facts.results.baseline import BASELINE
+from torchfarm.facts.results.records import FAILURES, CellResult, Check, Results
+
+_TABLES = ("texts", "checks", "pins", "values")
+_TEXTS = ("message", "traceback")
+_SHORTEST_KEY = 6
+
+Json = dict[str, Any]
+
+
+class _RecordsByDigest(dict[str, Any]):
+    def key_of(self, value: object) -> str:
+        """Stores it under the shortest start of its digest that no other value has."""
+        digest = hashlib.sha256(json.dumps(value).encode()).digest()
+        letters = base64.urlsafe_b64encode(digest).decode()
+        length = _SHORTEST_KEY
+        while self.get(letters[:length], value) != value:
+            length += 1
+        key = letters[:length]
+        self.setdefault(key, value)
+        return key
+
+
+def compacted(results: Results) -> Json:
+    left_out: Any = {"cells": True, "history": True, BASELINE: True, "suites": {"__all__": {"code"}}}
+    header = results.model_dump(mode="json", exclude=left_out, exclude_defaults=True)
+    tables = {name: _RecordsByDigest() for name in _TABLES}
+    cells = [_compact_cell(cell, tables) for cell in results.cells]
+    in_order = {name: dict(sorted(table.items())) for name, table in tables.items()}
+    return {"format": results.format, **header, "cells": cells, "tables": in_order}
+
+
+def _compact_cell(cell: CellResult, tables: dict[str, _RecordsByDigest]) -> Json:
+    """Its small fields, and under `shared` the key of each large one."""
+    left_out: Any = {"checks": True, "log": True, "stages": True, "lock": {"pins": {"__all__": {"hashes", "size"}}}}
+    fields = cell.model_dump(mode="json", exclude=left_out, exclude_defaults=True)
+    checks = [_compact_check(check, tables["texts"]) for check in cell.checks]
+    fields["checks"] = [tables["checks"].key_of(check) for check in checks]
+    if lock := fields.get("lock"):
+        lock["pins"] = [tables["pins"].key_of(pin) for pin in lock["pins"]]
+    small, shared = {}, {}
+    for name, value in fields.items():
+        if isinstance(value, list | dict):
+            shared[name] = tables["values"].key_of(value)
+        else:
+            small[name] = value
+    return small | {"shared": shared}
+
+
+def _compact_check(check: Check, texts: _RecordsByDigest) -> Json:
+    left_out = {"output", "rerun", "seconds", "date"}
+    # A failure that no suite has claimed gets its cause from the signature that its traceback matches.
+    is_blocked_fix = check.role == "fix" and check.outcome == "blocked"
+    if check.outcome not in FAILURES and not is_blocked_fix:
+        left_out.add("traceback")
+    fields = check.model_dump(mode="json", exclude=left_out, exclude_defaults=True)
+    for name in _TEXTS:
+        if name in fields:
+            fields[name] = texts.key_of(fields[name])
+    return fields
+
+
+def expanded(index: Json) -> Json:
+    """The fields of a `Results`. What cells have in common is one object, which keeps reading fast."""
+    fields = dict(index)
+    expander = _Expander(fields.pop("tables"))
+    fields["cells"] = [expander.cell(entry) for entry in index["cells"]]
+    return fields
+
+
+class _Expander:
+    def __init__(self, tables: Json) -> None:
+        texts = tables["texts"]
+        self.checks = {key: _expanded_check(check, texts) for key, check in tables["checks"].items()}
+        self.pins = {key: Pin.model_validate(pin) for key, pin in tables["pins"].items()}
+        self.values = tables["values"]
+        self.validated: dict[tuple[str, str], object] = {}
+
+    def cell(self, entry: Json) -> CellResult:
+        fields = dict(entry)
+        shared = fields.pop("shared")
+        for name, key in shared.items():
+            fields[name] = self._shared_field(name, key)
+        cell = CellResult.model_validate(fields)
+        for name, key in shared.items():
+            self.validated[name, key] = getattr(cell, name)
+        return cell
+
+    def _shared_field(self, name: str, key: str) -> object:
+        if (name, key) in self.validated:
+            return self.validated[name, key]
+        value = self.values[key]
+        if name == "checks":
+            return [self.checks[each] for each in value]
+        if name == "lock":
+            pins = [self.pins[each] for each in value["pins"]]
+            return value | {"pins": pins}
+        return value
+
+
+def _expanded_check(fields: Json, texts: dict[str, str]) -> Check:
+    written_out = {name: texts[fields[name]] for name in _TEXTS if name in fields}
+    return Check.model_validate(fields | written_out)

@@ -1,0 +1,212 @@
+"""The answer for each combination on each target. The commands and the site read results through this alone."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+
+from torchfarm.facts.results.answer import Answer, answer_of, release_without_wheel
+from torchfarm.facts.results.causes import MatchCache
+from torchfarm.facts.results.knowledge import Knowledge
+from torchfarm.facts.results.records import CellResult, Check, PlannedCell, Results
+from torchfarm.facts.results.targets import CPU, METHODS, Target
+from torchfarm.facts.results.verdict import LABELS
+
+NO_RESULT = "It was planned, but no result arrived."
+NOT_TRIED = "It was not run there."
+
+# What stays the same on every target.
+_COMBINATION_FIELDS = (*PlannedCell.model_fields, "installed", "lock", "metadata_allows", "backend")
+
+
+@dataclass
+class Combination:
+    id: str
+    entries: list[Answer] = field(default_factory=list)
+    answers: dict[Target, Answer] = field(default_factory=dict)
+    """The entry that stands, for each target that was tried or planned."""
+    refusal: Answer | None = None
+    """It cannot be installed, which holds for every target."""
+
+    @property
+    def sample(self) -> Answer:
+        """An entry that tells which versions it has."""
+        return self.refusal or _first_installed(self.entries)
+
+    def on(self, target: Target) -> Answer:
+        if self.refusal:
+            return replace(self.refusal, target=target)
+        return self.answers.get(target) or _unanswered(self.sample.cell, target, NOT_TRIED)
+
+
+@dataclass(frozen=True)
+class Index:
+    suites: Mapping[str, Knowledge]
+    combinations: dict[str, Combination]
+    targets: list[Target]
+    """Those on which something was tried or planned, in order."""
+    project: str | None = None
+    """Whose tests these are. None for the built-in suites alone."""
+    project_source: str | None = None
+
+    @property
+    def entries(self) -> list[Answer]:
+        """One for each result, outranked or not, and one for each that was planned and is missing."""
+        return [answer for combination in self.combinations.values() for answer in combination.entries]
+
+    @property
+    def gpus(self) -> list[Target]:
+        return [target for target in self.targets if target.is_gpu]
+
+    def on(self, target: Target) -> list[Answer]:
+        """One for each combination."""
+        return [combination.on(target) for combination in self.combinations.values()]
+
+    def standing(self, target: Target | None = None) -> Iterator[Answer]:
+        """What was tried or planned on this target, or on any, and is not outranked."""
+        for combination in self.combinations.values():
+            if combination.refusal:
+                yield combination.refusal
+            elif target is None:
+                yield from combination.answers.values()
+            elif target in combination.answers:
+                yield combination.answers[target]
+
+
+def index_of(results: Results) -> Index:
+    cells_by_id: dict[str, list[CellResult]] = {}
+    for cell in results.cells:
+        cells_by_id.setdefault(cell.id, []).append(cell)
+    plans = {cell.id: cell for cell in results.planned}
+    match_cache: MatchCache = {}
+    answers = []
+    for name in dict.fromkeys([*cells_by_id, *plans]):
+        cells = cells_by_id.get(name, [])
+        entries = _answers(cells, results, match_cache)
+        if not cells:
+            entries.append(_unanswered(plans[name], CPU, NO_RESULT))
+        if _refusal(entries) is None:
+            entries += _missing_gpus(entries, cells, plans.get(name))
+        answers += entries
+    return index_of_answers(answers, results)
+
+
+def index_of_answers(answers: Iterable[Answer], results: Results | None = None) -> Index:
+    """An index of just these answers. `results` gives the suites and the project that they came from."""
+    results = results or Results()
+    entries_by_id: dict[str, list[Answer]] = {}
+    for answer in answers:
+        entries_by_id.setdefault(answer.cell.id, []).append(answer)
+    combinations = {name: _combination(name, entries) for name, entries in entries_by_id.items()}
+    targets: set[Target] = set()
+    for combination in combinations.values():
+        targets.update(combination.answers)
+    in_order = sorted(targets or {CPU}, key=lambda target: target.order)
+    return Index(results.suites, combinations, in_order, results.project, results.project_source)
+
+
+def _answers(cells: list[CellResult], results: Results, match_cache: MatchCache) -> list[Answer]:
+    """One for each result of a combination."""
+    answers = []
+    for cell in _with_shared_checks(cells, results.suites):
+        answer = answer_of(cell, results.suites, of_a_project=bool(results.project), match_cache=match_cache)
+        if results.project and not cell.installed:
+            answer = replace(answer, presumed=_presumed(cell, results.cells))
+        answers.append(answer)
+    return answers
+
+
+def _missing_gpus(entries: list[Answer], cells: list[CellResult], plan: PlannedCell | None) -> list[Answer]:
+    """One for each simulated GPU that the combination was meant for, and that has no entry."""
+    meant = list(plan.simulate_gpus) if plan else []
+    for cell in cells:
+        meant += cell.simulate_gpus
+    tried = {answer.target for answer in entries}
+    sample = _first_installed(entries).cell
+    targets = [Target(name) for name in dict.fromkeys(meant)]
+    return [_unanswered(sample, target, NO_RESULT) for target in targets if target not in tried]
+
+
+def _combination(name: str, entries: list[Answer]) -> Combination:
+    refusal = _refusal(entries)
+    if refusal:
+        return Combination(name, entries, refusal=refusal)
+    entries = sorted(entries, key=lambda answer: answer.target.order)
+    strongest: dict[Target, Answer] = {}
+    for answer in entries:
+        rival = strongest.get(answer.target, answer)
+        strongest[answer.target] = max(rival, answer, key=_strength)
+    return Combination(name, entries, strongest)
+
+
+def _first_installed(entries: list[Answer]) -> Answer:
+    """Or the first of all, if none was."""
+    for answer in entries:
+        if answer.cell.installed:
+            return answer
+    return entries[0]
+
+
+def _presumed(cell: CellResult, cells: list[CellResult]) -> dict[str, str]:
+    """Without it, a cell that asked for `latest` or a series in vain would get a line of the grid to itself."""
+    presumed = {}
+    for name, value in cell.requested.items():
+        if name == "python" or value == "auto":
+            continue
+        releases = set()
+        for other in cells:
+            if other.requested.get(name) == value and other.as_of == cell.as_of:
+                releases.add(other.installed.get(name) or release_without_wheel(other, name))
+        releases.discard("")
+        if len(releases) == 1:
+            presumed[name] = releases.pop()
+    return presumed
+
+
+def _strength(answer: Answer) -> tuple[object, ...]:
+    """Any answer beats none. Then the stronger method stands, then the newer result, then the worse."""
+    weakness = METHODS.index(answer.method) if answer.method else len(METHODS)
+    badness = list(LABELS).index(answer.verdict)
+    return answer.verdict != "not-run", -weakness, answer.cell.recency, badness
+
+
+def _refusal(entries: list[Answer]) -> Answer | None:
+    """Unless it has been installed since."""
+    findings = [answer for answer in entries if answer.cell.status != "error"]
+    if not findings:
+        return None
+    newest = max(findings, key=lambda answer: (answer.cell.recency, answer.cell.status == "ran"))
+    return newest if newest.cell.is_refused else None
+
+
+def _with_shared_checks(cells: list[CellResult], suites: Mapping[str, Knowledge]) -> list[CellResult]:
+    """A suite that no device can change runs once for a cell. Each simulated GPU has its outcome too."""
+    on_hardware = [cell for cell in cells if cell.device != "simulated" and cell.status == "ran"]
+    if not on_hardware or not any(cell.device == "simulated" for cell in cells):
+        return cells
+    host = on_hardware[0]
+    shared = []
+    for check in host.checks:
+        if check.suite in suites and not suites[check.suite].device_matters:
+            shared.append(check.model_copy(update={"ran_on": host.device}))
+    completed = []
+    for cell in cells:
+        if cell.device == "simulated" and cell.status == "ran" and cell.installed == host.installed:
+            completed.append(_with_copies(cell, shared))
+        else:
+            completed.append(cell)
+    return completed
+
+
+def _with_copies(cell: CellResult, shared: list[Check]) -> CellResult:
+    """They replace its earlier copies, but no suite that it ran itself."""
+    shared_suites = {check.suite for check in shared}
+    kept = [check for check in cell.checks if not check.ran_on or check.suite not in shared_suites]
+    own_suites = {check.suite for check in kept}
+    added = [check for check in shared if check.suite not in own_suites]
+    return cell.model_copy(update={"checks": kept + added})
+
+
+def _unanswered(known: PlannedCell, target: Target, reason: str) -> Answer:
+    """It keeps the combination's versions, and nothing of what happened on another target."""
+    fields = {name: getattr(known, name) for name in _COMBINATION_FIELDS if hasattr(known, name)}
+    cell = CellResult(**fields, status="error", reason=reason, device=target.name)
+    return Answer(cell, target, method=None, verdict="not-run")

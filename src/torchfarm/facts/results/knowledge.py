@@ -1,0 +1,100 @@
+"""What is known about one failure: a suite.yaml, as results.json carries it."""
+
+import re
+from typing import Annotated, Any, Literal, Self
+
+from packaging.utils import canonicalize_name
+from pydantic import AfterValidator, BaseModel, BeforeValidator, model_validator
+
+from torchfarm.support.yaml import as_list
+
+
+def _compiles(pattern: str) -> str:
+    try:
+        matches_anything = re.search(pattern, "")
+    except re.error as error:
+        raise ValueError(f"'{pattern}' is not a regular expression ({error}). Escape brackets with \\") from None
+    if matches_anything:
+        raise ValueError(f"'{pattern}' would match every error. Give words from the message")
+    return pattern
+
+
+def _package_name(text: str) -> str:
+    try:
+        return canonicalize_name(text, validate=True)
+    except ValueError:
+        raise ValueError(f"'{text}' is not a package's name. Give the name alone, with no version") from None
+
+
+def _none_if_null(text: object) -> object:
+    return None if text in ("", "null", "~") else text
+
+
+PackageName = Annotated[str, AfterValidator(_package_name)]
+Pattern = Annotated[str, AfterValidator(_compiles)]
+Patterns = Annotated[list[Pattern], BeforeValidator(as_list)]
+
+
+def flatten(text: str) -> str:
+    """Signatures match text whose white space is collapsed, so line wrapping does not matter."""
+    return " ".join(text.split())
+
+
+class Signature(BaseModel, extra="forbid"):
+    error: Pattern
+    """Found in the exception's type and message."""
+    context: Patterns = []
+    """All found in the traceback too. They tell this failure from others with the same message."""
+    unless: Patterns = []
+
+    @model_validator(mode="before")
+    @classmethod
+    def _short_form(cls, value: Any) -> Any:
+        return {"error": value} if isinstance(value, str) else value
+
+    def matches(self, message: str, traceback: str) -> bool:
+        if not re.search(self.error, flatten(message)):
+            return False
+        whole = flatten(f"{traceback} {message}")
+        has_context = all(re.search(pattern, whole) for pattern in self.context)
+        return has_context and not any(re.search(pattern, whole) for pattern in self.unless)
+
+
+class Knowledge(BaseModel):
+    title: str
+    source: Annotated[str | None, BeforeValidator(_none_if_null)] = None
+    signatures: Annotated[list[Signature], BeforeValidator(as_list)] = []
+    cause: str = ""
+    remedy: str = ""
+    kind: Literal["environment", "usage"] = "environment"
+    """`usage`: the calling code's pattern fails in an environment that is otherwise sound."""
+    silent: bool = False
+    """Users get wrong numbers and no error, so there is nothing for `diagnose` to recognise."""
+    packages: Annotated[list[str], BeforeValidator(as_list)] = []
+    """The packages whose versions decide it, for the report's list of affected versions."""
+    ask: str = ""
+    """What `diagnose` asks for when the message fits but the context is missing."""
+    brief: str = ""
+    """The cause in a few words, for a tile of the table."""
+    device_matters: bool = True
+    """False if the outcome is the same on every device. Such a suite runs once for a cell, on no simulated GPU."""
+    gate: bool = False
+    """It runs first on each simulated GPU. Where it fails, torch can do nothing there, and no other suite is tried."""
+    profiles: Annotated[list[str], BeforeValidator(as_list)] = []
+    """If any are named, it runs in those profiles alone, and `check` and `diagnose` leave it out."""
+    requires: Annotated[list[PackageName], BeforeValidator(as_list)] = []
+    """In a cell that lacks one of these packages, the tests are skipped before anything starts."""
+    harmless: bool = False
+    """A warning that needs no action. It never counts against a cell, and explains no failure."""
+    fallback: bool = False
+    """A general explanation, for errors that nothing more specific matches."""
+    has_test: bool = True
+    """False for a failure that is known only from its source, and was never reproduced. The farm fills it in."""
+    code: dict[str, str] = {}
+    """The source of each test, by name. The farm fills it in."""
+
+    @model_validator(mode="after")
+    def _harmless_is_no_fault(self) -> Self:
+        if self.harmless:
+            self.kind = "usage"
+        return self

@@ -1,0 +1,30 @@
+"""The results that a run is compared with."""
+
+import tempfile
+from pathlib import Path
+
+import requests
+
+from torchfarm.facts.results.records import Results
+from torchfarm.facts.results.storage import read_results
+from torchfarm.support.errors import BadInput, FarmError
+
+
+def read_previous(place: str) -> Results:
+    """A file, a folder, or the address of a published results.json. A 404 there means that this is the first night."""
+    if not place.startswith(("http://", "https://")):
+        return read_results(Path(place))
+    try:
+        response = requests.get(place, timeout=60)
+        if response.status_code == 404:
+            return Results()
+        response.raise_for_status()
+    except requests.RequestException as error:
+        raise FarmError(f"--previous cannot be fetched ({type(error).__name__}). Check the address.") from None
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "results.json")
+        path.write_bytes(response.content)
+        try:
+            return read_results(path)
+        except BadInput as error:
+            raise BadInput(str(error).replace(str(path), "--previous")) from None

@@ -1,0 +1,224 @@
+"""The records of results.json. They hold no path, index address or credential of the machine that ran."""
+
+from collections.abc import Sequence
+from datetime import UTC, date, datetime
+from typing import Literal, Self, get_args
+
+from pydantic import AwareDatetime, BaseModel, ConfigDict, model_validator
+
+from torchfarm.facts.locks import Lock, SystemLock
+from torchfarm.facts.reason import Kind, Reason, Stage
+from torchfarm.facts.results.knowledge import Knowledge
+from torchfarm.facts.results.migration import reason_of_sentence
+
+FORMAT = 1
+IMPORT_PROBES = "package-imports"
+"""The suite of the axes' packages that cannot be imported. Those that can are not listed."""
+WHOLE_SESSION = "pytest session"
+"""The name of a check that tells how pytest failed outside any test."""
+
+Role = Literal["probe", "repro", "fix", "check"]
+Outcome = Literal[
+    "passed", "failed", "reproduced", "not-affected", "blocked", "needs-gpu", "skipped", "crashed", "timeout"
+]
+Status = Literal["ran", "unresolvable", "install-failed", "error"]
+
+STAGES: tuple[Stage, ...] = get_args(Stage)
+FAILURES: tuple[Outcome, ...] = ("failed", "crashed", "timeout")
+# The other outcomes and statuses (blocked, skipped, needs-gpu, the farm's error) show nothing.
+GOOD = ("passed", "not-affected", "ran")
+BAD = (*FAILURES, "reproduced", "unresolvable", "install-failed")
+
+_UNDATED = datetime.min.replace(tzinfo=UTC)
+
+
+def now() -> datetime:
+    return datetime.now(UTC).replace(microsecond=0)
+
+
+class Record(BaseModel):
+    # Fields that a later release adds survive a merge by this one.
+    model_config = ConfigDict(extra="allow")
+
+
+class Check(Record):
+    suite: str
+    test: str
+    role: Role
+    outcome: Outcome
+    stand_in: str | None = None
+    message: str | None = None
+    traceback: str | None = None
+    kernel: str | None = None
+    anyattn_covers: bool = False
+    """A probe whose failure does not matter to someone who uses anyattn."""
+    nodeid: str | None = None
+    """pytest's own id for the test."""
+    shapes_only: bool = False
+    """On a simulated GPU: it checked shapes and dtypes where a real one would have its numbers checked."""
+    simulator_gap: str | None = None
+    """The call that the simulator lacks, which ended this test as `needs-gpu`."""
+    ran_on: str | None = None
+    """`cpu` in a GPU's entry, for a suite whose failure no device can change. It ran once for the cell."""
+    flaky: bool = False
+    """It failed, then passed when it was run again. The message, traceback and output are those of the failure."""
+    output: str | None = None
+    """What a failing test printed and logged."""
+    rerun: str | None = None
+    """For a failing test: the shell command that runs it again, in this cell and on this device."""
+    seconds: float = 0
+    date: AwareDatetime | None = None
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.suite}::{self.test}"
+
+    @property
+    def fails_the_run(self) -> bool:
+        return self.role in ("fix", "check") and self.outcome in FAILURES
+
+    @property
+    def is_good(self) -> bool:
+        return self.outcome in GOOD
+
+    @property
+    def is_bad(self) -> bool:
+        return self.outcome in BAD
+
+
+def is_sound(checks: Sequence[Check]) -> bool:
+    """Only then does the lack of a failed import probe prove that the package imports."""
+    return bool(checks) and not any(check.is_bad or check.outcome == "blocked" for check in checks)
+
+
+class Gpu(Record):
+    name: str
+    driver: str | None = None
+    capability: str | None = None
+    """As in "12.0"."""
+
+
+class PlannedCell(Record):
+    id: str
+    requested: dict[str, str] = {}
+    profile: str | None = None
+    force: bool = False
+    from_source: list[str] = []
+    as_of: date | None = None
+    simulate_gpus: list[str] = []
+    """The architectures on which it was meant to run too."""
+
+
+class CellResult(PlannedCell):
+    status: Status
+    installed: dict[str, str] = {}
+    backend: str = "venv"
+    """venv, docker, or existing (`torchfarm check`)."""
+    device: str = "cpu"
+    """cpu, cuda (real hardware), or simulated."""
+    gpu: Gpu | None = None
+    cached: bool = False
+    reason: str | None = None
+    """Why it did not run, for people."""
+    why: Reason | None = None
+    """The same, for code."""
+    checks: list[Check] = []
+    date: AwareDatetime | None = None
+    """When the newest of its checks ran."""
+    confirmed: AwareDatetime | None = None
+    """When a run gave it as its result. That is later than `date` if its checks were reused."""
+    some_tests: bool = False
+    """It holds a selection of its suites' tests."""
+    unreported: bool = False
+    """Its run did not get to report regressions. The next comparison does."""
+    lock: Lock | None = None
+    systems: dict[str, SystemLock] = {}
+    """What it resolves to on other systems, by their names. A simulated GPU's entry has none."""
+    metadata_allows: bool | None = None
+    """Whether the packages' metadata accepts the combination without `force`. None where nothing was resolved."""
+    stages: dict[Stage, float] = {}
+    """Seconds for each stage that began. Unless the status is `ran`, the last one failed."""
+    log: str | None = None
+    rerun_error: str | None = None
+    """The farm's error in a later attempt, which this result outlived."""
+
+    @model_validator(mode="after")
+    def _migrated(self) -> Self:
+        if self.why is None and self.status != "ran":
+            self.why = reason_of_sentence(self.reason or "", self.status, self.stages)
+        return self
+
+    @property
+    def key(self) -> tuple[str, str]:
+        """One combination on one kind of device has one result."""
+        return self.id, self.device_name
+
+    @property
+    def device_name(self) -> str:
+        """`cpu`, or the GPU's name. That of a simulated one always says so."""
+        name = self.gpu.name if self.gpu else self.device
+        if self.device == "simulated" and not name.lower().startswith("simulated"):
+            return f"Simulated {name}"
+        return name
+
+    @property
+    def current_at(self) -> datetime | None:
+        """The last time at which it was known to hold, by which results are ordered."""
+        return self.confirmed or self.date
+
+    @property
+    def recency(self) -> datetime:
+        """`current_at` as a sort key, by which a result without a date is the oldest."""
+        return self.current_at or _UNDATED
+
+    def is_older_than(self, other: "CellResult") -> bool:
+        if self.current_at is None or other.current_at is None:
+            return False
+        return self.current_at < other.current_at
+
+    @property
+    def is_refused(self) -> bool:
+        return self.status in ("unresolvable", "install-failed")
+
+    @property
+    def is_shadowed(self) -> bool:
+        """The project's own files took the place of a release, so no result of this cell can be trusted."""
+        return self.why is not None and self.why.kind == Kind.SHADOWED
+
+    @property
+    def own_checks(self) -> list[Check]:
+        """Those that ran on this entry's device."""
+        return [check for check in self.checks if not check.ran_on]
+
+
+class Transition(Record):
+    """A check (or a cell's status, where suite and test are None) that changed between two runs."""
+
+    date: AwareDatetime
+    cell: str
+    device: str = "cpu"
+    kind: Literal["broke", "cured"]
+    suite: str | None = None
+    test: str | None = None
+    before: str
+    after: str
+    packages: dict[str, tuple[str | None, str | None]] = {}
+    """The version before and after, for each package that differs."""
+
+
+class Results(Record):
+    format: int = FORMAT
+    project: str | None = None
+    """The name of the project whose tests ran. None where only the built-in suites did."""
+    project_source: str | None = None
+    """The link from which pip installs it, where the index does not have it."""
+    cells: list[CellResult] = []
+    planned: list[PlannedCell] = []
+    """Every cell that was meant to run, on any shard. One without a result was not run."""
+    suites: dict[str, Knowledge] = {}
+    history: list[Transition] = []
+
+    @property
+    def not_run(self) -> list[PlannedCell]:
+        finished = {cell.id for cell in self.cells}
+        return [cell for cell in self.planned if cell.id not in finished]

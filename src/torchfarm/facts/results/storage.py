@@ -1,0 +1,103 @@
+"""Reads and writes results.json, and reads an archive as if it were one."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from torchfarm.facts.results.archive import INDEX, SWEEP, with_entries
+from torchfarm.facts.results.baseline import BASELINE, baseline_of
+from torchfarm.facts.results.compact import expanded
+from torchfarm.facts.results.records import FORMAT, Results
+from torchfarm.support.errors import BadInput
+from torchfarm.support.files import write_atomically
+
+MAX_BYTES = 500_000_000
+RESULTS = "results.json"
+
+
+def read_results(path: Path) -> Results:
+    """Takes the file, the folder that holds it, or an archive. The wheel's archive has the compact index alone."""
+    return _read(_file_of(path, SWEEP, INDEX))
+
+
+def read_for_answers(path: Path) -> Results:
+    """Like `read_results`, but of an archive it reads only the compact index."""
+    return _read(_file_of(path, INDEX, SWEEP))
+
+
+def _file_of(path: Path, *archive_files: str) -> Path:
+    """results.json, or where that is missing, the first of an archive's files that is there."""
+    if path.is_dir():
+        path /= RESULTS
+    if path.name == RESULTS and not path.exists():
+        for name in archive_files:
+            if path.with_name(name).is_file():
+                return path.with_name(name)
+    return path
+
+
+def _read(path: Path) -> Results:
+    data = _read_json(path)
+    try:
+        results = Results.model_validate(_written_out(data, path))
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"]))
+        raise BadInput(f"{path}: is not a valid results file: {place}: {first['msg']}. Produce it again.") from None
+    try:
+        baseline_of(results)
+    except BadInput as error:
+        raise BadInput(f"{path}: {error}") from None
+    return results
+
+
+def _written_out(data: dict[str, Any], path: Path) -> dict[str, Any]:
+    """The files of an archive refer to records that are kept elsewhere."""
+    try:
+        if "tables" in data:
+            return expanded(data)
+        if path.name == SWEEP:
+            lines = [*data["cells"], *data.get(BASELINE, [])]
+            if any("file" in line for line in lines):
+                return with_entries(data, path.parent, MAX_BYTES)
+    except (LookupError, TypeError, AttributeError, ValueError):
+        raise BadInput(f"{path}: is a damaged file of an archive. Restore it from git.") from None
+    return data
+
+
+def _read_json(path: Path) -> dict[str, Any]:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise BadInput(f"{path}: is larger than the limit of {MAX_BYTES // 10**6} MB for a results file.")
+        data = json.loads(path.read_bytes())
+    except OSError as error:
+        raise BadInput(f"{path}: cannot be read ({error.strerror}). Check the path.") from None
+    except (ValueError, RecursionError) as error:
+        raise BadInput(f"{path}: is truncated or not JSON ({error}). Fetch or produce it again.") from None
+    if not isinstance(data, dict) or type(data.get("format")) is not int:
+        raise BadInput(f"{path}: is not a torchfarm results file: it has no format number.")
+    if data["format"] > FORMAT:
+        raise BadInput(
+            f"{path}: has the newer format {data['format']}; this release reads {FORMAT}. Upgrade torchfarm."
+        )
+    if data["format"] < 1 or "cells" not in data:
+        raise BadInput(f"{path}: is not a torchfarm results file: it needs a format from 1 on, and cells.")
+    return data
+
+
+def write_results(results: Results, path: Path) -> None:
+    """One record a line: compact, and a night's changes make a readable diff."""
+    sections = []
+    for key, value in results.model_dump(mode="json").items():
+        if isinstance(value, list) and value:
+            text = "[\n" + ",\n".join(map(_on_one_line, value)) + "\n]"
+        else:
+            text = _on_one_line(value)
+        sections.append(f"{_on_one_line(key)}: {text}")
+    write_atomically(path, "{" + ",\n".join(sections) + "}\n")
+
+
+def _on_one_line(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)

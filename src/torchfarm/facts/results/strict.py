@@ -1,0 +1,77 @@
+"""What `--strict` refuses: a run that is green only because something was not tested."""
+
+from collections.abc import Iterator, Mapping
+
+from torchfarm.facts.results.changes import last_findings
+from torchfarm.facts.results.identity import Counterparts, skipped_with_others, skips_by_nodeid
+from torchfarm.facts.results.knowledge import Knowledge
+from torchfarm.facts.results.own_tests import PASSES, SKIPS, name_of, project_tests
+from torchfarm.facts.results.records import CellResult, Check, Results
+from torchfarm.support.text import counted, one_line
+
+_MOST_SKIPS_NAMED = 10
+_MESSAGE_LIMIT = 200
+
+
+def objections(results: Results, previous: Results) -> list[str]:
+    """One line for each reason."""
+    earlier = last_findings(previous)
+    lines = []
+    for cell in results.cells:
+        found = list(_untested(cell, results.suites))
+        if cell.key in earlier:
+            found += _newly_skipped(cell, earlier[cell.key])
+        for objection in found:
+            lines.append(f"{_place(cell)}: {objection}")
+    return [*lines, *_without_result(results)]
+
+
+def _untested(cell: CellResult, suites: Mapping[str, Knowledge]) -> Iterator[str]:
+    if cell.is_refused:
+        yield f"did not install{_because(cell.reason)}"
+    elif cell.status == "error":
+        yield f"was not run{_because(cell.reason)}"
+    elif cell.rerun_error:
+        yield f"was not run, and shows an earlier result{_because(cell.rerun_error)}"
+    else:
+        # Beside the project's own tests, a built-in probe that passes vouches for nothing.
+        tests = project_tests(cell.own_checks, suites) or cell.own_checks
+        if not any(check.outcome in PASSES for check in tests):
+            skipped = sum(check.outcome in SKIPS for check in tests)
+            yield f"passed no test ({len(tests) - skipped:,} failed, {skipped:,} skipped)"
+
+
+def _newly_skipped(cell: CellResult, before: CellResult) -> list[str]:
+    current = Counterparts(cell.own_checks)
+    skips = skips_by_nodeid(cell.own_checks)
+    lines = []
+    for passed in _passed_last_time(before):
+        check = current.of(passed) or skipped_with_others(passed, skips)
+        if check and check.outcome in SKIPS:
+            lines.append(f"{name_of(passed)} passed before, and is now skipped{_because(check.message)}")
+    if hidden := lines[_MOST_SKIPS_NAMED:]:
+        return [*lines[:_MOST_SKIPS_NAMED], f"and {counted(len(hidden), 'more test')} that passed before"]
+    return lines
+
+
+def _passed_last_time(before: CellResult) -> Iterator[Check]:
+    """The baseline keeps a pass for as long as the test is skipped, so a pass in it may be an old one."""
+    earlier = Counterparts(before.own_checks)
+    skips = skips_by_nodeid(before.own_checks)
+    for check in earlier.by_name.values():
+        is_latest = earlier.of(check) is check
+        if check.outcome in PASSES and is_latest and not skipped_with_others(check, skips):
+            yield check
+
+
+def _without_result(results: Results) -> Iterator[str]:
+    for cell in results.not_run:
+        yield f"{cell.id}: was planned, but has no result"
+
+
+def _place(cell: CellResult) -> str:
+    return cell.id if cell.device == "cpu" else f"{cell.id} on {cell.device_name}"
+
+
+def _because(reason: str | None) -> str:
+    return f": {one_line(reason, _MESSAGE_LIMIT)}" if reason else ""

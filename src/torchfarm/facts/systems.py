@@ -1,0 +1,46 @@
+"""The systems that an answer can be about. Cells run on Linux; for the others they are only resolved."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from torchfarm.support.errors import suggestion
+
+MACOS_RELEASE = 15
+GLIBC_MINOR = 35
+"""How new a macOS or a Linux is assumed to be: macOS 15, and the glibc 2.35 of Ubuntu 22.04."""
+
+
+@dataclass(frozen=True)
+class System:
+    name: str
+    title: str
+    uv_platform: str
+
+
+LINUX = System("linux", "Linux", f"x86_64-manylinux_2_{GLIBC_MINOR}")
+WINDOWS = System("windows", "Windows", "x86_64-pc-windows-msvc")
+MACOS = System("macos", "macOS on Arm", "aarch64-apple-darwin")
+LINUX_ARM = System("linux-arm", "Linux on Arm", f"aarch64-manylinux_2_{GLIBC_MINOR}")
+
+OTHER_SYSTEMS = {system.name: system for system in (WINDOWS, MACOS, LINUX_ARM)}
+SYSTEMS = {LINUX.name: LINUX, **OTHER_SYSTEMS}
+
+
+def systems_named(name: str) -> list[str]:
+    """One of the other systems, `all` or `none`. A ValueError says what is wrong with any other name."""
+    word = name.strip().lower()
+    if word == "all":
+        return list(OTHER_SYSTEMS)
+    if word == "none":
+        return []
+    if word == LINUX.name:
+        raise ValueError(f"every cell is resolved for Linux, and runs there. The others: {', '.join(OTHER_SYSTEMS)}.")
+    if word not in OTHER_SYSTEMS:
+        raise ValueError(f"'{name}' is not a system. {suggestion(word, [*OTHER_SYSTEMS, 'all', 'none'])}")
+    return [word]
+
+
+def systems_in_order(names: Iterable[str]) -> tuple[str, ...]:
+    """Each once."""
+    wanted = set(names)
+    return tuple(name for name in OTHER_SYSTEMS if name in wanted)

@@ -1,0 +1,1 @@
+"""Takes a matrix through locks and environments to results."""

@@ -1,0 +1,83 @@
+"""What the farm asks of a backend. Nothing else knows whether a cell is a venv or a container."""
+
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+from torchfarm.facts.locks import Lock
+from torchfarm.farm.resolve.uv import Uv
+
+UNTIL_STORED = "~until "
+"""In `Backend.needs`, before a piece's name: the extra room that making it takes. One is made at a time."""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    lock: Lock
+    uv: Uv
+    wheels: Mapping[str, Path] = field(default_factory=dict)
+    """By name, for the pins that do not come from an index as wheels."""
+    compiler: bool = False
+    """The environment is for building a package."""
+
+
+@dataclass(frozen=True)
+class Job:
+    """A call of the cell's Python in a folder, which it may change."""
+
+    folder: Path
+    arguments: list[str]
+    python_path: list[str]
+    """Relative to the folder, like `tools` and `output`."""
+    variables: Mapping[str, str]
+    tools: str | None = None
+    """Goes on PATH."""
+    output: str | None = None
+    """A subfolder that the job fills and the caller reads."""
+
+
+class Runs(Protocol):
+    def run(self, job: Job, on_line: Callable[[str], None]) -> int: ...
+
+
+class Environment(Runs, Protocol):
+    def shell(self, job: Job) -> int: ...
+
+    def is_intact(self) -> bool:
+        """Whether its packages are still as they were installed."""
+
+
+class Backend(Protocol):
+    """A piece is something on disk that a backend can drop and make again, such as a wheel or an image's layer."""
+
+    name: str
+    limits_memory: bool
+    """Whether it holds tests to the memory limit by itself."""
+
+    def identity(self, python: str) -> str:
+        """Names all that decides an outcome besides the lock: the interpreter, the system, the GPU."""
+
+    def open(self, recipe: Recipe) -> AbstractContextManager[Environment]: ...
+
+    def needs(self, lock: Lock) -> dict[str, int]:
+        """The bytes of each piece that must be on disk while the cell is open. Cells share pieces by name."""
+
+    def stored(self) -> dict[str, int]:
+        """The pieces that are on disk now, those best dropped first."""
+
+    def drop(self, pieces: Iterable[str]) -> None: ...
+
+
+def without_source_builds(lock: Lock) -> Lock:
+    """The environment in which the lock's source builds run."""
+    return Lock(python=lock.python, pins=tuple(pin for pin in lock.pins if not pin.source))
+
+
+def python_variables(job: Job, folder: Path) -> dict[str, str]:
+    """What every backend sets, given where the job's folder is. The job's own PYTHONPATH comes after ours."""
+    python_path = [str(folder / entry) for entry in job.python_path]
+    if job.variables.get("PYTHONPATH"):
+        python_path.append(job.variables["PYTHONPATH"])
+    return {"TMPDIR": str(folder / "tmp"), **job.variables, "PYTHONPATH": ":".join(python_path)}

@@ -1,0 +1,161 @@
+"""The venv backend. An environment is hard links into the wheel cache, so it is made for each use and then removed."""
+
+import os
+import re
+import shutil
+import subprocess
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from torchfarm.facts.locks import Lock
+from torchfarm.farm.environments import host
+from torchfarm.farm.environments.backend import Job, Recipe, python_variables
+from torchfarm.farm.environments.wheel_cache import Seal, WheelCache, is_intact
+from torchfarm.farm.resolve.pythons import Python, Pythons, executable_name
+from torchfarm.support import processes
+from torchfarm.support.errors import FarmError
+from torchfarm.support.files import digest, remove_tree, temporary_folder
+from torchfarm.support.home import Home
+from torchfarm.support.log import logged
+
+# What a cell sees of the host's environment: how to reach its GPU driver and the network, and no more.
+_DECISIVE = re.compile(r"LD_LIBRARY_PATH|(CUDA|HIP)_VISIBLE_DEVICES|CUDA_HOME")
+_HARMLESS = re.compile(r"(?i:(https?|no)_proxy)|SSL_CERT_(FILE|DIR)|REQUESTS_CA_BUNDLE|TERM")
+_FOR_BUILDS = re.compile(r"CC|CXX|C(XX|PP)?FLAGS|LDFLAGS|TORCH_CUDA_ARCH_LIST")
+# Below ~/.cache. The rest of it holds what was compiled, which another cell must not see.
+_DOWNLOADS = ("huggingface", "torch", "clip")
+_SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"  # triton 2.1 calls ldconfig
+
+
+class VenvBackend:
+    name = "venv"
+    limits_memory = False
+
+    def __init__(self, home: Home, scratch: Path, pythons: Pythons, gpus: str | None) -> None:
+        if gpus and not host.gpus():
+            raise FarmError("--gpus: nvidia-smi finds no GPU on this machine. Check the driver, or leave --gpus out.")
+        self.home = home
+        self.scratch = scratch
+        self.pythons = pythons
+        self.cache = WheelCache(home, scratch)
+        self.decisive = _host_variables(_DECISIVE)
+        if gpus not in (None, "all"):
+            self.decisive["CUDA_VISIBLE_DEVICES"] = gpus
+
+    def identity(self, python: str) -> str:
+        found = self.pythons.get(python)
+        return digest(self.name, found.version, found.prefix, host.gpus(), self.decisive)
+
+    def needs(self, lock: Lock) -> dict[str, int]:
+        return self.cache.needs(lock.pins)
+
+    def stored(self) -> dict[str, int]:
+        return self.cache.stored()
+
+    def drop(self, pieces: Iterable[str]) -> None:
+        self.cache.drop(pieces)
+
+    @contextmanager
+    def open(self, recipe: Recipe) -> Iterator["Venv"]:
+        python = self.pythons.get(recipe.lock.python)
+        with temporary_folder(self.scratch) as folder:
+            recipe.uv.run("venv", "--no-project", "--no-config", "--python", python.executable, folder / "env")
+            seals = self.cache.install(recipe.lock.pins, recipe, folder / "env")
+            bytecode = self._share_bytecode(folder, python, seals)
+            self._make_home(folder / "home")
+            variables = self._variables(folder, recipe.compiler)
+            try:
+                yield Venv(folder / "env/bin/python", variables, list(seals.values()), self.cache.is_still_intact)
+            except (FarmError, OSError):
+                # On a full disk Python leaves bytecode half written, and trusts it later.
+                for kept in bytecode:
+                    remove_tree(kept)
+                raise
+
+    def _variables(self, folder: Path, is_for_a_build: bool) -> dict[str, str]:
+        variables = _host_variables(_HARMLESS)
+        if is_for_a_build:
+            variables |= _host_variables(_FOR_BUILDS)
+            path = os.environ["PATH"]
+        else:
+            path = _path_for_tests()
+        return {
+            **variables,
+            **self.decisive,
+            "PATH": f"{folder / 'env/bin'}:{path}",
+            "VIRTUAL_ENV": str(folder / "env"),
+            "HOME": str(folder / "home"),
+            "LANG": "C.UTF-8",
+            "PYTHONNOUSERSITE": "1",
+            "PYTHONPYCACHEPREFIX": str(folder / "bytecode"),
+            "PYTORCH_KERNEL_CACHE_PATH": str(folder / "home"),  # or it would lie among the shared downloads
+        }
+
+    def _make_home(self, folder: Path) -> None:
+        """Links, not variables, so that the matrix's `env` can still send a library elsewhere."""
+        for name in _DOWNLOADS:
+            _link_to_folder(folder / ".cache" / name, self.home.downloads / name)
+
+    def _share_bytecode(self, folder: Path, python: Python, seals: dict[str, Seal]) -> list[Path]:
+        """Python mirrors each source's path under its cache prefix. Links there let cells share a wheel's bytecode."""
+        library = f"lib/{executable_name(python.version)}"
+        site_packages = folder / "env" / library / "site-packages"
+        # For each folder of sources, where its bytecode is kept.
+        shared = {python.prefix / library: self.home.bytecode / f"python-{digest(python.prefix)}" / "library"}
+        wheels_with: Counter[str] = Counter()
+        for seal in seals.values():
+            wheels_with.update(seal.packages)
+        for key, seal in seals.items():
+            for package in seal.packages:
+                if wheels_with[package] == 1:  # a namespace such as `nvidia` belongs to no one wheel
+                    shared[site_packages / package] = self.home.bytecode / key / package
+        for source, kept in shared.items():
+            _link_to_folder(folder / "bytecode" / source.relative_to("/"), kept)
+        return list(shared.values())
+
+
+@dataclass
+class Venv:
+    python: Path
+    variables: dict[str, str]
+    seals: list[Seal]
+    survey: Callable[[Seal], bool] = is_intact
+
+    def run(self, job: Job, on_line: Callable[[str], None]) -> int:
+        return processes.stream([self.python, *job.arguments], self._variables(job), job.folder, on_line)
+
+    def shell(self, job: Job) -> int:
+        command = ["bash", *job.arguments]
+        with logged(command) as ending:
+            ending.code = subprocess.call(command, env=self._variables(job), cwd=job.folder)
+        return ending.code
+
+    def is_intact(self) -> bool:
+        # Every wheel is looked at, so that the cache learns of each damaged one.
+        damaged = [seal for seal in self.seals if not self.survey(seal)]
+        return not damaged
+
+    def _variables(self, job: Job) -> dict[str, str]:
+        variables = self.variables | python_variables(job, job.folder)
+        if job.tools:
+            variables["PATH"] = f"{job.folder / job.tools}:{variables['PATH']}"
+        return variables
+
+
+def _path_for_tests() -> str:
+    if nvidia_smi := shutil.which("nvidia-smi"):
+        return f"{_SYSTEM_PATH}:{Path(nvidia_smi).parent}"
+    return _SYSTEM_PATH
+
+
+def _link_to_folder(link: Path, folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    link.parent.mkdir(parents=True, exist_ok=True)
+    link.symlink_to(folder)
+
+
+def _host_variables(names: re.Pattern[str]) -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if names.fullmatch(name)}

@@ -1,0 +1,108 @@
+"""Chooses a matrix's `packages`: the project, and what its tests need."""
+
+import re
+from collections.abc import Container
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from packaging.requirements import Requirement
+
+from torchfarm.facts.stack import NUMPY
+from torchfarm.farm.init.declared import Declared, requirements_among
+from torchfarm.farm.matrix.requirement_files import lines_of_files
+from torchfarm.farm.matrix.requirements import requirement_lines
+from torchfarm.support.errors import BadInput
+
+# What a project lists for development is large and often hard to install, so it comes second.
+_PURPOSES = (("test", "tests", "testing"), ("dev", "develop", "development"))
+_FILES = ("*requirements*.txt", "requirements/*.txt", "test*/requirements.txt")
+_LOCAL_PATH = re.compile(r"-e|--editable|[./]")
+
+
+@dataclass
+class Needs:
+    entries: list[str] = field(default_factory=list)
+    """As they are written into the matrix."""
+    requirements: list[Requirement] = field(default_factory=list)
+    """What those come to, without the project itself."""
+    files: list[str] = field(default_factory=list)
+    """The files among them that uv can read without building the project. They may name indexes."""
+
+
+@dataclass
+class _ForTests:
+    extra: str | None = None
+    entries: list[str] = field(default_factory=list)
+
+
+def needs_of(folder: Path, declared: Declared) -> Needs:
+    for_tests = _for_tests(folder, declared)
+    needs = Needs(requirements=declared.expanded(declared.dependencies or []))
+    entries = []
+    if not declared.is_package:
+        entries = _in_place_of_the_project(folder, needs.requirements)
+    elif for_tests.extra:
+        needs.entries.append(f".[{for_tests.extra}]")
+        needs.requirements += declared.expanded(declared.extras[for_tests.extra])
+    else:
+        needs.entries.append(".")
+    entries += for_tests.entries
+    entries.append(NUMPY)  # torch warns without it
+    for entry in dict.fromkeys(entries):
+        _add(needs, entry, folder, declared)
+    return needs
+
+
+def _in_place_of_the_project(folder: Path, dependencies: list[Requirement]) -> list[str]:
+    """A project that cannot be installed does not bring its dependencies along."""
+    if (folder / "requirements.txt").is_file():
+        return ["-r requirements.txt"]
+    return [str(requirement) for requirement in dependencies]
+
+
+def _for_tests(folder: Path, declared: Declared) -> _ForTests:
+    """From the first kind of place where the project lists them."""
+    for names in _PURPOSES:
+        extra = _first_in(declared.extras, names)
+        if group := _first_in(declared.groups, names):
+            return _ForTests(extra, [f"--group {group}"])
+        if extra:
+            return _ForTests(extra)
+        if tool_group := _first_in(declared.tool_groups, names):
+            requirements = requirements_among(declared.tool_groups[tool_group])
+            return _ForTests(entries=[str(requirement) for requirement in requirements])
+        if files := _files_for(folder, names):
+            return _ForTests(entries=[f"-r {path}" for path in files])
+    return _ForTests()
+
+
+def _first_in(present: Container[str], names: tuple[str, ...]) -> str | None:
+    for name in names:
+        if name in present:
+            return name
+    return None
+
+
+def _files_for(folder: Path, names: tuple[str, ...]) -> list[Path]:
+    """Such as requirements-test.txt, test_requirements.txt and requirements/tests.txt."""
+    found = []
+    for pattern in _FILES:
+        for path in sorted(folder.glob(pattern)):
+            relative = path.relative_to(folder)
+            words = set(re.findall("[a-z0-9]+", str(relative))) - {"requirements", "txt"}
+            if len(words) == 1 and words.issubset(names):
+                found.append(relative)
+    return found
+
+
+def _add(needs: Needs, entry: str, folder: Path, declared: Declared) -> None:
+    try:
+        lines = requirement_lines(entry, folder)
+    except ValueError as error:
+        raise BadInput(f"{folder}: {error}") from None
+    lines_in_files = [line for _, line in lines_of_files(lines)]
+    names_a_local_path = any(_LOCAL_PATH.match(line) for line in lines_in_files)
+    needs.entries.append(entry)
+    if lines_in_files and not names_a_local_path:
+        needs.files += lines
+    needs.requirements += declared.expanded(lines_in_files or lines)

@@ -1,0 +1,64 @@
+"""Writes the blocks of a new matrix's two profiles."""
+
+import json
+from collections.abc import Iterable, Sequence
+
+from packaging.version import Version
+
+from torchfarm.facts.stack import TORCH
+from torchfarm.farm.init.allowed import Allowed
+from torchfarm.farm.init.ends import FIRST_TORCH_FOR_NUMPY_2, Ends
+from torchfarm.farm.matrix.values import WORDS
+
+
+def default_blocks(ends: Ends) -> list[str]:
+    oldest, newest = ends.oldest, ends.newest
+    if oldest.python == newest.python and oldest.packages == newest.packages:
+        return [_block([oldest.python], [oldest.torch, newest.torch], oldest.packages)]
+    return [
+        _block([oldest.python], [oldest.torch], oldest.packages),
+        _block([newest.python], [newest.torch], newest.packages),
+    ]
+
+
+def nightly_blocks(ends: Ends, allowed: Allowed) -> list[str]:
+    """Every series from the oldest on, on the oldest and the newest Python."""
+    oldest = ends.oldest
+    pythons = [ends.pythons[0], ends.pythons[-1]]
+    if oldest.torch in WORDS or allowed.is_torch_pinned:
+        return [_block(pythons, [oldest.torch], oldest.packages)]
+
+    caps = sorted(str(clause) for clause in allowed.torch if clause.operator not in (">=", ">"))
+    whole_range = _range_from(Version(oldest.torch), caps)
+    spans_both_numpys = oldest.packages and FIRST_TORCH_FOR_NUMPY_2 in allowed.torch
+    if not spans_both_numpys:
+        return [_block(pythons, [whole_range], oldest.packages)]
+    with_numpy_1 = f"{whole_range},<{FIRST_TORCH_FOR_NUMPY_2}"
+    with_numpy_2 = _range_from(FIRST_TORCH_FOR_NUMPY_2, caps)
+    return [
+        _block([oldest.python], [with_numpy_1], oldest.packages),
+        _block(pythons, [with_numpy_2]),
+    ]
+
+
+def _range_from(first: Version, caps: list[str]) -> str:
+    return ",".join([f">={first.public}", *caps])
+
+
+def _block(pythons: list[Version], torches: list[str], packages: Sequence[str] = ()) -> str:
+    keys = [f"python: {_values(map(str, pythons))}", f"{TORCH}: {_values(torches)}"]
+    if packages:
+        keys.append(f"packages: {json.dumps(packages)}")
+    return "{" + ", ".join(keys) + "}"
+
+
+def _values(texts: Iterable[str]) -> str:
+    written = [_quoted(text) for text in dict.fromkeys(texts)]
+    if len(written) == 1:
+        return written[0]
+    return "[" + ", ".join(written) + "]"
+
+
+def _quoted(text: str) -> str:
+    """To other YAML tools, a bare 3.10 is the number 3.1."""
+    return text if text in WORDS else json.dumps(text)

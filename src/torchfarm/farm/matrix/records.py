@@ -1,0 +1,79 @@
+"""A matrix and its cells."""
+
+from dataclasses import dataclass, replace
+from datetime import date
+from pathlib import Path
+from typing import Literal
+
+from torchfarm.farm.matrix.values import Value, ValueKind
+from torchfarm.support.yaml import Place, YamlFile
+
+Axes = dict[str, list[Value]]
+Rule = dict[str, list[Value]]
+"""An entry of `exclude`."""
+Isolation = Literal["test", "session"]
+
+
+@dataclass(frozen=True)
+class Block:
+    place: Place
+    axes: Axes
+    name: str | None
+    force: bool
+    prerelease: bool
+    from_source: list[str]
+    as_of: date | None
+    packages: list[str]
+    """Requirement lines, the matrix's own included. A local project is `-e file:///path[extras]`."""
+    indexes: list[str]
+    env: dict[str, str]
+    """As typed: `${NAME}` is filled in only when a cell runs."""
+    simulate_gpus: tuple[str, ...] = ()
+    resolve_for: tuple[str, ...] = ()
+
+    @property
+    def has_files_or_links(self) -> bool:
+        """Whether `packages` names anything but releases on an index."""
+        return any("://" in line for line in self.packages)
+
+
+@dataclass(frozen=True)
+class Matrix:
+    document: YamlFile
+    folder: Path
+    suites: list[Path]
+    files: list[Path]
+    profiles: dict[str, list[Block]]
+    exclude: list[Rule]
+    isolation: Isolation = "test"
+    """For the user's suites: a process for each test, or one pytest session for all."""
+    record_contents: bool = False
+
+
+@dataclass(frozen=True)
+class Cell:
+    id: str
+    profile: str
+    values: dict[str, Value]
+    block: Block
+    simulate_gpus: tuple[str, ...] = ()
+    """The architectures on which it runs too."""
+    resolve_for: tuple[str, ...] = ()
+    """The other systems for which it is resolved, and not run."""
+
+    @property
+    def requested(self) -> dict[str, str]:
+        return {name: value.text for name, value in self.values.items()}
+
+    @property
+    def python(self) -> str:
+        return self.values["python"].text
+
+    def axes_of_kind(self, kind: ValueKind) -> list[str]:
+        return [name for name, value in self.values.items() if value.kind == kind]
+
+    def with_packages(self, lines: list[str]) -> "Cell":
+        return replace(self, block=replace(self.block, packages=lines))
+
+    def without_source_builds(self) -> "Cell":
+        return replace(self, block=replace(self.block, from_source=[]))

@@ -1,0 +1,171 @@
+"""Tells when uv failed for one of the user's own files, and says which line of which."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import unquote
+
+from torchfarm.farm.matrix.requirement_files import files_among, text_of, without_comment
+from torchfarm.farm.matrix.requirements import project_settings
+from torchfarm.support.errors import BadInput
+from torchfarm.support.secrets.credentials import VARIABLE
+from torchfarm.support.text import one_line
+
+_AT_A_LINE = re.compile(r"^\s*(?:error|cause): (?P<words>.*): (?P<file>.+):(?P<line>\d+):\d+$", re.M)
+_AT_A_POSITION = re.compile(
+    r"^\s*(?:error|cause): (?!Error parsing included)(?P<words>.*) in `(?P<file>[^`]+)` at position (?P<at>\d+)"
+    r"(?:.*\n\s*cause: (?P<cause>.*))?",
+    re.M,
+)
+_NO_CONSTRAINT = re.compile(
+    r"^error: (?P<words>\w+ requirements are not allowed as constraints) in `(?P<file>[^`]+)`", re.M
+)
+# Each pattern's group is the path.
+_ABOUT_A_PATH = {
+    r"(?:Distribution not found at: |File not found: `)([^`\n]+)": "there is no such file or folder",
+    r"failed to read from file `([^`]+)`": "that file cannot be read",
+    r"`([^`]+)` does not appear to be a Python project": "that folder has no pyproject.toml or setup.py",
+    r"The wheel filename `([^`]+)` is invalid": "that is not a wheel's name, which has its version and tags",
+    r"Failed to (?:read|build) `\S+ @ (file:[^`]+\.(?:whl|zip|gz|tgz))`(?s:.*)Failed to (?:extract|read from zip)": (
+        "that file is no whole archive, as when it is cut short or a pointer of Git LFS"
+    ),
+    r"does not match `\S+` in the distribution filename: (\S+)": "that wheel is another package's",
+    r"Failed to read `\S+ @ (file:[^`]+\.whl)`(?s:.*)(?:METADATA|wheel is invalid)": (
+        "that wheel lacks a part of its metadata"
+    ),
+}
+_TWO_LINKS = re.compile(r"Requirements contain conflicting URLs for package `([^`]+)`")
+_MISSING_DISTRIBUTION = re.compile(r"^error: Distribution not found at: (.*)", re.M)
+_EDITABLE_RELEASE = re.compile(r"-e +[\w.-]+ *[=<>!~]")
+_THE_MACHINES_FAULT = re.compile(r"No space left|Disk quota|File too large|Read-only file|Too many open|Cannot alloc")
+_AROUND_A_PATH = re.compile(r"^(?:-[erc] *|[\w.-]+ *@ *)?(?:file://)?|\[[\w, .-]*\]$")
+"""An option or `name @`, the scheme, and extras."""
+
+
+@dataclass(frozen=True)
+class _RequirementLine:
+    place: str
+    text: str
+
+    def error(self, words: str) -> BadInput:
+        return BadInput(f"{self.place}: '{one_line(self.text, 120)}': {words.rstrip('.')}. Mend that line.")
+
+
+def fault_in_files(log: str, packages: list[str], folder: Path) -> BadInput | None:
+    """`log` is that of a uv that failed, in `folder`, to resolve a block's `packages`."""
+    if _THE_MACHINES_FAULT.search(log):
+        return None
+    if syntax := _syntax_error(log, folder):
+        return syntax
+    lines = list(_lines(packages, folder))
+    return (
+        _unset_variable(log, lines)
+        or _bad_path(log, lines, folder)
+        or _two_links(log)
+        or _editable_release(log, lines)
+        or _missing_dependency_of_a_project(log, folder)
+        or _broken_pyproject(log, lines, folder)
+    )
+
+
+def _syntax_error(log: str, folder: Path) -> BadInput | None:
+    if found := _NO_CONSTRAINT.search(log):
+        return BadInput(f"{found['file']}: {found['words']}. Include it with -r, not -c.")
+    found = _AT_A_LINE.search(log) or _AT_A_POSITION.search(log)
+    if not found or "build backend" in log:
+        return None
+    path = folder / found["file"]
+    if not path.is_file():  # one that is included by its address
+        return BadInput(f"{found['file']}: {found['words']}. Mend that file.")
+    if path.suffix in (".yml", ".yaml", ".toml", ".cfg", ".lock"):
+        return BadInput(f"{found['file']}: is not a requirements file. List its packages in one, a line each.")
+    text = text_of(path)
+    number = _line_number(found, text)
+    written = dict(enumerate(text.split("\n"), 1)).get(number, "")
+    words = found.groupdict().get("cause") or found["words"]
+    return _RequirementLine(f"{found['file']}:{number}", written.strip()).error(words)
+
+
+def _line_number(found: re.Match[str], text: str) -> int:
+    """uv gives either that, or an offset in bytes."""
+    if found.re is _AT_A_LINE:
+        return int(found["line"])
+    before = text.encode()[: int(found["at"])]
+    return before.count(b"\n") + 1
+
+
+def _unset_variable(log: str, lines: list[_RequirementLine]) -> BadInput | None:
+    for line in lines:
+        for name in VARIABLE.findall(line.text):
+            # uv quotes the name, perhaps after an escaped brace, or a server refuses it as a login.
+            if name not in os.environ and re.search(rf"\b(7B)?{name}\b|\b40[13] ", log):
+                return BadInput(f"{line.place}: uses ${{{name}}}, which is not set. Export it.")
+    return None
+
+
+def _bad_path(log: str, lines: list[_RequirementLine], folder: Path) -> BadInput | None:
+    for pattern, words in _ABOUT_A_PATH.items():
+        found = re.search(pattern, log)
+        if not found:
+            continue
+        if line := _line_about(unquote(found[1]), lines, folder):
+            return line.error(words)
+    return None
+
+
+def _two_links(log: str) -> BadInput | None:
+    if found := _TWO_LINKS.search(log):
+        return BadInput(f"`packages` in the matrix leads to two different files or links for {found[1]}. Keep one.")
+    return None
+
+
+def _editable_release(log: str, lines: list[_RequirementLine]) -> BadInput | None:
+    if "cannot be editable" in log:
+        for line in lines:
+            if _EDITABLE_RELEASE.match(line.text):
+                return line.error("only a folder can be editable")
+    return None
+
+
+def _missing_dependency_of_a_project(log: str, folder: Path) -> BadInput | None:
+    if found := _MISSING_DISTRIBUTION.search(log):
+        path = _path_in(unquote(found[1]), folder)
+        return BadInput(f"a local project requires {path}, which is missing. Mend that.")
+    return None
+
+
+def _broken_pyproject(log: str, lines: list[_RequirementLine], folder: Path) -> BadInput | None:
+    if "TOML parse error" in log:
+        for line in lines:
+            try:
+                project_settings(_path_in(line.text, folder))
+            except BadInput as error:
+                return error
+    return None
+
+
+def _lines(packages: Iterable[str], folder: Path) -> Iterator[_RequirementLine]:
+    for entry in packages:
+        yield _RequirementLine("`packages` in the matrix", unquote(entry.replace(folder.as_uri(), ".")))
+    for path in files_among(packages):
+        for number, written in enumerate(text_of(path).split("\n"), 1):
+            if text := without_comment(written):
+                yield _RequirementLine(f"{os.path.relpath(path, folder)}:{number}", text)
+
+
+def _line_about(path: str, lines: list[_RequirementLine], folder: Path) -> _RequirementLine | None:
+    target = _path_in(path, folder)
+    for line in lines:
+        if _path_in(line.text, folder) == target:
+            return line
+    for line in lines:
+        if target.name in line.text:
+            return line
+    return None
+
+
+def _path_in(line: str, folder: Path) -> Path:
+    written = _AROUND_A_PATH.sub("", line)
+    return Path(os.path.normpath(folder / written))

@@ -1,0 +1,174 @@
+"""Resolves the versions that a cell got on Linux for another system."""
+
+import re
+from contextlib import suppress
+from dataclasses import replace
+from importlib import metadata
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+from pydantic import BaseModel
+
+from torchfarm.facts.findings import Unresolvable
+from torchfarm.facts.locks import Lock, SystemLock
+from torchfarm.facts.reason import Kind, Reason
+from torchfarm.facts.stack import STACK, TORCH
+from torchfarm.facts.systems import System
+from torchfarm.farm.matrix.records import Cell
+from torchfarm.farm.resolve import reasons
+from torchfarm.farm.resolve.package_index import IndexRefused, PackageIndex
+from torchfarm.farm.resolve.question import Question
+from torchfarm.farm.resolve.resolver import Resolver
+from torchfarm.support.files import digest, read_cached, write_atomically
+
+_NAMED_REQUIREMENT = re.compile(r"([A-Za-z0-9][\w.-]*)\s*(?:$|[\[(<>=!~;])")
+
+
+class _CachedSystemLock(BaseModel):
+    found: SystemLock
+    names: list[str]
+    """The packages whose pages the fingerprint covers."""
+    fingerprint: str
+
+
+def question_for(resolver: Resolver, cell: Cell, lock: Lock | None, is_forced: bool, system: System) -> Question | None:
+    """None where no resolver can tell: the cell names no versions, or its project has to be compiled there.
+
+    Without a lock the cell was refused on Linux, which says nothing about the other system.
+    """
+    cell = cell.without_source_builds()
+    if lock is None:
+        try:
+            return Question(cell, resolver.pins(cell), cell.block.force, system=system)
+        except Unresolvable:
+            return None
+    if any(pin.source and pin.path for pin in lock.pins):
+        return None
+    return _question_following(lock, cell, is_forced, system)
+
+
+def _question_following(lock: Lock, cell: Cell, is_forced: bool, system: System) -> Question:
+    """The stack and what the cell names keep their versions. The rest keeps them where it can."""
+    from_index = {pin.name: pin.version for pin in lock.pins if not pin.path and not pin.url}
+    # Another system's build of a release has another label, or none.
+    public = {name: Version(version).public for name, version in from_index.items()}
+    pins = {name: public[name] for name in cell.values if name in public}
+    named = _named_in_packages(cell)
+    constraints = []
+    for name, version in public.items():
+        if name in named or _is_of_torchs_family(name):
+            constraints.append(f"{name}=={version}")
+    return Question(cell, pins, is_forced, tuple(constraints), system=system, preferred=from_index)
+
+
+def _is_of_torchs_family(name: str | None) -> bool:
+    return name is not None and (name in STACK or name.startswith(TORCH))
+
+
+def _with_named_packages_free(question: Question) -> Question:
+    """Within what the matrix asks of them. On Windows alone, torchvision 0.19.0 needs numpy 1."""
+    constraints = [line for line in question.constraints if _is_of_torchs_family(_name_in(line))]
+    return replace(question, constraints=tuple(constraints))
+
+
+def resolve_on_system(resolver: Resolver, question: Question, lock: Lock | None) -> SystemLock:
+    """An answer stands while the index's pages for its packages are unchanged. Raises FarmError if the index fails."""
+    block = question.cell.block
+    index = resolver.workspace.index(block)
+    on_linux = lock.versions if lock else {}
+    if block.has_files_or_links and lock is None:  # nothing would show that those have changed
+        return _resolve(resolver, question, on_linux, index)
+    entry = resolver.workspace.home.locks / f"{_cache_key(question, lock, index)}.json"
+    if cached := _read_if_current(entry, index):
+        return cached
+    found = _resolve(resolver, question, on_linux, index)
+    _write_to_cache(entry, question, found, index)
+    return found
+
+
+def _cache_key(question: Question, lock: Lock | None, index: PackageIndex) -> str:
+    block = question.cell.block
+    lock_digest = lock.digest if lock else None
+    asked = question.cell.requested, question.pins, question.force, question.system, lock_digest
+    settings = block.packages, block.as_of, block.prerelease, index.settings.digest, metadata.version("uv")
+    return digest(asked, settings)
+
+
+def _read_if_current(entry: Path, index: PackageIndex) -> SystemLock | None:
+    cached = read_cached(entry, _CachedSystemLock)
+    with suppress(IndexRefused):
+        if cached and cached.fingerprint == index.fingerprint(cached.names):
+            return cached.found
+    return None
+
+
+def _write_to_cache(entry: Path, question: Question, found: SystemLock, index: PackageIndex) -> None:
+    names = {*question.preferred, *question.pins, *found.changed}
+    if found.why and found.why.package:
+        names.add(found.why.package)
+    with suppress(IndexRefused):
+        cached = _CachedSystemLock(found=found, names=sorted(names), fingerprint=index.fingerprint(names))
+        write_atomically(entry, cached.model_dump_json())
+
+
+def _resolve(resolver: Resolver, question: Question, on_linux: dict[str, str], index: PackageIndex) -> SystemLock:
+    """Leaves out what has no wheel there, a package at a time, until the rest resolves."""
+    left_out: list[Reason] = []
+    while True:
+        try:
+            _refuse_missing_wheels(question, index)
+            versions = resolver.solve(question)
+            break
+        except Unresolvable as refusal:
+            why = refusal.why
+            looser = _with_named_packages_free(question)
+            if why and why.kind == Kind.CONFLICT and looser != question:
+                question = looser
+                continue
+            if not on_linux or why is None or not _can_do_without(question, why):
+                return SystemLock(status="refused", reason=str(refusal), why=why)
+            left_out.append(why)
+            question = _without(question, str(why.package))
+    return SystemLock(
+        status="installs",
+        without=[name for name in on_linux if name not in versions],
+        changed={name: version for name, version in versions.items() if on_linux.get(name) != version},
+        left_out=left_out,
+    )
+
+
+def _refuse_missing_wheels(question: Question, index: PackageIndex) -> None:
+    """The index's pages are at hand, so the commonest refusal takes no call of uv."""
+    with suppress(IndexRefused):
+        for name, version in question.pins.items():
+            why = reasons.missing_file(question.cell, name, version, index, question.system)
+            if why and why.kind == Kind.NO_WHEEL:
+                raise Unresolvable(why.brief, why=why)
+
+
+def _can_do_without(question: Question, why: Reason) -> bool:
+    """Someone on a Mac wants to know that torch installs and only xformers does not. Nobody wants the rest alone."""
+    if why.kind != Kind.NO_WHEEL or why.package == TORCH:
+        return False
+    return why.package in question.cell.values or why.package in _named_in_packages(question.cell)
+
+
+def _without(question: Question, name: str) -> Question:
+    """It is not excluded: if another package needs it there, the combination does not install."""
+    cell = question.cell
+    lines = [line for line in cell.block.packages if _name_in(line) != name]
+    values = {axis: value for axis, value in cell.values.items() if axis != name}
+    pins = {pinned: version for pinned, version in question.pins.items() if pinned != name}
+    smaller = replace(cell.with_packages(lines), values=values)
+    return replace(question, cell=smaller, pins=pins)
+
+
+def _named_in_packages(cell: Cell) -> set[str]:
+    names = map(_name_in, cell.block.packages)
+    return {name for name in names if name}
+
+
+def _name_in(line: str) -> str | None:
+    found = _NAMED_REQUIREMENT.match(line)
+    return canonicalize_name(found[1]) if found else None

@@ -1,0 +1,331 @@
+"""Reads the package index, for what uv cannot tell: which releases exist, and whether any is new."""
+
+import hashlib
+import os
+import re
+import threading
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import date
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import quote, unquote, urlsplit
+from urllib.request import url2pathname
+
+import requests
+from packaging.version import Version
+
+from torchfarm.facts.stack import TORCH
+from torchfarm.facts.systems import System
+from torchfarm.farm.resolve import pytorch_index
+from torchfarm.farm.resolve.connections import new_session
+from torchfarm.farm.resolve.index_settings import IndexSettings
+from torchfarm.farm.resolve.pages import File, files_on, is_listing
+from torchfarm.farm.resolve.wheel_tags import accepted_tags, platforms
+from torchfarm.support.errors import FarmError
+from torchfarm.support.files import digest, file_digest
+from torchfarm.support.processes import map_in_threads
+
+_ACCEPT = "application/vnd.pypi.simple.v1+json, text/html;q=0.1"
+
+
+class Page(NamedTuple):
+    text: str
+    address: str
+
+
+class IndexRefused(FarmError):
+    """uv may still get in, with a keyring or a client certificate."""
+
+
+class _Forbidden(IndexRefused):
+    pass
+
+
+@dataclass(frozen=True)
+class _Found:
+    pages: list[Page]
+    by_detour: bool = False
+    """uv, left to itself, would have stopped at an earlier index."""
+
+
+class PackageIndex:
+    def __init__(self, settings: IndexSettings) -> None:
+        self.settings = settings
+        self.session = new_session()
+        self._pages: dict[str, Page | FarmError | None] = {}
+        self._found: dict[str, _Found] = {}
+        self._files: dict[Page, list[File]] = {}
+        self._page_mutexes: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
+
+    def files(self, name: str) -> list[File]:
+        files = []
+        for page in self._pages_of(name):
+            files += self._files_on(page, name)
+        return files
+
+    def needs_detour(self, name: str) -> bool:
+        """Whether uv must be led past PyTorch's index to find this package."""
+        earlier_indexes = self.settings.indexes[:-1]
+        if not any(self._has_torch_builds(index) for index in earlier_indexes):
+            return False
+        return self._search(name).by_detour
+
+    def releases(
+        self,
+        name: str,
+        as_of: date | None = None,
+        prerelease: bool = False,
+        source: bool = False,
+        system: System | None = None,
+    ) -> list[Version]:
+        """Those that are not yanked and have a wheel for this kind of machine, oldest first."""
+        found = set()
+        for file in self.files(name):
+            if file.yanked:
+                continue
+            if file.version.is_prerelease and not prerelease:
+                continue
+            if as_of and file.uploaded > as_of.isoformat():
+                continue
+            if is_for(file, system) or (source and file.is_source):
+                found.add(file.version)
+        return sorted(found)
+
+    def fingerprint(self, names: Iterable[str]) -> str:
+        """Changes when a file of any of these packages is added, yanked or replaced."""
+        names = sorted(names)
+        unseen = [name for name in names if name not in self._found]
+        map_in_threads(self._pages_of, unseen)
+        digests = []
+        for name in names:
+            digests += [_text_digest(page.text) for page in self._pages_of(name)]
+        return digest(digests)
+
+    def check_address(self) -> None:
+        """A wrong address looks like an index that lacks every package."""
+        if not self.files("pytest"):
+            raise FarmError("the package index has no pytest, so it cannot be the right one. Check its address.")
+
+    def lists_any(self, address: str, names: Iterable[str]) -> bool:
+        """True too if the index cannot be read, since it then may."""
+        for name in names:
+            try:
+                if self._listing(address.rstrip("/"), name):
+                    return True
+            except _Forbidden:
+                continue
+            except FarmError:
+                return True
+        return False
+
+    @contextmanager
+    def where_we_get_in(self) -> Iterator[None]:
+        """An index that is shut to us may be open to uv. One that refuses us only some pages refuses uv those too."""
+        try:
+            yield
+        except IndexRefused:
+            if self._lets_us_in():
+                raise
+
+    def _lets_us_in(self) -> bool:
+        try:
+            return bool(self._pages_of("pytest"))
+        except IndexRefused:
+            return False
+
+    @contextmanager
+    def get(self, url: str, what: str, headers: dict[str, str] | None = None) -> Iterator[requests.Response]:
+        try:
+            with self.session.get(
+                url,
+                headers=headers,
+                auth=self._login(url),
+                stream=True,
+                timeout=float(os.environ.get("UV_HTTP_TIMEOUT") or 30),
+                verify=os.environ.get("SSL_CERT_FILE") or True,
+                cert=os.environ.get("SSL_CLIENT_CERT"),
+            ) as response:
+                yield response
+        except requests.exceptions.SSLError:
+            raise IndexRefused(
+                "the index's certificate is not trusted. Name your CA bundle in SSL_CERT_FILE."
+            ) from None
+        except requests.RequestException as error:
+            raise FarmError(
+                f"the package index {_fault_of(error)} (asked for {what}). Check it, then run again."
+            ) from None
+
+    def download(self, file: File, folder: Path) -> Path:
+        target = folder / unquote(urlsplit(file.url).path).rpartition("/")[2]
+        if local := local_path(file.url):
+            target.write_bytes(local.read_bytes())
+            return target
+        with self.get(file.url, target.name) as response, target.open("wb") as output:
+            response.raise_for_status()
+            output.writelines(response.iter_content(1 << 20))
+        if file.sha256 and file_digest(target) != file.sha256.lower():
+            raise FarmError(f"the download of {target.name} is damaged. Check the index, then run again.")
+        return target
+
+    def _login(self, url: str) -> tuple[str, str] | None:
+        """An index's login goes to that index's server only."""
+        wanted = urlsplit(url)
+        # One server may hold several indexes, each with its own login.
+        likeliest_first = sorted(self.settings.indexes, key=lambda index: not url.startswith(index))
+        for index in likeliest_first:
+            known = urlsplit(index)
+            if (known.scheme, known.hostname, known.port) != (wanted.scheme, wanted.hostname, wanted.port):
+                continue
+            if known.username or known.password:
+                return unquote(known.username or ""), unquote(known.password or "")
+            return self.settings.logins.get(index)
+        return None
+
+    def _pages_of(self, name: str) -> list[Page]:
+        pages = list(self._search(name).pages)
+        for address in self.settings.find_links:
+            if page := self._page(address, name):
+                pages.append(page)
+        return pages
+
+    def _search(self, name: str) -> _Found:
+        if name not in self._found:
+            self._found[name] = self._search_in(self.settings.indexes, name)
+        return self._found[name]
+
+    def _search_in(self, indexes: list[str], name: str) -> _Found:
+        if not indexes:
+            return _Found([])
+        index, *others = indexes
+        try:
+            page = self._listing(index, name)
+        except _Forbidden:
+            return self._search_after_403(index, others, name)
+        if page is None:
+            return self._search_in(others, name)
+        if not self.settings.first_only:
+            return _Found([page, *self._search_in(others, name).pages])
+        if originals := self._originals_of_copy(index, page, others, name):
+            return _Found(originals, by_detour=True)
+        return _Found([page])
+
+    def _search_after_403(self, index: str, others: list[str], name: str) -> _Found:
+        if index in self.settings.ignoring_403:
+            return self._search_in(others, name)
+        self._raise_unless_403_means_absent(index, name)
+        later = self._search_in(others, name)
+        # uv passes over a 403 from the official address alone.
+        return _Found(later.pages, by_detour=later.by_detour or not pytorch_index.is_official(index))
+
+    def _originals_of_copy(self, index: str, page: Page, others: list[str], name: str) -> list[Page]:
+        """The pages of the later indexes, if this one is only the copy that PyTorch's index holds."""
+        if not others or not self._has_torch_builds(index):
+            return []
+        files = self._files_on(page, name)
+        if pytorch_index.is_own(name, files):
+            return []
+        later = self._search_in(others, name).pages
+        if later and pytorch_index.is_copy(index, files, self._files_on(later[0], name)):
+            return later
+        return []
+
+    def _raise_unless_403_means_absent(self, index: str, name: str) -> None:
+        """PyTorch's index answers so for what it lacks. One that does not even give torch is shut to us."""
+        if self._has_torch_builds(index):
+            return
+        if pytorch_index.is_official(index):  # it has no logins, and uv would go on to another index's torch
+            raise FarmError("PyTorch's index refused us (403). Check its address, and any proxy on the way.")
+        raise IndexRefused(f"the package index refused us (403, asked for {name}). Check its credentials.")
+
+    def _has_torch_builds(self, index: str) -> bool:
+        try:
+            page = self._listing(index, TORCH)
+        except IndexRefused:
+            return False
+        return page is not None and pytorch_index.has_builds(self._files_on(page, TORCH))
+
+    def _files_on(self, page: Page, name: str) -> list[File]:
+        if page not in self._files:
+            try:
+                self._files[page] = list(files_on(page.text, page.address))
+            except (ValueError, KeyError, TypeError):
+                raise FarmError(f"the index's page for {name} is malformed. Try again later.") from None
+        return [file for file in self._files[page] if file.name == name]
+
+    def _listing(self, index: str, name: str) -> Page | None:
+        return self._page(f"{index}/{name}/", name)
+
+    def _page(self, address: str, name: str) -> Page | None:
+        """Each page is asked for once in a run, so that all cells see one state of the index."""
+        with self._page_mutexes[address]:
+            if address not in self._pages:
+                try:
+                    self._pages[address] = self._fetch(address, name)
+                except FarmError as error:
+                    self._pages[address] = error
+        page = self._pages[address]
+        if isinstance(page, FarmError):
+            raise page
+        return page
+
+    def _fetch(self, address: str, name: str) -> Page | None:
+        if folder := local_path(address):
+            return _local_page(folder)
+        with self.get(address, name, {"Accept": _ACCEPT}) as response:
+            if response.status_code == 404:
+                return None
+            if response.status_code in (401, 403):
+                kind = _Forbidden if response.status_code == 403 else IndexRefused
+                raise kind(f"the package index refused us ({response.status_code}). Check its credentials.")
+            response.raise_for_status()
+            text = response.content.decode("utf-8-sig", errors="replace")
+        if not is_listing(text, name):
+            raise FarmError(
+                f"the package index sent a page that lists no files (asked for {name}), such as a login page. "
+                "Check its address, its credentials and any proxy."
+            )
+        return Page(text, response.url)
+
+
+def _fault_of(error: requests.RequestException) -> str:
+    if isinstance(error, requests.exceptions.RetryError):
+        return "keeps answering with a server error"
+    if re.search("[Tt]imed out", str(error)):
+        return "is too slow"
+    return "cannot be reached"
+
+
+def _local_page(path: Path) -> Page | None:
+    """`path` is a page, a folder with one, or a folder of files."""
+    for page in (path, path / "index.html"):
+        if page.is_file():
+            return Page(page.read_text(encoding="utf-8", errors="replace"), page.as_uri())
+    links = []
+    for file in sorted(path.glob("*")):
+        # With its time, so that a replaced file changes the fingerprint.
+        links.append(f'<a href="{quote(file.name)}" id="{file.stat().st_mtime_ns}"></a>')
+    if not links:
+        return None
+    return Page("\n".join(links), f"{path.as_uri()}/")
+
+
+def local_path(url: str) -> Path | None:
+    return Path(url2pathname(urlsplit(url).path)) if url.startswith("file:") else None
+
+
+def fits(file: File, python: str, system: System | None = None) -> bool:
+    return not file.tags.isdisjoint(accepted_tags(python, system))
+
+
+def is_for(file: File, system: System | None = None) -> bool:
+    """Whether some Python on the system accepts it."""
+    return any(tag.platform == "any" or tag.platform in platforms(system) for tag in file.tags)
+
+
+@cache
+def _text_digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()

@@ -1,0 +1,125 @@
+"""Reads uv's resolution (pylock.toml) into pins that say nothing about this machine or its index."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from packaging.pylock import (
+    Package,
+    PackageArchive,
+    PackageSdist,
+    PackageVcs,
+    PackageWheel,
+    Pylock,
+    PylockValidationError,
+)
+from packaging.utils import parse_wheel_filename
+
+from torchfarm.facts.locks import Pin
+from torchfarm.farm.matrix.records import Cell
+from torchfarm.farm.resolve.package_index import PackageIndex, local_path
+from torchfarm.farm.resolve.projects import contents_digest, project_digest, project_wheel
+from torchfarm.farm.resolve.pythons import Pythons
+from torchfarm.farm.resolve.uv import Uv
+from torchfarm.farm.resolve.wheel_size import size_of, unpacked_size
+from torchfarm.support.errors import FarmError
+from torchfarm.support.files import file_digest
+from torchfarm.support.processes import map_in_threads
+from torchfarm.support.secrets.credentials import public_link
+
+PackageTable = dict[str, Any]
+"""One of the `[[packages]]` of a pylock.toml."""
+LockedFile = PackageWheel | PackageSdist | PackageArchive
+
+
+@dataclass
+class PinReader:
+    cell: Cell
+    index: PackageIndex
+    uv: Uv
+    pythons: Pythons
+
+    def pins(self, packages: list[PackageTable]) -> tuple[Pin, ...]:
+        """In the order of `packages`."""
+        pins = [self._pin_of_project(package) for package in packages if "directory" in package]
+        others = [package for package in packages if "directory" not in package]
+        pins += map_in_threads(self._pin, _validated(others))
+        by_name = {pin.name: pin for pin in pins}
+        return tuple(by_name[package["name"]] for package in packages)
+
+    def _pin(self, package: Package) -> Pin:
+        version = str(package.version or "0")
+        if package.vcs:
+            return Pin(name=package.name, version=version, url=_link_to_commit(package.vcs))
+        files = _files_of(package)
+        address = self._address(files[0])
+        path = url = None
+        if package.archive:  # named by the user, and not found on an index
+            if local_file := local_path(address):
+                path = self._relative(local_file)
+            else:
+                url = public_link(address)
+        return Pin(
+            name=package.name,
+            version=version,
+            hashes=self._hashes(files),
+            size=unpacked_size(self.index, address, files[0].size, self.pythons.home.sizes),
+            source=not package.wheels and not package.archive,
+            path=path,
+            url=url,
+        )
+
+    def _pin_of_project(self, package: PackageTable) -> Pin:
+        name = package["name"]
+        project = (self.uv.folder / package["directory"]["path"]).resolve()
+        path = self._relative(project)
+        if name in self.cell.block.from_source:
+            version = package.get("version", "0")
+            return Pin(name=name, version=version, hashes=(project_digest(project),), source=True, path=path)
+        python = self.pythons.get(self.cell.python)
+        wheel = project_wheel(project, python, self.uv, self.pythons.home, self.pythons.scratch)
+        _, version, _, _ = parse_wheel_filename(wheel.name)
+        hashes = (contents_digest(wheel),)
+        return Pin(name=name, version=str(version), hashes=hashes, size=size_of(wheel) or 0, path=path)
+
+    def _hashes(self, files: Sequence[LockedFile]) -> tuple[str, ...]:
+        """Of every file or of none, since uv refuses a file whose hash is not among them."""
+        hashes = []
+        for file in files:
+            if sha256 := file.hashes.get("sha256"):
+                hashes.append(sha256)
+            elif path := local_path(self._address(file)):
+                hashes.append(file_digest(path))
+            else:
+                return ()
+        return tuple(sorted(hashes))
+
+    def _address(self, file: LockedFile) -> str:
+        return file.url or (self.uv.folder / str(file.path)).as_uri()
+
+    def _relative(self, path: Path) -> str:
+        return os.path.relpath(path, self.uv.folder)
+
+
+def versions_in(packages: list[PackageTable]) -> dict[str, str]:
+    return {package["name"]: package["version"] for package in packages if "version" in package}
+
+
+def _validated(packages: list[PackageTable]) -> Sequence[Package]:
+    try:
+        return Pylock.from_dict({"lock-version": "1.0", "created-by": "uv", "packages": packages}).packages
+    except PylockValidationError as error:
+        raise FarmError(f"uv's resolution cannot be read ({error}). Check the index, then run again.") from None
+
+
+def _files_of(package: Package) -> Sequence[LockedFile]:
+    return package.wheels or [file for file in (package.archive, package.sdist) if file]
+
+
+def _link_to_commit(vcs: PackageVcs) -> str:
+    link = f"git+{public_link(str(vcs.url))}@{vcs.commit_id}"
+    if vcs.subdirectory:
+        link += f"#subdirectory={vcs.subdirectory}"
+    return link

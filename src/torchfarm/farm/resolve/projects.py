@@ -1,0 +1,100 @@
+"""Turns a local project into a wheel, whose contents then stand for it in the lock."""
+
+import itertools
+import shutil
+import zipfile
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from torchfarm.facts.findings import InstallFailed
+from torchfarm.facts.reason import Kind, Reason
+from torchfarm.farm.matrix.requirements import project_settings
+from torchfarm.farm.resolve import reasons
+from torchfarm.farm.resolve.pythons import Python
+from torchfarm.farm.resolve.uv import Uv, is_trouble, trouble
+from torchfarm.farm.source_files import source_files
+from torchfarm.support.errors import TorchfarmError
+from torchfarm.support.files import digest, file_digest, remove_tree, temporary_folder
+from torchfarm.support.home import Home
+
+
+def project_wheel(project: Path, python: Python, uv: Uv, home: Home, scratch: Path) -> Path:
+    def build(folder: Path) -> None:
+        copy_project(project, folder / "source")
+        if (project / ".git").exists():  # for a version that comes from tags
+            (folder / "source/.git").symlink_to(project / ".git")
+        options = ["--wheel", f"--python={python.executable}", f"--out-dir={folder / 'dist'}"]
+        with home.locked("wheels", shared=True):  # or the budget could drop the build's tools meanwhile
+            answer = uv.attempt("build", folder / "source", *options)
+        if answer.returncode:
+            raise _build_error(answer.stderr)
+
+    key = digest(project_digest(project), python.version)
+    return cached_wheel(key, build, home, scratch)
+
+
+def _build_error(log: str) -> TorchfarmError:
+    if is_trouble(log):
+        return trouble(log)
+    reason = reasons.from_build("the local project failed to build", log)
+    return InstallFailed(reason, log, Reason(kind=Kind.BUILD_FAILED))
+
+
+def may_build_in_cell(project: Path, from_source: list[str]) -> bool:
+    """A setup.py does not tell its name until it is run."""
+    name = project_settings(project).get("project", {}).get("name")
+    if not name:
+        return bool(from_source)
+    return canonicalize_name(name) in from_source
+
+
+def cached_wheel(key: str, build: Callable[[Path], None], home: Home, scratch: Path) -> Path:
+    """`build` is given an empty folder, and leaves one wheel in its subfolder `dist`."""
+    kept = home.built / key
+    with home.locked(f"build-{key[:2]}"):
+        if not any(map(_is_sound, kept.glob("*.whl"))):
+            with temporary_folder(scratch) as folder:
+                build(folder)
+                remove_tree(kept)
+                kept.parent.mkdir(exist_ok=True)
+                (folder / "dist").rename(kept)
+        kept.touch()
+        return next(kept.glob("*.whl"))
+
+
+def copy_project(project: Path, target: Path) -> None:
+    """A build leaves files behind, and must not find those of an earlier one."""
+    for path in source_files(project):
+        copy = target / path.relative_to(project)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy2(path, copy)
+
+
+def complete_copies(wheel: Path, folders: Iterable[Path]) -> None:
+    """A copy of a package's source may shadow its installed wheel, so it gets what only the build makes."""
+    with zipfile.ZipFile(wheel) as archive:
+        for folder, name in itertools.product(folders, archive.namelist()):
+            package = name.partition("/")[0]
+            is_in_a_copied_package = "/" in name and (folder / package).is_dir()
+            if is_in_a_copied_package and not (folder / name).exists():
+                archive.extract(name, folder)
+
+
+def project_digest(project: Path) -> str:
+    return digest([(str(path.relative_to(project)), file_digest(path)) for path in source_files(project)])
+
+
+def contents_digest(wheel: Path) -> str:
+    """The same for two builds of the same code, and unchanged by edits to files that the wheel leaves out."""
+    with zipfile.ZipFile(wheel) as archive:
+        return digest(sorted((member.filename, member.CRC, member.file_size) for member in archive.infolist()))
+
+
+def _is_sound(wheel: Path) -> bool:
+    try:
+        with zipfile.ZipFile(wheel) as archive:
+            return archive.testzip() is None
+    except Exception:  # damage shows as any of zipfile's and zlib's errors
+        return False

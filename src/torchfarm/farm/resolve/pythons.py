@@ -1,0 +1,126 @@
+"""Finds an installed Python, or fetches one from conda-forge."""
+
+import json
+import os
+import re
+import sys
+import threading
+from dataclasses import dataclass
+from pathlib import Path
+
+from platformdirs import user_data_path
+
+from torchfarm.facts.dockerfile import conda_spec
+from torchfarm.support import processes
+from torchfarm.support.errors import FarmError
+from torchfarm.support.files import remove_tree, temporary_folder
+from torchfarm.support.home import Home
+
+# torch needs ctypes, and triton and source builds need the headers: a Python without them would fail for that reason.
+_DESCRIBE = """
+import ctypes, json, os, platform, ssl, sys, sysconfig
+assert platform.python_implementation() == "CPython" and not sysconfig.get_config_var("Py_GIL_DISABLED")
+assert os.path.exists(os.path.join(sysconfig.get_path("include"), "Python.h"))
+print(json.dumps([platform.python_version(), os.path.realpath(sys.executable), sys.base_prefix]))
+"""
+_FETCH = """
+import asyncio, os, sys, rattler
+spec, target, prefix, cache = sys.argv[1:]
+async def fetch():
+    channel = os.environ.get("TORCHFARM_CONDA_CHANNEL", "conda-forge")
+    gateway = rattler.Gateway(cache_dir=cache + "/index")
+    records = await rattler.solve([channel], [spec], gateway=gateway, virtual_packages=rattler.VirtualPackage.detect())
+    await rattler.install(records, target, cache_dir=cache, show_progress=False, alternative_target_prefix=prefix)
+asyncio.run(fetch())
+"""
+_FETCH_SECONDS = 900
+
+
+@dataclass(frozen=True)
+class Python:
+    version: str
+    executable: Path
+    prefix: Path
+
+
+class Pythons:
+    def __init__(self, home: Home, scratch: Path) -> None:
+        self.home = home
+        self.scratch = scratch
+        self._found: dict[str, Python | FarmError] = {}
+        self._mutex = threading.Lock()
+
+    def get(self, version: str) -> Python:
+        with self._mutex:
+            if version not in self._found:
+                try:
+                    self._found[version] = self._installed(version) or self._fetched(version)
+                except FarmError as error:
+                    self._found[version] = error
+        found = self._found[version]
+        if isinstance(found, FarmError):
+            raise found
+        return found
+
+    def fetch(self, version: str, target: Path, prefix: Path) -> None:
+        """Puts in `target` a Python that works once it stands at `prefix`."""
+        # In a process of its own, which Ctrl-C can end.
+        with temporary_folder(self.scratch) as cache:
+            command = [sys.executable, "-c", _FETCH, conda_spec(version), str(target), str(prefix), str(cache)]
+            answer = processes.capture(command, os.environ, cache, _FETCH_SECONDS)
+        if answer.returncode:
+            cause = answer.stderr.strip().rpartition("\n")[2][:200]
+            raise FarmError(f"Python {version} cannot be fetched from conda-forge ({cause}). Install it, or try again.")
+
+    def _installed(self, version: str) -> Python | None:
+        for path in _candidates(executable_name(version)):
+            if python := self._describe(path, version):
+                return python
+        return None
+
+    def _fetched(self, version: str) -> Python:
+        if sys.platform == "win32":
+            raise FarmError("a build from source needs Linux. Use WSL, or name only packages that have wheels.")
+        prefix = self.home.pythons / version
+        with self.home.locked(f"python-{version}"):
+            if python := self._describe(prefix / "bin/python", version):
+                return python
+            with temporary_folder(self.scratch) as folder:
+                self.fetch(version, folder / "python", prefix)
+                remove_tree(prefix)
+                prefix.parent.mkdir(exist_ok=True)
+                (folder / "python").rename(prefix)
+        if python := self._describe(prefix / "bin/python", version):
+            return python
+        raise FarmError(f"Python {version} from conda-forge does not run on this machine. Install it yourself.")
+
+    def _describe(self, path: Path, version: str) -> Python | None:
+        if not path.is_file():
+            return None
+        answer = processes.capture([path, "-I", "-S", "-c", _DESCRIBE], os.environ, self.scratch, 60)
+        if answer.returncode or not answer.stdout:
+            return None
+        found, executable, prefix = json.loads(answer.stdout)
+        if not re.fullmatch(rf"{re.escape(version)}(\.\d+((a|b|rc)\d+)?)?", found):
+            return None
+        return Python(found, Path(executable), Path(prefix))
+
+
+def _candidates(name: str) -> list[Path]:
+    """Those of pyenv and uv, newest first, and then those on the PATH."""
+    pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
+    managed = Path(os.environ.get("UV_PYTHON_INSTALL_DIR") or user_data_path("uv") / "python")
+    versioned = [*pyenv.glob(f"versions/*/bin/{name}"), *managed.glob(f"*/bin/{name}")]
+    versioned.sort(key=_version_in_path, reverse=True)
+    on_path = [Path(folder, name) for folder in os.get_exec_path() if Path(folder).name != "shims"]
+    return versioned + on_path
+
+
+def _version_in_path(executable: Path) -> list[int]:
+    prefix = executable.parent.parent
+    return [int(number) for number in re.findall(r"\d+", prefix.name)]
+
+
+def executable_name(version: str) -> str:
+    major, minor, *_ = version.split(".")
+    return f"python{major}.{minor}"

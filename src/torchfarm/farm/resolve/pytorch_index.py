@@ -1,0 +1,38 @@
+"""Tells PyTorch's own packages from the copies of ordinary ones that its index holds, often years old."""
+
+import re
+from urllib.parse import urlsplit
+
+from torchfarm.farm.resolve.pages import File
+
+HOST = "download.pytorch.org"
+_MIRROR_PATH = re.compile(r"(/|torch[-_])(cpu|cu\d+|rocm[\d.]+|xpu)(/\+?simple)?$")
+# These have had builds for one CUDA version with nothing in the version to say so.
+_OWN = re.compile(r"torch(vision|audio|text|data|ao|codec|rec|tune)?|(pytorch-)?triton(-.+)?|xformers|fbgemm-gpu.*")
+_CUDA_LIBRARY = re.compile(r"(nvidia|cuda)-.+")
+
+
+def is_official(index: str) -> bool:
+    return urlsplit(index).hostname == HOST
+
+
+def has_builds(files: list[File]) -> bool:
+    """Such as 2.5.1+cpu or a nightly."""
+    return any(file.version.local or file.version.is_devrelease for file in files)
+
+
+def is_own(name: str, files: list[File]) -> bool:
+    return bool(_OWN.fullmatch(name)) or has_builds(files)
+
+
+def is_copy(index: str, files: list[File], originals: list[File]) -> bool:
+    """For a package on an index with builds of torch, given its files on a later index."""
+    if not files or not originals:
+        return False
+    if not is_official(index) and not _MIRROR_PATH.search(urlsplit(index).path):
+        # It may be a company's own index, and a public namesake must never replace one of its packages.
+        hashes = {file.sha256 for file in originals if file.sha256}
+        return all(file.sha256 in hashes for file in files)
+    if _CUDA_LIBRARY.fullmatch(files[0].name):  # torch pins these, at times to a release that is nowhere else
+        return {file.version for file in files} <= {file.version for file in originals}
+    return True

@@ -1,0 +1,139 @@
+"""One question to uv's resolver, and its answer."""
+
+import re
+import tomllib
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from torchfarm.facts.systems import System
+from torchfarm.farm.matrix.records import Cell
+from torchfarm.farm.matrix.values import LATE_PATCH
+from torchfarm.farm.resolve.pin_reader import PackageTable
+from torchfarm.farm.resolve.uv import RESOLVER_LOG, Uv, is_trouble, without_logging
+from torchfarm.farm.resolve.wheel_tags import system_of_cells
+from torchfarm.support.files import temporary_folder
+
+RUNNER_NEEDS = "pytest>=7"
+NO_SOLUTION = "No solution found"
+"""In uv's log, when the requirements cannot all be met."""
+_RESOLVE_SECONDS = 900
+_SEARCH = re.compile(
+    r"^DEBUG Searching for a compatible version of ([\w.-]+)(?:\[\S*\])?(?:\{.*\})?\S* \((.*)\)$", re.M
+)
+_CHOICE = re.compile(r"^DEBUG Selecting: ([\w.-]+)", re.M)
+_PASSED_OVER = re.compile(r"^WARN (.* has (?:an )?invalid .*)", re.M)
+_WHEEL_REQUIRED = re.compile(r"Wheels are required for `([\w.-]+)`")
+
+
+@dataclass(frozen=True)
+class Question:
+    cell: Cell
+    pins: dict[str, str]
+    force: bool = False
+    constraints: tuple[str, ...] = ()
+    options: tuple[str, ...] = ()
+    is_aside: bool = False
+    """Follows a question about the whole cell, so it needs neither pytest nor a fresh look at the index."""
+    system: System | None = None
+    """Another than the one that cells run on."""
+    preferred: dict[str, str] = field(default_factory=dict)
+    """Versions that are kept wherever they can be."""
+
+    def with_options(self, options: list[str]) -> "Question":
+        return replace(self, options=(*self.options, *options))
+
+    def from_source(self, names: list[str]) -> "Question":
+        """Equal to this one if it builds them already."""
+        options = [f"--no-binary={name}" for name in names]
+        return self.with_options([option for option in options if option not in self.options])
+
+    @property
+    def runs_builds(self) -> bool:
+        return bool(self.options) or self.cell.block.has_files_or_links
+
+
+@dataclass(frozen=True)
+class UvAnswer:
+    packages: list[PackageTable] | None
+    """None if uv failed."""
+    log: str
+    without_wheels: dict[str, str]
+    """What uv wanted and found no wheel of, with the range of versions. It may have found a way around them."""
+
+
+def ask(question: Question, uv: Uv, python: Path | str, scratch: Path) -> UvAnswer:
+    uv = replace(uv, log=RESOLVER_LOG)  # only its log tells what the resolver gave up on
+    with temporary_folder(scratch) as folder:
+        options = [f"--python={python}", *_options(question), *_write_inputs(question, folder)]
+        process = uv.attempt("pip", "compile", "--format=pylock.toml", *options, timeout=_RESOLVE_SECONDS)
+    for warning in _PASSED_OVER.findall(process.stderr):
+        if is_trouble(warning):  # uv has gone on to an older release
+            return UvAnswer(None, f"error: {warning}\n", {})
+    packages = None
+    if process.returncode == 0:
+        packages = tomllib.loads(process.stdout).get("packages", [])
+    return UvAnswer(packages, without_logging(process.stderr), _without_wheels(process.stderr))
+
+
+def _write_inputs(question: Question, folder: Path) -> list[str]:
+    """Gives the arguments that name the files."""
+    cell = question.cell
+    pinned = [f"{name}=={version}" for name, version in question.pins.items()]
+    # The order decides which package gives way: the axes get their newest releases first.
+    requirements = [*pinned, *cell.axes_of_kind("auto"), *cell.block.packages]
+    if not question.is_aside:
+        requirements.append(RUNNER_NEEDS)
+
+    arguments = [str(_write_lines(folder / "wanted.txt", requirements))]
+    if question.force and pinned:
+        arguments.append(f"--overrides={_write_lines(folder / 'overrides.txt', pinned)}")
+    if excluded := cell.axes_of_kind("none"):
+        arguments.append(f"--excludes={_write_lines(folder / 'excludes.txt', excluded)}")
+    if question.constraints:
+        arguments.append(f"--constraints={_write_lines(folder / 'constraints.txt', question.constraints)}")
+    if question.preferred:
+        arguments.append(f"--output-file={_earlier_output(question.preferred, folder)}")
+    return arguments
+
+
+def _write_lines(path: Path, lines: Iterable[str]) -> Path:
+    path.write_text("\n".join(lines), encoding="utf-8")
+    return path
+
+
+def _earlier_output(versions: dict[str, str], folder: Path) -> Path:
+    """uv prefers the versions that its output file already has."""
+    tables = [f'[[packages]]\nname = "{name}"\nversion = "{version}"\n' for name, version in versions.items()]
+    path = folder / "pylock.toml"
+    path.write_text('lock-version = "1.0"\ncreated-by = "torchfarm"\n' + "".join(tables), encoding="utf-8")
+    return path
+
+
+def _options(question: Question) -> list[str]:
+    cell = question.cell
+    version = cell.python
+    if cell.values["python"].kind != "exact":
+        # A bare 3.12 would mean 3.12.0, and rule out releases that ask for a later patch.
+        version += f".{LATE_PATCH}"
+    options = [*question.options, f"--python-version={version}", "--only-binary=:all:"]
+    if system := question.system or system_of_cells():
+        options.append(f"--python-platform={system.uv_platform}")
+    if not question.is_aside and not question.system:  # the question for Linux has just done so
+        options.append("--refresh")
+    if cell.block.as_of:
+        options.append(f"--exclude-newer={cell.block.as_of}T23:59:59Z")
+    if cell.block.prerelease:
+        options.append("--prerelease=allow")
+    return options
+
+
+def _without_wheels(log: str) -> dict[str, str]:
+    chosen = set(_CHOICE.findall(log))
+    found: dict[str, str] = {}
+    for name, versions in _SEARCH.findall(log):
+        if name not in chosen:
+            found.setdefault(name, versions)
+    for name in _WHEEL_REQUIRED.findall(log):
+        found.setdefault(name, "")
+    return found

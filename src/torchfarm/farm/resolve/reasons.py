@@ -1,0 +1,175 @@
+"""Says why a combination cannot be resolved or installed, from the index and from the installer's words."""
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from packaging.specifiers import SpecifierSet
+
+from torchfarm.facts.reason import Kind, Reason
+from torchfarm.facts.systems import System
+from torchfarm.farm.matrix.records import Cell
+from torchfarm.farm.resolve.package_index import PackageIndex, fits, is_for
+
+_LONGEST = 240
+
+# The sentences of uv's resolver.
+_MARKER = re.compile(r"\{.*?\}")
+_NOT_FOUND = re.compile(r"(?P<name>\S+) was not found in the (?:package registry|provided)")
+_REQUIRED = re.compile(r"you require (?P<name>[\w.-]+)(?P<versions>[=<>!~]\S*[^\s,.])")
+_REQUIRED_TWICE = re.compile(
+    r"you require (?P<name>[\w.-]+)(?P<first>[=<>!~]\S*) and (?P=name)(?P<second>[=<>!~]\S*[^\s,])"
+)
+_DEPENDS = re.compile(
+    r"(?:Because|because|and) (?:all versions of )?(?P<name>[\w.-]+)(?P<versions>\S*)"
+    r" depends? on (?P<needs>[^\s,]+(?:,\S+)*)"
+)
+_NO_WHEEL = re.compile(r"(?P<name>[\w.-]+)(?P<versions>\S*) ha(?:s|ve) no (?:usable wheels|wheels with)")
+_NO_VERSION = re.compile(r"there (?:is no version|are no versions) of (?P<requirement>\S+)")
+
+# The lines of a failed build.
+_ERROR_LINE = re.compile(r"^\s*(?:cause: |(?=\w*(?:Error|Exception)\b)|(?=.*\berror: ))(.+)", re.MULTILINE)
+_ONLY_SAYS_THAT_IT_FAILED = re.compile(r"error: Failed|The build backend|Call to")
+
+
+class _Subject(NamedTuple):
+    """The releases of one package that a sentence of uv's is about."""
+
+    name: str
+    versions: str
+    """A specifier, or nothing."""
+    pin: str | None
+    """The cell's version of the package, if it has one."""
+
+    def __str__(self) -> str:
+        if self.pin:
+            return f"{self.name} {self.pin}"
+        return self.name + self.versions.replace("==", " ")
+
+    def reason(self, kind: Kind) -> Reason:
+        version = self.pin
+        if version is None and self.versions.startswith("=="):
+            version = self.versions.removeprefix("==")
+        return Reason(kind=kind, package=self.name, version=version)
+
+
+class _Dependency(NamedTuple):
+    subject: _Subject
+    needs: str
+
+
+def missing_file(
+    cell: Cell, name: str, version: str, index: PackageIndex, system: System | None = None
+) -> Reason | None:
+    """Why the index has nothing to install for this pin, if it has not."""
+    if not index.files(name):
+        return Reason(kind=Kind.NOT_ON_INDEX, package=name)
+    pin = SpecifierSet(f"=={version}", prereleases=True)
+    files = [file for file in index.files(name) if file.version in pin]
+    if not files:
+        return Reason(kind=Kind.NO_RELEASE, package=name, version=version)
+    as_of = cell.block.as_of
+    if as_of and all(file.uploaded > as_of.isoformat() for file in files):
+        return Reason(kind=Kind.NOT_YET_RELEASED, package=name, version=version, as_of=as_of)
+    if any(fits(file, cell.python, system) for file in files):
+        return None
+    if name in cell.block.from_source and any(file.is_source for file in files):
+        return None
+    why = Reason(kind=Kind.NO_WHEEL, package=name, version=version, python=cell.python)
+    if system:
+        why.system = system.name
+        if not any(is_for(file, system) for file in files):
+            why.python = None
+    return why
+
+
+def from_resolver(log: str, python: str, pins: Mapping[str, str], system: System | None = None) -> tuple[str, Reason]:
+    """The reason for people, and for code."""
+    text = _explanation_in(log)
+    if found := _NOT_FOUND.search(text):
+        why = Reason(kind=Kind.NOT_ON_INDEX, package=found["name"])
+        return why.brief, why
+    found = _REQUIRED_TWICE.search(text)
+    if found and found["name"] in pins:
+        return _clash_with_packages(found, pins[found["name"]])
+
+    dependencies = _dependencies_in(text, pins)
+    clauses = [f"{subject} needs {needs}" for subject, needs in dependencies[:2]]
+    why = _conflict_of(dependencies)
+    if found := _NO_WHEEL.search(text):
+        clause, why = _lack_of_a_wheel(_subject_of(found, pins), python, system)
+        clauses.append(clause)
+    elif found := _NO_VERSION.search(text):
+        clauses.append(f"there is no {found['requirement']}")
+    elif own := _opposing_requirement(text, dependencies, clauses):
+        clauses[-1] += f", but the cell has {own}"
+
+    if not clauses:
+        return shorten(text.rpartition("cause: ")[2]), why
+    return shorten("; ".join(dict.fromkeys(clauses))), why
+
+
+def _explanation_in(log: str) -> str:
+    """On one line, without hints and markers."""
+    before_hints = log.partition("hint:")[0]
+    return _MARKER.sub("", " ".join(before_hints.split()))
+
+
+def _subject_of(found: re.Match[str], pins: Mapping[str, str]) -> _Subject:
+    return _Subject(found["name"], found["versions"], pins.get(found["name"]))
+
+
+def _dependencies_in(text: str, pins: Mapping[str, str]) -> list[_Dependency]:
+    dependencies = []
+    for found in _DEPENDS.finditer(text):
+        dependencies.append(_Dependency(_subject_of(found, pins), found["needs"].rstrip(",")))
+    return dependencies
+
+
+def _clash_with_packages(required_twice: re.Match[str], pin: str) -> tuple[str, Reason]:
+    name, first, second = required_twice.groups()
+    other = second if first == f"=={pin}" else first
+    words = f"the cell has {name} {pin}, but `packages` asks for {name}{other}; `force: true` overrides that"
+    return words, Reason(kind=Kind.CONFLICT, package=name, version=pin)
+
+
+def _conflict_of(dependencies: list[_Dependency]) -> Reason:
+    if not dependencies:
+        return Reason(kind=Kind.UNKNOWN)
+    why = dependencies[0].subject.reason(Kind.CONFLICT)
+    why.needs = dependencies[0].needs
+    return why
+
+
+def _lack_of_a_wheel(subject: _Subject, python: str, system: System | None) -> tuple[str, Reason]:
+    why = subject.reason(Kind.NO_WHEEL)
+    why.python = python
+    why.system = system.name if system else None
+    if system:
+        return f"{subject} has no wheel for {system.title} with Python {python}", why
+    return f"{subject} has no wheel for Python {python}", why
+
+
+def _opposing_requirement(text: str, dependencies: list[_Dependency], clauses: list[str]) -> str | None:
+    """What the cell itself requires of a package that one of the dependencies needs in another version."""
+    needed = {re.split(r"[=<>!~]", dependency.needs)[0] for dependency in dependencies}
+    for name, versions in _REQUIRED.findall(text):
+        requirement: str = name + versions
+        is_said_already = any(f"needs {requirement}" in clause for clause in clauses)
+        if name in needed and not is_said_already:
+            return requirement
+    return None
+
+
+def from_build(what: str, log: str) -> str:
+    errors = _ERROR_LINE.findall(log)
+    if not errors:
+        return shorten(f"{what}: see the log")
+    specific = [line for line in errors if not _ONLY_SAYS_THAT_IT_FAILED.match(line)]
+    cause = specific[-1] if specific else errors[-1]
+    return shorten(f"{what}: {cause}")
+
+
+def shorten(reason: str) -> str:
+    line = " ".join(reason.split())
+    return line if len(line) <= _LONGEST else f"{line[: _LONGEST - 3]}..."

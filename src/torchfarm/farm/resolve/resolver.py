@@ -1,0 +1,161 @@
+"""Turns a cell into a lock, and keeps that for the day."""
+
+from dataclasses import replace
+from datetime import date
+from importlib import metadata
+from pathlib import Path
+
+from packaging.version import Version
+from pydantic import BaseModel
+
+from torchfarm.facts.findings import Unresolvable
+from torchfarm.facts.locks import Lock
+from torchfarm.facts.reason import Kind, Reason
+from torchfarm.farm.matrix.records import Block, Cell
+from torchfarm.farm.matrix.values import Value
+from torchfarm.farm.resolve.package_index import IndexRefused, PackageIndex
+from torchfarm.farm.resolve.pin_reader import PackageTable, PinReader, versions_in
+from torchfarm.farm.resolve.question import Question
+from torchfarm.farm.resolve.solver import Solver
+from torchfarm.farm.resolve.workspace import Workspace
+from torchfarm.support.files import digest, read_cached, write_atomically
+from torchfarm.support.home import Home
+
+
+class Resolution(BaseModel):
+    lock: Lock
+    metadata_allows: bool
+
+
+class _CachedResolution(Resolution):
+    fingerprint: str
+
+
+class Resolver:
+    def __init__(self, folder: Path, home: Home, scratch: Path) -> None:
+        self.workspace = Workspace(folder, home, scratch)
+        self._solver = Solver(self.workspace)
+
+    def resolve(self, cell: Cell) -> Resolution:
+        """A cached lock stands for the day, while the index's pages for its packages are unchanged."""
+        index = self.workspace.index(cell.block)
+        pins = self.pins(cell)
+        if cell.block.has_files_or_links:  # those change without the index
+            return self._resolve_afresh(cell, pins)
+        entry = self.workspace.home.locks / f"{_cache_key(cell, pins, index)}.json"
+        if cached := _read_if_current(entry, index):
+            return cached
+        resolution = self._resolve_afresh(cell, pins)
+        _write_to_cache(entry, resolution, index)
+        return resolution
+
+    def versions(self, cell: Cell) -> dict[str, str]:
+        """Quicker than a lock, which reads every wheel's size."""
+        return self.solve(Question(cell, self.pins(cell)))
+
+    def solve(self, question: Question) -> dict[str, str]:
+        """The versions that answer a question which the caller has put together."""
+        return versions_in(self._solver.packages(question))
+
+    def releases(self, block: Block, name: str) -> list[Version]:
+        index = self.workspace.index(block)
+        found = index.releases(name, block.as_of, block.prerelease, source=name in block.from_source)
+        if not found:
+            index.check_address()
+        return found
+
+    def pins(self, cell: Cell) -> dict[str, str]:
+        """The release that each exact version, series and `latest` stands for."""
+        pins = {}
+        for name, value in cell.values.items():
+            if name == "python":
+                continue
+            if value.kind == "exact":
+                pins[name] = value.text
+            elif value.kind in ("series", "latest"):
+                pins[name] = self._newest_release(cell.block, name, value).public
+        return pins
+
+    def _newest_release(self, block: Block, name: str, value: Value) -> Version:
+        fitting = [release for release in self.releases(block, name) if release in value.specifier]
+        if fitting:
+            return fitting[-1]
+        if self.workspace.index(block).files(name):
+            raise _no_release(name, value, block.as_of)
+        why = Reason(kind=Kind.NOT_ON_INDEX, package=name)
+        raise Unresolvable(why.brief, why=why)
+
+    def _resolve_afresh(self, cell: Cell, pins: dict[str, str]) -> Resolution:
+        try:
+            packages = self._solver.packages(Question(cell, pins))
+            metadata_allows = True
+        except Unresolvable:
+            if not cell.block.force:
+                raise
+            all_pins = self._autos_before_forcing(cell, pins) | pins
+            packages = self._solver.packages(Question(cell, all_pins, force=True))
+            metadata_allows = False
+        return Resolution(lock=self._lock_of(cell, packages), metadata_allows=metadata_allows)
+
+    def _autos_before_forcing(self, cell: Cell, pins: dict[str, str]) -> dict[str, str]:
+        """The `auto` versions that someone has before they upgrade the later pins by force."""
+        autos = cell.axes_of_kind("auto")
+        if not autos:
+            return {}
+        kept = dict(pins)
+        while len(kept) > 1:
+            kept.popitem()
+            try:
+                versions = self.solve(Question(cell, dict(kept)))
+            except Unresolvable:
+                continue
+            return {name: version for name, version in versions.items() if name in autos}
+        return {}
+
+    def _lock_of(self, cell: Cell, packages: list[PackageTable]) -> Lock:
+        workspace = self.workspace
+        reader = PinReader(cell, workspace.index(cell.block), workspace.uv(cell.block), workspace.pythons)
+        return Lock(python=cell.python, pins=reader.pins(packages))
+
+
+def _no_release(name: str, value: Value, as_of: date | None) -> Unresolvable:
+    why = Reason(kind=Kind.NO_RELEASE, package=name, version=None, as_of=as_of)
+    words = f"{name} has no release"
+    if value.kind == "series":
+        why.version = value.text
+        words += f" {value.text}"
+    words += " with a Linux wheel"
+    if as_of:
+        words += f" as of {as_of}"
+    return Unresolvable(words, why=why)
+
+
+def _cache_key(cell: Cell, pins: dict[str, str], index: PackageIndex) -> str:
+    # Without what cannot change a lock, so that blocks share one.
+    options = replace(cell.block, place=(), axes={}, name=None, env={}, resolve_for=())
+    settings = options, index.settings.digest, metadata.version("uv")
+    return digest(cell.requested, pins, settings, date.today())
+
+
+def _read_if_current(entry: Path, index: PackageIndex) -> Resolution | None:
+    cached = read_cached(entry, _CachedResolution)
+    if cached is None:
+        # If the index is down, every cell then learns it at the cost of one request, before uv runs.
+        _fingerprint(index, ["pytest"])
+        return None
+    if cached.fingerprint != _fingerprint(index, list(cached.lock.versions)):
+        return None
+    return cached
+
+
+def _write_to_cache(entry: Path, resolution: Resolution, index: PackageIndex) -> None:
+    if fingerprint := _fingerprint(index, list(resolution.lock.versions)):
+        cached = _CachedResolution(**dict(resolution), fingerprint=fingerprint)
+        write_atomically(entry, cached.model_dump_json())
+
+
+def _fingerprint(index: PackageIndex, names: list[str]) -> str | None:
+    try:
+        return index.fingerprint(names)
+    except IndexRefused:
+        return None

@@ -1,0 +1,38 @@
+"""Which wheels a Python on a system accepts."""
+
+import sys
+from functools import cache
+
+from packaging import tags
+from packaging.version import Version
+
+from torchfarm.facts.systems import GLIBC_MINOR, LINUX, LINUX_ARM, MACOS, MACOS_RELEASE, WINDOWS, System
+
+
+def system_of_cells() -> System | None:
+    """None for this machine. Cells run on Linux, so a plan made anywhere else is for that."""
+    return None if sys.platform == "linux" else LINUX
+
+
+@cache
+def platforms(system: System | None = None) -> tuple[str, ...]:
+    system = system or system_of_cells()
+    if system is None:
+        return tuple(tags.platform_tags())
+    if system == WINDOWS:
+        return ("win_amd64",)
+    if system == MACOS:
+        return tuple(tags.mac_platforms((MACOS_RELEASE, 0), "arm64"))
+    names = [f"manylinux_2_{minor}" for minor in range(5, GLIBC_MINOR + 1)]
+    names += ["manylinux1", "manylinux2010", "manylinux2014", "linux"]
+    processor = "aarch64" if system == LINUX_ARM else "x86_64"
+    return tuple(f"{name}_{processor}" for name in names)
+
+
+@cache
+def accepted_tags(python: str, system: System | None = None) -> frozenset[tags.Tag]:
+    version = Version(python).release[:2]
+    interpreter = f"cp{version[0]}{version[1]}"
+    compiled = tags.cpython_tags(version, [interpreter], platforms(system))
+    plain = tags.compatible_tags(version, interpreter, platforms(system))
+    return frozenset([*compiled, *plain])

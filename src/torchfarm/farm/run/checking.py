@@ -1,0 +1,69 @@
+"""Runs the built-in suites in an environment that the user made."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from torchfarm.facts.gpus.architectures import ARCHITECTURES
+from torchfarm.facts.results.records import PlannedCell, Results
+from torchfarm.farm.environments import host
+from torchfarm.farm.environments.existing import ExistingEnvironment, lend_pytest
+from torchfarm.farm.matrix.cells import name_of
+from torchfarm.farm.matrix.reading import MAIN_AXES
+from torchfarm.farm.resolve.uv import Uv
+from torchfarm.farm.run.devices import Device, OpenCell, share_faults
+from torchfarm.farm.run.gpu_simulation import fetch_headers
+from torchfarm.farm.run.progress import Progress
+from torchfarm.farm.run.testing import JobLimits, Tester
+from torchfarm.farm.suites.catalog import take_simulating_catalog
+from torchfarm.farm.suites.records import Catalog
+from torchfarm.farm.suites.selection import only_suites
+from torchfarm.support import bundled
+from torchfarm.support.home import Home
+from torchfarm.support.secrets.scrub import Scrubber
+
+# The folder for pytest, where the environment has none.
+_EXTRA_PACKAGES = "lent"
+
+
+def check_environment(
+    python: Path, installed: dict[str, str], globs: Sequence[str], simulated: Sequence[str], timeout: float
+) -> Results:
+    requested = {name: installed[name] for name in MAIN_AXES if name in installed}
+    cell = PlannedCell(id=f"{name_of(requested)}-checked", requested=requested, simulate_gpus=list(simulated))
+    home = Home()
+    uv = Uv(Path.cwd(), home.uv_cache)
+    environment = ExistingEnvironment(python)
+    with home.scratch() as scratch:
+        built_in = take_simulating_catalog([bundled.SUITES], Path.cwd(), [], scratch / "snapshot")
+        catalog = only_suites(built_in, globs)
+        has_extra_packages = lend_pytest(python, installed, catalog.snapshot / _EXTRA_PACKAGES, uv)
+        tester = _tester(catalog, home, timeout, has_extra_packages)
+        own = Device(None, catalog.suites)
+        gpus = [Device(ARCHITECTURES[name], catalog.simulated_suites) for name in simulated]
+        progress = Progress(1, catalog.knowledge)
+        with progress.showing():
+            open_cell = OpenCell(cell.id, environment, tester, scratch, progress)
+            open_cell.test(own, {})
+            if gpus:
+                open_cell.simulate(gpus, fetch_headers(uv, home, scratch))
+    return _results(cell, [own, *gpus], catalog)
+
+
+def _results(cell: PlannedCell, devices: list[Device], catalog: Catalog) -> Results:
+    entries = [device.result(cell) for device in devices]
+    for entry in entries:
+        entry.backend = "existing"
+        for check in entry.checks:
+            check.rerun = None  # no shell opens this environment
+    share_faults(entries[0], entries[1:], catalog.knowledge)
+    return Results(cells=entries, suites=catalog.knowledge)
+
+
+def _tester(catalog: Catalog, home: Home, timeout: float, has_extra_packages: bool) -> Tester:
+    limits = JobLimits(timeout, int(host.memory() * host.SHARE_OF_MEMORY), host.cores())
+    folders = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
+    variables = {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, folders))}
+    scrubber = Scrubber({"<project>": Path.cwd(), "<farm>": home.root})
+    import_path = [_EXTRA_PACKAGES] if has_extra_packages else []
+    return Tester(catalog, limits, scrubber, variables, import_path)

@@ -1,0 +1,319 @@
+"""Takes locked cells through their environments and tests to results."""
+
+import itertools
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from torchfarm.facts.findings import Incompatible
+from torchfarm.facts.gpus.architectures import ARCHITECTURES
+from torchfarm.facts.locks import Lock
+from torchfarm.facts.reason import Kind, Reason, Stage
+from torchfarm.facts.results.changes import last_findings
+from torchfarm.facts.results.records import CellResult, Results
+from torchfarm.farm.environments.backend import Backend, Environment, Job, Recipe
+from torchfarm.farm.environments.budget import Budget
+from torchfarm.farm.environments.building import Builder
+from torchfarm.farm.matrix.records import Cell
+from torchfarm.farm.matrix.requirements import fill_in
+from torchfarm.farm.resolve.workspace import Workspace
+from torchfarm.farm.run import gpu_simulation, reruns
+from torchfarm.farm.run.devices import Device, OpenCell, share_faults
+from torchfarm.farm.run.order import by_shared_downloads
+from torchfarm.farm.run.plan import Step, failure, planned, scrubber_for, seconds_since
+from torchfarm.farm.run.progress import Progress, say
+from torchfarm.farm.run.settings import Settings
+from torchfarm.farm.run.shell import bash_in, ready_for_pytest
+from torchfarm.farm.run.store import Store
+from torchfarm.farm.run.testing import FilesToCollect, JobLimits, Tester
+from torchfarm.farm.suites import import_probes
+from torchfarm.farm.suites.records import Catalog
+from torchfarm.support.errors import FarmError, Shadowed
+from torchfarm.support.files import digest, remove_tree, temporary_folder
+from torchfarm.support.processes import in_parallel
+from torchfarm.support.text import counted
+from torchfarm.support.units import show_size
+
+
+@dataclass
+class _Work:
+    step: Step
+    lock: Lock
+    devices: list[Device]
+    """This machine's own comes first."""
+
+    @property
+    def cell(self) -> Cell:
+        return self.step.cell
+
+    @property
+    def is_done(self) -> bool:
+        return not any(device.missing for device in self.devices)
+
+
+class Farm:
+    def __init__(
+        self,
+        workspace: Workspace,
+        backend: Backend,
+        catalog: Catalog,
+        limits: JobLimits,
+        jobs: int,
+        max_disk: int | None,
+        fresh: bool,
+        settings: Settings | None = None,
+    ) -> None:
+        self.workspace = workspace
+        self.backend = backend
+        self.catalog = catalog
+        self.limits = replace(limits, memory=None) if backend.limits_memory else limits
+        self.jobs = jobs
+        self.max_disk = max_disk
+        self.fresh = fresh
+        self.settings = settings or Settings()
+        self.earlier = _by_cell_and_device(self.settings.compared_with or Results())
+        self.store = Store(workspace.home)
+        self.builder = Builder(backend, workspace)
+        self.test_slots = threading.Semaphore(jobs)
+
+    def run(self, steps: Sequence[Step], on_result: Callable[[CellResult], None]) -> None:
+        """`on_result` gets each cell's own entry, then one for each of its simulated GPUs."""
+        progress = Progress(len(steps), self.catalog.knowledge)
+        systems = {step.cell.id: step.systems for step in steps}
+        known, work = self._split(steps)
+        budget = self._budget(work) if work else None
+
+        def run_cell(each: _Work) -> list[CellResult]:
+            assert budget
+            return self._run_cell(each, budget, progress)
+
+        # Two workers for each test slot: the next cell is installed, and the last removed, while one is tested.
+        with progress.showing(), in_parallel(run_cell, work, 2 * self.jobs) as finished:
+            for entries in itertools.chain(known, finished):
+                own = entries[0]
+                own.systems = systems[own.id]
+                if self.limits.require_gpu and own.status != "ran":
+                    own.device = "cuda"
+                for entry in entries:
+                    entry.backend = self.backend.name
+                    on_result(entry)
+                progress.finish(*entries)
+
+    def shell(self, cell: Cell, lock: Lock, arguments: list[str], gpu: str | None = None) -> int:
+        """The cell's tests are in the current folder, as for a run."""
+        budget = Budget(self.workspace.home, self.backend, self.max_disk, {cell.id: lock}, self.catalog.size)
+        say(f"Opening {cell.id} ({self.backend.name}; about {show_size(budget.new)} to install).")
+        with budget.room_for(cell.id):
+            recipe = self.builder.recipe(lock, cell.block)
+            tester = self.tester(cell, recipe)
+            with self.backend.open(recipe) as environment, temporary_folder(self.workspace.scratch) as folder:
+                root = self.catalog.main_root
+                bash = bash_in(root, arguments)
+                if gpu is None:
+                    job = tester.job(folder, bash)
+                else:
+                    say(f"Its GPU is a simulated {gpu}, which runs no kernel.")
+                    job = tester.simulated_job(folder, gpu_simulation.around_bash(bash), self._headers(cell))
+                    job = _on_gpu(job, gpu)
+                return environment.shell(ready_for_pytest(job, root))
+
+    def tester(self, cell: Cell, recipe: Recipe | None = None) -> Tester:
+        projects = []
+        if recipe:
+            projects = [recipe.wheels[pin.name] for pin in recipe.lock.pins if pin.path]
+        variables = {name: fill_in(text) for name, text in cell.block.env.items()}
+        scrubber = scrubber_for(cell, self.workspace)
+        tester = Tester(self.catalog, self.limits, scrubber, variables, projects=projects, packages=_on_axes(cell))
+        if self.settings.collect:
+            tester.collection = FilesToCollect(self.settings.collect, self.settings.collect_to / cell.id)
+        return tester
+
+    def _headers(self, cell: Cell) -> Path:
+        return gpu_simulation.fetch_headers(self.workspace.uv(cell.block), self.workspace.home, self.workspace.scratch)
+
+    def _split(self, steps: Sequence[Step]) -> tuple[list[list[CellResult]], list[_Work]]:
+        """The entries of the cells that need no run, and the work on the others."""
+        known, work = [], []
+        for step in by_shared_downloads(steps):
+            if step.lock is None:
+                assert step.result
+                known.append([step.result])
+                continue
+            try:
+                identity = self.backend.identity(step.lock.python)
+            except (FarmError, OSError) as error:
+                known.append([self._failure(step, error, {"resolve": step.seconds, "install": 0})])
+                continue
+            each = _Work(step, step.lock, self._devices(step.cell, step.lock, identity))
+            if self._is_finished(each):
+                known.append(self._entries(each))
+            else:
+                work.append(each)
+        return known, work
+
+    def _devices(self, cell: Cell, lock: Lock, backend_identity: str) -> list[Device]:
+        """Each comes with what the store has for it."""
+        packages = _on_axes(cell)
+        key = digest(lock.digest, backend_identity, self.tester(cell).variables, self.limits.require_gpu, packages)
+        probes = import_probes.suite_for(packages, self.catalog)
+        devices = [Device(None, self.catalog.suites | probes, key)]
+        for name in cell.simulate_gpus:
+            gpu = ARCHITECTURES[name]
+            gpu_key = digest(key, gpu, gpu_simulation.HEADER_WHEELS)
+            devices.append(Device(gpu, self.catalog.simulated_suites | probes, gpu_key))
+        for device in devices:
+            if self.settings.compared_with is not None:
+                device.compared_with = self.earlier.get(cell.id, {})
+            # A stored result has no files to collect.
+            if not self.fresh and not self.settings.collect:
+                self._recall(device)
+        return devices
+
+    def _is_finished(self, work: _Work) -> bool:
+        return work.is_done and not self._has_contents_to_record(work)
+
+    def _has_contents_to_record(self, work: _Work) -> bool:
+        recording = self.settings.recording
+        return recording is not None and bool(recording.due(work.cell, work.lock))
+
+    def _recall(self, device: Device) -> None:
+        device.found = self.store.recall(device.key, device.suites, self.limits.timeout)
+        for suite in device.newly_failing:  # it may have been stored without a second look
+            del device.found.checks[suite]
+
+    def _budget(self, work: list[_Work]) -> Budget:
+        home = self.workspace.home
+        locks = {each.cell.id: each.lock for each in work}
+        copies = max(len(each.devices) for each in work)
+        budget = Budget(home, self.backend, self.max_disk, locks, self.catalog.size * copies)
+        suites = _missing_suites(work) & self.catalog.roots.keys()
+        say(
+            f"Running {counted(len(suites), 'suite')} in {counted(len(work), 'cell')} ({self.backend.name}, "
+            f"{self.jobs} at a time). They install about {show_size(budget.new)}; "
+            f"the farm keeps at most {show_size(budget.limit)} on disk."
+        )
+        if home.uv_cache != home.own_uv_cache:
+            say("Wheels go to your UV_CACHE_DIR, from which the farm drops nothing.")
+        return budget
+
+    def _run_cell(self, work: _Work, budget: Budget, progress: Progress) -> list[CellResult]:
+        if self._is_finished(work):  # another cell has recorded its releases since
+            return self._entries(work)
+        stages: dict[Stage, float] = {"resolve": work.step.seconds}
+        try:
+            with budget.room_for(work.cell.id):
+                self._attempt_twice(work, stages, progress)
+        except Shadowed as error:
+            refused = self._failure(work.step, error, stages)
+            refused.why = Reason(stage="test", kind=Kind.SHADOWED)
+            return [refused]
+        except (Incompatible, FarmError, OSError) as error:
+            failed = self._failure(work.step, error, stages)
+            if failed.status != "error" or work.devices[0].missing:
+                return [failed]
+            return self._entries(work, failed)
+        return self._entries(work)
+
+    def _failure(self, step: Step, error: Exception, stages: dict[Stage, float]) -> CellResult:
+        return failure(step, error, stages, scrubber_for(step.cell, self.workspace))
+
+    def _attempt_twice(self, work: _Work, stages: dict[Stage, float], progress: Progress) -> None:
+        try:
+            self._attempt(work, stages, progress)
+        except (FarmError, OSError):
+            progress.stage(work.cell.id, "trying again")
+            self._attempt(work, stages, progress)
+
+    def _attempt(self, work: _Work, stages: dict[Stage, float], progress: Progress) -> None:
+        cell = work.cell
+        stages.pop("test", None)
+        if self.settings.collect and work.devices[0].missing:
+            remove_tree(self.settings.collect_to / cell.id)
+        builds = any(pin.source for pin in work.lock.pins)
+        progress.stage(cell.id, "building from source" if builds else "installing")
+        with ExitStack() as opened:
+            with _timed(stages, "install"):
+                recipe = self.builder.recipe(work.lock, cell.block)
+                environment = opened.enter_context(self.backend.open(recipe))
+            with self.test_slots, _timed(stages, "test"):
+                self._test(work, recipe, environment, stages, progress)
+            if self._has_contents_to_record(work):
+                with self.test_slots:
+                    self._record_contents(work, environment, progress)
+
+    def _test(
+        self, work: _Work, recipe: Recipe, environment: Environment, stages: dict[Stage, float], progress: Progress
+    ) -> None:
+        tester = self.tester(work.cell, recipe)
+        open_cell = OpenCell(work.cell.id, environment, tester, self.workspace.scratch, progress)
+        own, *simulated = work.devices
+        if own.missing:
+            open_cell.test(own, stages)
+            self._store([own], environment)
+        gpus = [gpu for gpu in simulated if gpu.missing]
+        if gpus:
+            open_cell.simulate(gpus, self._headers(work.cell))
+            self._store(gpus, environment)
+
+    def _record_contents(self, work: _Work, environment: Environment, progress: Progress) -> None:
+        assert self.settings.recording
+        progress.stage(work.cell.id, "recording its contents")
+        self.settings.recording.record(work.cell, work.lock, environment, self.tester(work.cell).job)
+
+    def _store(self, devices: list[Device], environment: Environment) -> None:
+        if environment.is_intact():
+            for device in devices:
+                self.store.keep(device.key, device.suites, device.found, device.found.stages)
+
+    def _entries(self, work: _Work, failed: CellResult | None = None) -> list[CellResult]:
+        """`failed` speaks for the devices that were not finished."""
+        entries = []
+        for device in work.devices:
+            if failed and device.missing:
+                entry = device.labelled(failed.model_copy())
+            else:
+                entry = device.result(planned(work.cell))
+                gpu = device.simulated.name if device.simulated else None
+                entry.checks = reruns.from_outside(entry, gpu, self.settings.shell_options)
+            entry.metadata_allows = work.step.metadata_allows
+            entry.lock = work.lock
+            entries.append(entry)
+        share_faults(entries[0], entries[1:], self.catalog.knowledge)
+        return entries
+
+
+def _by_cell_and_device(results: Results) -> dict[str, dict[str, CellResult]]:
+    entries: dict[str, dict[str, CellResult]] = {}
+    for (cell, device), entry in last_findings(results).items():
+        entries.setdefault(cell, {})[device] = entry
+    return entries
+
+
+def _missing_suites(work: list[_Work]) -> set[str]:
+    names = set()
+    for each in work:
+        for device in each.devices:
+            names |= {suite.name for suite in device.missing}
+    return names
+
+
+def _on_gpu(job: Job, gpu: str) -> Job:
+    return replace(job, variables={**job.variables, **gpu_simulation.choosing(gpu)})
+
+
+def _on_axes(cell: Cell) -> list[str]:
+    """The packages that the cell claims to test."""
+    return [name for name, value in cell.values.items() if name != "python" and value.kind != "none"]
+
+
+@contextmanager
+def _timed(stages: dict[Stage, float], stage: Stage) -> Iterator[None]:
+    """A stage that fails has its time too."""
+    started = time.monotonic()
+    try:
+        yield
+    finally:
+        stages[stage] = seconds_since(started)

@@ -1,0 +1,260 @@
+"""A plan: cells with their locks. Saved to a file, it lets every shard work from one state of the index."""
+
+import re
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from pydantic import BaseModel, Field
+
+from torchfarm.facts.findings import Incompatible, InstallFailed
+from torchfarm.facts.gpus.gpu_list import in_order
+from torchfarm.facts.locks import Lock, Pin, SystemLock
+from torchfarm.facts.reason import Kind, Reason, Stage
+from torchfarm.facts.results.migration import failed_stage
+from torchfarm.facts.results.records import CellResult, PlannedCell, Status, now
+from torchfarm.facts.systems import systems_in_order
+from torchfarm.farm.environments import host
+from torchfarm.farm.matrix.records import Block, Cell, Matrix
+from torchfarm.farm.matrix.requirements import fill_in, filled_values
+from torchfarm.farm.matrix.values import parse_value
+from torchfarm.farm.resolve.resolver import Resolver
+from torchfarm.farm.resolve.workspace import Workspace
+from torchfarm.support.errors import BadInput, FarmError
+from torchfarm.support.files import digest, write_atomically
+from torchfarm.support.processes import in_parallel
+from torchfarm.support.secrets.credentials import without_login
+from torchfarm.support.secrets.scrub import Scrubber
+
+_FORMAT = 1
+_LOG_KEPT = 8000
+_INDEX_NAME = re.compile(r"^[\w-]+=")
+
+
+@dataclass(frozen=True)
+class Step:
+    """A cell on its way. It has its lock, or its result already, or neither until it is resolved."""
+
+    cell: Cell
+    lock: Lock | None = None
+    metadata_allows: bool | None = None
+    seconds: float = 0
+    result: CellResult | None = None
+    systems: dict[str, SystemLock] = field(default_factory=dict)
+
+    @property
+    def pins(self) -> Sequence[Pin]:
+        return self.lock.pins if self.lock else ()
+
+    @property
+    def farm_error(self) -> CellResult | None:
+        """Its result, if that tells of the index or the disk and not of the cell."""
+        if self.result and self.result.status == "error":
+            return self.result
+        return None
+
+    def on_gpus(self, simulated: tuple[str, ...]) -> "Step":
+        return replace(self, cell=replace(self.cell, simulate_gpus=simulated))
+
+
+def planned(cell: Cell) -> PlannedCell:
+    block = cell.block
+    return PlannedCell(
+        id=cell.id,
+        requested=cell.requested,
+        profile=cell.profile,
+        force=block.force,
+        from_source=block.from_source,
+        as_of=block.as_of,
+        simulate_gpus=list(cell.simulate_gpus),
+    )
+
+
+def scrubber_for(cell: Cell, workspace: Workspace) -> Scrubber:
+    settings = workspace.index(cell.block).settings
+    secrets: list[str] = []
+    for text in [*cell.block.env.values(), *cell.block.indexes]:
+        secrets += filled_values(text)
+    home = workspace.home
+    places = {
+        "<project>": workspace.folder,
+        "<farm>": home.root,
+        "<run>": workspace.scratch,
+        "<cache>": home.uv_cache,
+    }
+    return Scrubber(places, [*settings.indexes, *settings.find_links], secrets)
+
+
+def failure(step: Step, error: Exception, stages: dict[Stage, float], scrubber: Scrubber) -> CellResult:
+    status = _status(error)
+    log = None
+    if isinstance(error, Incompatible):
+        log = scrubber.log(error.log)[-_LOG_KEPT:] or None
+    return CellResult(
+        **dict(planned(step.cell)),
+        status=status,
+        reason=" ".join(scrubber.log(_in_words(error)).split()),
+        why=_why(error, failed_stage(status, stages), scrubber),
+        log=log,
+        lock=step.lock,
+        metadata_allows=False if status == "unresolvable" else step.metadata_allows,
+        stages=stages,
+        date=now(),
+    )
+
+
+def _status(error: Exception) -> Status:
+    if isinstance(error, InstallFailed):
+        return "install-failed"
+    if isinstance(error, Incompatible):
+        return "unresolvable"
+    return "error"
+
+
+def _in_words(error: Exception) -> str:
+    if not isinstance(error, OSError):
+        return str(error)
+    what = error.strerror or str(error)
+    if error.filename:
+        what = f"{error.strerror}: {error.filename}"
+    return f"{what}. Check that the disk has room and is writable, then run again."
+
+
+def _why(error: Exception, stage: Stage, scrubber: Scrubber) -> Reason:
+    if not isinstance(error, Incompatible):
+        return Reason(stage=stage, kind=Kind.FARM_ERROR)
+    if error.why is None:
+        kind = Kind.INSTALL_FAILED if isinstance(error, InstallFailed) else Kind.UNKNOWN
+        return Reason(stage=stage, kind=kind)
+    # A requirement may be a link with a login in it.
+    needs = error.why.needs and scrubber.log(error.why.needs)
+    return error.why.model_copy(update={"stage": stage, "needs": needs})
+
+
+def resolve_all(steps: Sequence[Step], resolver: Resolver) -> list[Step]:
+    for step in steps:
+        for text in step.cell.block.env.values():
+            fill_in(text)  # refuses an unset variable before any work is done
+    with in_parallel(lambda step: _resolved(step, resolver), steps, resolving_threads()) as finished:
+        by_id = {step.cell.id: step for step in finished}
+    return [by_id[step.cell.id] for step in steps]
+
+
+def resolve_one(cell: Cell, resolver: Resolver) -> Step:
+    (step,) = resolve_all([Step(cell)], resolver)
+    return step
+
+
+def resolving_threads() -> int:
+    return min(8, 2 * host.cores())
+
+
+def _resolved(step: Step, resolver: Resolver) -> Step:
+    if step.lock or step.result:
+        return step
+    started = time.monotonic()
+    scrubber = scrubber_for(step.cell, resolver.workspace)
+    try:
+        resolution = resolver.resolve(step.cell)
+    except (Incompatible, FarmError, OSError) as error:
+        result = failure(step, error, {"resolve": seconds_since(started)}, scrubber)
+        return Step(step.cell, result=result)
+    except BadInput as error:
+        raise BadInput(scrubber.log(str(error))) from None
+    return Step(step.cell, resolution.lock, resolution.metadata_allows, seconds_since(started))
+
+
+def unused_indexes(steps: Sequence[Step], workspace: Workspace) -> list[str]:
+    """uv passes over a mistyped index in silence, and the cell then tests the default index's build."""
+    used: dict[str, bool] = {}
+    for step in steps:
+        if step.lock is None:
+            continue
+        for typed in step.cell.block.indexes:
+            if not used.get(typed):
+                address = _INDEX_NAME.sub("", fill_in(typed))
+                used[typed] = workspace.index(step.cell.block).lists_any(address, step.lock.versions)
+    unused = [typed for typed, is_used in used.items() if not is_used]
+    return [without_login(typed).partition("?")[0] for typed in unused]
+
+
+def seconds_since(started: float) -> float:
+    return round(time.monotonic() - started, 2)
+
+
+class _SavedStep(BaseModel):
+    id: str
+    requested: dict[str, str]
+    block: int
+    lock: Lock | None
+    metadata_allows: bool | None
+    seconds: float
+    result: CellResult | None
+    simulate_gpus: tuple[str, ...] = ()
+    resolve_for: tuple[str, ...] = ()
+    systems: dict[str, SystemLock] = {}
+
+
+class _SavedPlan(BaseModel):
+    plan_format: int
+    matrix: str
+    profile: str
+    cells: list[_SavedStep] = Field(min_length=1)
+
+
+def check_place_for_plan(path: Path) -> None:
+    """Only an earlier plan is replaced."""
+    if path.is_dir():
+        raise BadInput(f"--out {path}: is a folder. Name a file, such as plan.json.")
+    if path.is_file() and path.stat().st_size and b'"plan_format"' not in path.read_bytes():
+        raise BadInput(f"--out {path}: is not a plan, and would be replaced. Name another file, or remove this one.")
+
+
+def save_plan(steps: Sequence[Step], matrix: Matrix, profile: str, path: Path) -> None:
+    cells = [_saved(step, matrix.profiles[profile]) for step in steps]
+    plan = _SavedPlan(plan_format=_FORMAT, matrix=digest(matrix.document.data), profile=profile, cells=cells)
+    write_atomically(path, plan.model_dump_json())
+
+
+def _saved(step: Step, blocks: list[Block]) -> _SavedStep:
+    """After an error of the farm's, the cell is left for its shard to resolve."""
+    return _SavedStep(
+        id=step.cell.id,
+        requested=step.cell.requested,
+        block=blocks.index(step.cell.block),
+        simulate_gpus=step.cell.simulate_gpus,
+        resolve_for=step.cell.resolve_for,
+        systems=step.systems,
+        lock=step.lock,
+        metadata_allows=step.metadata_allows,
+        seconds=step.seconds,
+        result=None if step.farm_error else step.result,
+    )
+
+
+def load_plan(path: Path, matrix: Matrix) -> list[Step]:
+    plan = _read_plan(path)
+    if plan.plan_format != _FORMAT or plan.matrix != digest(matrix.document.data):
+        raise BadInput(f"--plan {path}: was made from another matrix than {matrix.document.path}. Make it again.")
+    steps = []
+    for saved in plan.cells:
+        try:
+            values = {name: parse_value(text) for name, text in saved.requested.items()}
+            block = matrix.profiles[plan.profile][saved.block]
+        except (LookupError, ValueError):
+            raise BadInput(f"--plan {path}: its cell {saved.id} is none of the matrix's. Make it again.") from None
+        gpus = in_order(saved.simulate_gpus)
+        systems = systems_in_order(saved.resolve_for)
+        cell = Cell(saved.id, plan.profile, values, block, gpus, systems)
+        steps.append(Step(cell, saved.lock, saved.metadata_allows, saved.seconds, saved.result, saved.systems))
+    return steps
+
+
+def _read_plan(path: Path) -> _SavedPlan:
+    try:
+        return _SavedPlan.model_validate_json(path.read_bytes())
+    except OSError as error:
+        raise BadInput(f"--plan {path}: cannot be read ({error.strerror}). Check the path.") from None
+    except ValueError:
+        raise BadInput(f"--plan {path}: is truncated or not a plan. Make one with `torchfarm plan --out`.") from None

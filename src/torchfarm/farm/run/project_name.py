@@ -1,0 +1,39 @@
+"""The name under which a report speaks of the user's project."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from torchfarm.facts.locks import Lock
+from torchfarm.farm.matrix.records import Matrix
+from torchfarm.farm.matrix.requirements import project_settings
+from torchfarm.support import bundled
+
+
+def project_name(matrix: Matrix, locks: Iterable[Lock | None]) -> str | None:
+    """None where only the built-in suites run."""
+    if all(folder.is_relative_to(bundled.SUITES) for folder in matrix.suites):
+        return None
+    declared = _declared_name(matrix.folder)
+    if declared is not None:
+        return declared
+    return _built_name(locks) or matrix.folder.name
+
+
+def _declared_name(folder: Path) -> str | None:
+    settings = project_settings(folder)
+    for table in (settings.get("project"), settings.get("tool", {}).get("poetry")):
+        if isinstance(table, dict) and isinstance(table.get("name"), str):
+            return str(table["name"])
+    return None
+
+
+def _built_name(locks: Iterable[Lock | None]) -> str | None:
+    """A setup.py tells its name only to a build."""
+    local: dict[str, str] = {}
+    for lock in filter(None, locks):
+        local |= {pin.path: pin.name for pin in lock.pins if pin.path}
+    if "." in local:
+        return local["."]
+    if len(local) == 1:
+        return local.popitem()[1]
+    return None

@@ -1,0 +1,137 @@
+"""Keeps results.json up to date during a run, so that an interruption loses nothing."""
+
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from torchfarm.facts.results.changes import marked, replacing, with_history
+from torchfarm.facts.results.installs_elsewhere import with_earlier_systems
+from torchfarm.facts.results.merge import prevailing
+from torchfarm.facts.results.records import CellResult, Results, now
+from torchfarm.facts.results.storage import read_results, write_results
+from torchfarm.facts.results.targets import target_of
+from torchfarm.support.errors import BadInput
+
+_UNFINISHED = "the run ended before it reached this cell"
+# Writing takes at most a tenth of the time, however many cells there are.
+_PAUSE_FACTOR = 10
+
+
+class Recorder:
+    def __init__(
+        self,
+        out: Path,
+        start: Results,
+        cells: Sequence[str],
+        earlier: Results,
+        previous: Results | None = None,
+        partial: bool = False,
+        some_tests: bool = False,
+    ) -> None:
+        """`cells` are those of this shard. `earlier` is what the folder held, whose history goes on.
+
+        `previous` is what to compare with instead. `partial` says that cells, suites or GPUs were left out,
+        and `some_tests` that pytest's arguments chose among the tests.
+        """
+        self.previous = earlier if previous is None else previous
+        self.replaced = None if self.previous is earlier else earlier
+        self.partial = partial
+        self.some_tests = some_tests
+        self.path = out / "results.json"
+        self.start = start
+        self.cells = cells
+        self.finished: dict[str, list[CellResult]] = {}
+        """Each cell's own entry, then those of its simulated GPUs."""
+        self.earlier: dict[str, dict[str | None, CellResult]] = {}
+        """By cell, then by simulated GPU. None is this machine's own device."""
+        for entry in earlier.cells:
+            if entry.status != "error":
+                self.earlier.setdefault(entry.id, {})[_simulated_gpu(entry)] = entry
+        self.gpus = {cell.id: cell.simulate_gpus for cell in start.planned}
+        self.next_write = 0.0
+
+    @property
+    def errors(self) -> list[CellResult]:
+        """For each cell that met an error of the farm's, the first entry that did."""
+        firsts = []
+        for entries in self.finished.values():
+            errors = [entry for entry in entries if entry.status == "error"]
+            firsts += errors[:1]
+        return firsts
+
+    def add(self, result: CellResult) -> None:
+        if result.status == "ran":
+            result = result.model_copy(update={"confirmed": now(), "some_tests": self.some_tests})
+        earlier = self._earlier_entry(result.id, gpu=None)
+        if result.systems and earlier:
+            result = with_earlier_systems(result, earlier)
+        entries = self.finished.setdefault(result.id, [])
+        entries.append(result)
+        # Its GPUs' entries follow at once, and would fall into the pause after a write.
+        more_will_follow = result.status == "ran" and len(entries) <= len(self.gpus.get(result.id, ()))
+        if not more_will_follow:
+            self._write_unless_pausing()
+
+    def _write_unless_pausing(self) -> None:
+        started = time.monotonic()
+        if started >= self.next_write:
+            self.write()
+            self.next_write = started + (time.monotonic() - started) * _PAUSE_FACTOR
+
+    def write(self, unreported: bool = True) -> None:
+        write_results(self.compared(unreported), self.path)
+
+    def compared(self, unreported: bool) -> Results:
+        """The results with their history."""
+        results = with_history(marked(self.results(), unreported), self.previous, self.partial)
+        if self.replaced:
+            return replacing(results, self.replaced)
+        return results
+
+    def results(self) -> Results:
+        entries: list[CellResult] = []
+        for cell in self.cells:
+            entries += self._best(cell)
+        return self.start.model_copy(update={"cells": entries})
+
+    def _earlier_entry(self, cell: str, gpu: str | None) -> CellResult | None:
+        return self.earlier.get(cell, {}).get(gpu)
+
+    def _best(self, cell: str) -> Iterator[CellResult]:
+        """For each device the new entry, or the earlier one where this run has no answer."""
+        new = {_simulated_gpu(entry): entry for entry in self.finished.get(cell, [])}
+        own = new.get(None)
+        if own and (own.is_refused or own.is_shadowed):
+            yield own
+            return
+        for gpu in (None, *self.gpus.get(cell, ())):
+            result = new.get(gpu)
+            earlier = self._earlier_entry(cell, gpu)
+            if result and earlier and result.status == "error":
+                yield prevailing(earlier, result)
+            elif result:
+                yield result
+            elif earlier:
+                why = own.reason if own and own.reason else _UNFINISHED
+                yield earlier.model_copy(update={"cached": True, "rerun_error": why})
+
+
+def _simulated_gpu(entry: CellResult) -> str | None:
+    return target_of(entry).name if entry.device == "simulated" else None
+
+
+def earlier_results(out: Path) -> Results:
+    """Refuses a folder whose results.json we could not read, and so must not replace."""
+    check_out_folder(out)
+    if not (out / "results.json").exists():
+        return Results()
+    try:
+        return read_results(out)
+    except BadInput as error:
+        raise BadInput(f"{error} To write a new one here, move it away; or choose another --out.") from None
+
+
+def check_out_folder(out: Path) -> None:
+    for place in (out, *out.parents):
+        if place.exists() and not place.is_dir():
+            raise BadInput(f"--out {out}: {place} is a file. Name a folder.")

@@ -1,0 +1,57 @@
+"""The command that runs one failing test again."""
+
+import os
+import re
+import shlex
+from collections.abc import Collection, Sequence
+
+from torchfarm.facts.results.records import FAILURES, CellResult, Check
+from torchfarm.farm.suites.records import Catalog, Suite
+
+
+def is_worth_rerunning(check: Check) -> bool:
+    return check.outcome in FAILURES or check.flaky
+
+
+def in_the_shell(check: Check, suite: Suite, catalog: Catalog, given_paths: Collection[str]) -> str:
+    """`given_paths` are those of the user's arguments that pytest took for paths."""
+    arguments = list(suite.arguments)
+    if check.nodeid:
+        # The id goes first, or an option such as --cov would take it for its value.
+        arguments = [check.nodeid, *_without(given_paths, arguments)]
+    command = shlex.join(["pytest", *arguments])
+    folder = os.path.relpath(catalog.roots[suite.name].cwd, catalog.main_root.cwd)
+    if folder == ".":
+        return command
+    return f"cd {shlex.quote(folder)} && {command}"
+
+
+def _without(paths: Collection[str], arguments: list[str]) -> list[str]:
+    """Each goes once, since an option before it may name it too, as in `--cov mine mine`."""
+    backwards = arguments[::-1]
+    for path in paths:
+        if path in backwards:
+            backwards.remove(path)
+    return backwards[::-1]
+
+
+def from_outside(entry: CellResult, gpu: str | None, options: Sequence[str]) -> list[Check]:
+    """Stored checks serve every cell with the same lock, so the cell's name is added last."""
+    shell = ["torchfarm", "shell", entry.id, *options]
+    if entry.profile not in (None, "default"):
+        shell += ["--profile", str(entry.profile)]
+    if gpu:
+        shell += ["--simulate-gpu", gpu]
+    checks = []
+    for check in entry.checks:
+        if check.rerun:
+            check = check.model_copy(update={"rerun": f"{shlex.join(shell)} -c {_quoted(check.rerun)}"})
+        checks.append(check)
+    return checks
+
+
+def _quoted(command: str) -> str:
+    """Single quotes inside single quotes are hard to read."""
+    if "'" in command and not re.search(r'["$\\`!]', command):
+        return f'"{command}"'
+    return shlex.quote(command)

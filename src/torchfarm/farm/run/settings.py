@@ -1,0 +1,30 @@
+"""How cells are to be run."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from torchfarm.facts.results.records import Results
+from torchfarm.farm.run.contents_recording import Recording
+
+
+@dataclass(frozen=True)
+class Settings:
+    backend: str = "auto"
+    base_image: str | None = None
+    gpus: str | None = None
+    jobs: int | None = None
+    timeout: float = 300
+    memory: int | None = None
+    max_disk: int | None = None
+    fresh: bool = False
+    simulates: bool = False
+    """Whether any cell has a simulated GPU."""
+    compared_with: Results | None = None
+    """What fails now, and did not there, is run a second time."""
+    collect: tuple[str, ...] = ()
+    """Patterns of the files that tests leave."""
+    collect_to: Path = Path()
+    shell_options: tuple[str, ...] = ()
+    """What `torchfarm shell` needs to open these cells."""
+    recording: Recording | None = None
+    """Takes down what each new release contains."""

@@ -1,0 +1,1 @@
+"""`bounds` and `bisect`: searches through the releases of one package."""

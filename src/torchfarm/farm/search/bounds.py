@@ -1,0 +1,238 @@
+"""What a search found, set beside what the project declares."""
+
+from dataclasses import dataclass, field
+from itertools import groupby
+from typing import Literal
+
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
+from torchfarm.farm.search.bounds_search import DOWN, UP, Found, Lane, RangeEnd, Trial
+
+RunOutcome = Literal["passed", "failed", "no-answer"]
+DifferenceKind = Literal["allowed-but-fails", "refused-but-works", "allowed-but-untested"]
+Side = Literal["older", "newer"]
+
+
+@dataclass(frozen=True)
+class Run:
+    release: str
+    cell: str
+    outcome: RunOutcome
+    passed: int
+    failed: int
+    """Without those that fail whatever the release."""
+    skipped: int
+    test: str | None
+    """The first that failed."""
+    error: str | None
+    moved: dict[str, str]
+    """The packages that had to leave the cell's pins. A failure may be theirs."""
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    cell: str
+    reason: str
+    releases: list[str]
+
+
+@dataclass(frozen=True)
+class Difference:
+    kind: DifferenceKind
+    side: Side
+    releases: list[str]
+    """Oldest first. Not each of them was run."""
+    seen_at: str | None
+    """The release whose run shows it."""
+
+
+@dataclass
+class Bounds:
+    package: str
+    oldest: str | None = None
+    newest: str | None = None
+    declared: str | None = None
+    """None where the project does not name the package, and empty where it sets no bound."""
+    requirement: str | None = None
+    """The line to declare."""
+    differences: list[Difference] = field(default_factory=list)
+    runs: list[Run] = field(default_factory=list)
+    not_run: list[str] = field(default_factory=list)
+    """The releases between the two ends that were not run."""
+    failed_inside: list[Run] = field(default_factory=list)
+    """Where the ends come from two cells, what failed between them in either."""
+    not_tried: list[Obstacle] = field(default_factory=list)
+    always_failing: dict[str, str] = field(default_factory=dict)
+    """The error of each test that failed whatever the release."""
+    cells_without_a_pass: list[str] = field(default_factory=list)
+
+
+def bounds_of(found: Found, package: str, declared: SpecifierSet | None) -> Bounds:
+    bounds = Bounds(package, always_failing=_always_failing(found))
+    if declared is not None:
+        bounds.declared = _in_reading_order(declared)
+    for lane in found.lanes:
+        bounds.runs += _runs(lane, found.excused)
+        bounds.not_tried += _obstacles(lane)
+        if not lane.passing(found.excused):
+            bounds.cells_without_a_pass.append(lane.cell)
+    if found.ends is None:
+        return bounds
+
+    oldest, newest = found.ends
+    bounds.oldest, bounds.newest = str(oldest.release), str(newest.release)
+    bounds.not_run = _not_run(bounds.runs, oldest, newest)
+    bounds.failed_inside = _failed_inside(bounds, oldest.release, newest.release)
+    low = _Edge(oldest, newest.release, DOWN, found.excused)
+    high = _Edge(newest, oldest.release, UP, found.excused)
+    bounds.differences = low.differences() + high.differences()
+    bounds.requirement = _requirement(package, low, high)
+    return bounds
+
+
+def _always_failing(found: Found) -> dict[str, str]:
+    errors: dict[str, str] = {}
+    for lane in found.lanes:
+        for trial in lane.trials.values():
+            for test in sorted(found.excused & trial.failed.keys()):
+                errors.setdefault(test, trial.failed[test])
+    return errors
+
+
+def _not_run(runs: list[Run], oldest: RangeEnd, newest: RangeEnd) -> list[str]:
+    ran = {run.release for run in runs}
+    inside = [str(release) for release in newest.lane.releases if oldest.release < release < newest.release]
+    return [release for release in inside if release not in ran]
+
+
+def _failed_inside(bounds: Bounds, oldest: Version, newest: Version) -> list[Run]:
+    failed = []
+    for run in bounds.runs:
+        is_inside = oldest <= Version(run.release) <= newest
+        if is_inside and run.outcome == "failed" and run.cell not in bounds.cells_without_a_pass:
+            failed.append(run)
+    return failed
+
+
+@dataclass(frozen=True)
+class _Edge:
+    """One end of the range that works, and the releases outside it."""
+
+    end: RangeEnd
+    other_end: Version
+    direction: int
+    """The way out of the range."""
+    excused: frozenset[str]
+
+    @property
+    def beyond(self) -> list[Version]:
+        return self.end.lane.beyond(self.end.release, self.direction)
+
+    @property
+    def first_failure(self) -> Version | None:
+        trials = self.end.lane.trials
+        for release in self.beyond:
+            if release in trials and trials[release].passes(self.excused) is False:
+                return release
+        return None
+
+    def differences(self) -> list[Difference]:
+        untested, failing = self.beyond, []
+        if self.first_failure is not None:
+            place = untested.index(self.first_failure)
+            untested, failing = untested[:place], untested[place:]
+        differences = [
+            self._difference("allowed-but-fails", self._allowed(failing), seen_at=str(self.first_failure)),
+            self._difference("refused-but-works", self._refused(), seen_at=str(self.end.release)),
+            self._difference("allowed-but-untested", self._allowed(untested), seen_at=None),
+        ]
+        return [difference for difference in differences if difference.releases]
+
+    def _difference(self, kind: DifferenceKind, releases: list[Version], seen_at: str | None) -> Difference:
+        side: Side = "older" if self.direction == DOWN else "newer"
+        return Difference(kind, side, list(map(str, sorted(releases))), seen_at)
+
+    def _allowed(self, releases: list[Version]) -> list[Version]:
+        return [release for release in releases if release in self.end.lane.declared]
+
+    def _refused(self) -> list[Version]:
+        """From this end inwards, until the declaration allows one."""
+        lane = self.end.lane
+        oldest, newest = sorted([self.end.release, self.other_end])
+        inside = [release for release in lane.releases if oldest <= release <= newest]
+        if not self._allowed(inside):
+            # All that works lies to one side of the declaration, and is said once.
+            return inside if self._is_the_far_side() else []
+        refused = []
+        for release in inside[:: -self.direction]:
+            if release in lane.declared:
+                break
+            if release not in lane.trials or not lane.trials[release].obstacle:
+                refused.append(release)
+        return refused
+
+    def _is_the_far_side(self) -> bool:
+        allows_newer = bool(self._allowed(self.end.lane.beyond(self.end.release, UP)))
+        return allows_newer == (self.direction == DOWN)
+
+
+def _requirement(package: str, low: _Edge, high: _Edge) -> str:
+    """It has a cap only if a newer release failed, or if the declared one could not be put to the test."""
+    clauses = [f">={low.end.release}"]
+    declared = high.end.lane.declared
+    refuses_the_newest = high.beyond and high.beyond[-1] not in declared
+    if high.first_failure or refuses_the_newest:
+        clauses.append(f"<{high.beyond[0]}")
+    clauses += sorted(str(clause) for clause in declared if clause.operator == "!=")
+    if package == "python":
+        return f'requires-python = "{",".join(clauses)}"'
+    return package + ",".join(clauses)
+
+
+def _runs(lane: Lane, excused: frozenset[str]) -> list[Run]:
+    runs = []
+    for release, trial in sorted(lane.trials.items()):
+        if not trial.obstacle:
+            runs.append(_run(release, lane.cell, trial, excused))
+    return runs
+
+
+def _run(release: Version, cell: str, trial: Trial, excused: frozenset[str]) -> Run:
+    failed = [test for test in trial.failed if test not in excused]
+    outcome: RunOutcome = "no-answer"
+    test = error = None
+    if failed:
+        outcome = "failed"
+        test = failed[0]
+        error = trial.failed[test]
+    elif trial.passed:
+        outcome = "passed"
+    return Run(
+        release=str(release),
+        cell=cell,
+        outcome=outcome,
+        passed=len(trial.passed),
+        failed=len(failed),
+        skipped=len(trial.skipped),
+        test=test,
+        error=error,
+        moved=dict(trial.moved),
+    )
+
+
+def _obstacles(lane: Lane) -> list[Obstacle]:
+    """Each covers releases that follow one another, so that its first and last describe it."""
+    reasons = {release: trial.obstacle for release, trial in lane.trials.items()}
+    obstacles = []
+    for reason, releases in groupby(lane.releases, reasons.get):
+        if reason:
+            obstacles.append(Obstacle(lane.cell, reason, list(map(str, releases))))
+    return obstacles
+
+
+def _in_reading_order(declared: SpecifierSet) -> str:
+    """Floors, then caps, then exclusions."""
+    rank = {">=": 0, ">": 0, "!=": 2}
+    clauses = sorted(declared, key=lambda clause: (rank.get(clause.operator, 1), str(clause)))
+    return ",".join(map(str, clauses))

@@ -1,0 +1,102 @@
+"""What can be told about a test file without running it."""
+
+import ast
+import re
+import sys
+import warnings
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+
+from torchfarm.facts.stack import NUMPY, TORCH
+
+# Importing these before torch changes nothing about how torch loads.
+_INERT = {*sys.stdlib_module_names, "pytest", NUMPY}
+_IMPORT_STATEMENT = re.compile(r"^\s*(?:import|from|pytest_plugins)\s(?:.*?\([^)]*\)|.*)", re.MULTILINE)
+_STRING_LIKE_A_PATH = re.compile(r"""["']([\w./*{}-]+)(?=["'])""")
+
+
+def parse(path: Path) -> ast.Module:
+    """Empty if this Python cannot parse it: the cell's own will say what is wrong."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(path.read_bytes())
+    except (SyntaxError, ValueError, RecursionError):
+        return ast.Module([], [])
+
+
+def preloads(path: Path, conftests: list[Path]) -> list[str]:
+    """The modules that may be imported once for many tests, because the file starts by importing them anyway."""
+    module = parse(path)
+    names = _declared_preloads(module)
+    if _imports_torch_first([*map(parse, conftests), module]):
+        names.insert(0, TORCH)
+    return list(dict.fromkeys(names))
+
+
+def _declared_preloads(module: ast.Module) -> list[str]:
+    """The names in its `PRELOAD = [...]`."""
+    for node in reversed(module.body):
+        if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == "PRELOAD":
+            return [str(part.value) for part in ast.walk(node.value) if isinstance(part, ast.Constant)]
+    return []
+
+
+def _imports_torch_first(modules: list[ast.Module]) -> bool:
+    """Whether, as they load in turn, torch is imported before anything else has a chance to act."""
+    statements = chain.from_iterable(module.body for module in modules)
+    for node in statements:
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            for package in _imported_packages(node):
+                if package not in _INERT:
+                    return package == TORCH
+        elif not _is_inert(node):
+            return False
+    return False
+
+
+def _imported_packages(node: ast.Import | ast.ImportFrom) -> list[str]:
+    if isinstance(node, ast.ImportFrom):
+        module = node.module or ""
+        return [module.partition(".")[0]]
+    return [alias.name.partition(".")[0] for alias in node.names]
+
+
+def _is_inert(node: ast.stmt) -> bool:
+    """A constant, a docstring, or a function that is no pytest hook: those run before the tests are loaded."""
+    if isinstance(node, ast.FunctionDef):
+        return not node.name.startswith("pytest_")
+    if any(isinstance(part, ast.Call | ast.Subscript) for part in ast.walk(node)):
+        return False
+    if isinstance(node, ast.Assign):
+        return ast.unparse(node.targets[0]).isupper()
+    return isinstance(node, ast.Expr)
+
+
+def tests_in(path: Path) -> dict[str, str]:
+    """The source of each test, by the name that pytest gives it."""
+    module = parse(path)
+    lines = path.read_text(encoding="utf-8-sig", errors="replace").split("\n")
+    sources = {}
+    for name, node in _tests(module.body, prefix=""):
+        sources[name] = "\n".join(lines[node.lineno - 1 : node.end_lineno])
+    return sources
+
+
+def _tests(body: list[ast.stmt], prefix: str) -> Iterator[tuple[str, ast.stmt]]:
+    for node in body:
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and node.name.startswith("test"):
+            yield prefix + node.name, node
+        elif isinstance(node, ast.ClassDef) and (node.name.startswith("Test") or node.bases):
+            yield from _tests(node.body, f"{prefix}{node.name}::")
+
+
+def imported_words(path: Path) -> set[str]:
+    statements = _IMPORT_STATEMENT.findall(path.read_text("utf-8", "replace"))
+    return set(re.findall(r"\w+", " ".join(statements)))
+
+
+def words_in_paths(path: Path) -> set[str]:
+    """Those of each string that could name a file, a folder or a module: a test may read another as its data."""
+    strings = _STRING_LIKE_A_PATH.findall(path.read_text("utf-8", "replace"))
+    return set(re.findall(r"[\w-]+", " ".join(strings)))

@@ -1,0 +1,82 @@
+"""Finds a project's pytest settings."""
+
+import configparser
+import tomllib
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import Any
+
+from torchfarm.support.errors import BadInput
+
+# In pytest's order, each with the sections that make it pytest's. None: the file is pytest's even when empty.
+CONFIG_FILES: dict[str, str | None] = {
+    "pytest.toml": None,
+    ".pytest.toml": None,
+    "pytest.ini": None,
+    ".pytest.ini": None,
+    "pyproject.toml": "pytest",
+    "tox.ini": "pytest",
+    "setup.cfg": "tool:pytest",
+}
+_DEFAULT_PATTERNS = ("test_*.py", "*_test.py")
+
+
+def settings_in(folder: Path) -> dict[str, Any] | None:
+    """None if no file in the folder is pytest's."""
+    for name, section in CONFIG_FILES.items():
+        path = folder / name
+        if not path.is_file():
+            continue
+        sections = _sections(path)
+        if section is None:
+            return _checked(sections.get("pytest", {}), path)
+        if section in sections:
+            return _checked(sections[section], path)
+    return None
+
+
+def _checked(section: Any, path: Path) -> dict[str, Any]:
+    try:
+        settings = dict(section.get("ini_options", section))
+    except (AttributeError, TypeError, ValueError):
+        raise BadInput(f"{path}: pytest's settings are not a table. Mend them.") from None
+    _check_file_patterns(settings.get("python_files", ""), path)
+    return settings
+
+
+def _check_file_patterns(patterns: object, path: Path) -> None:
+    listed = patterns if isinstance(patterns, list) else [patterns]
+    if not all(isinstance(pattern, str) for pattern in listed):
+        raise BadInput(f'{path}: `python_files` is not a list of patterns, such as ["test_*.py"]. Mend it.')
+
+
+def is_a_test_file(path: Path, patterns: list[str]) -> bool:
+    """As in pytest, a `*` in a pattern that names a folder reaches into the folders below."""
+    for pattern in patterns:
+        text = str(path.absolute()) if "/" in pattern else path.name
+        if fnmatch(f"/{text}", f"*/{pattern}"):
+            return path.suffix == ".py"
+    return False
+
+
+def test_file_patterns(settings: dict[str, Any] | None) -> list[str]:
+    if not settings or not settings.get("python_files"):
+        return list(_DEFAULT_PATTERNS)
+    patterns = settings["python_files"]
+    if isinstance(patterns, str):
+        return patterns.split()
+    return list(patterns)
+
+
+def _sections(path: Path) -> dict[str, Any]:
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        if path.name == "pyproject.toml":
+            return dict(tomllib.loads(text).get("tool", {}))
+        if path.suffix == ".toml":
+            return tomllib.loads(text)
+        parser = configparser.ConfigParser(interpolation=None, strict=False)
+        parser.read_string(text)
+        return dict(parser)
+    except (OSError, TypeError, ValueError, configparser.Error) as error:
+        raise BadInput(f"{path}: cannot be read ({str(error).splitlines()[0]}). Mend it.") from None

@@ -1,9 +1,0 @@
-"""Fills in the files of torchfarm/templates."""
-
-import re
-from importlib import resources
-
-
-def filled(template: str, **values: str) -> str:
-    text = resources.files("torchfarm").joinpath("templates", template).read_text(encoding="utf-8")
-    return re.sub(r"@([A-Z]+)@", lambda found: values[found[1]], text)

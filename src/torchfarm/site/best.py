@@ -1,0 +1,97 @@
+"""The headline table of one target: the best combination for each line of the grid, and what else was seen there."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from torchfarm.facts.results.answer import Answer
+from torchfarm.facts.results.tested_install import against_metadata
+from torchfarm.facts.results.verdict import LABELS, SYMBOLS
+from torchfarm.facts.results.version_order import ABSENT, series, version_key
+from torchfarm.facts.stack import NUMPY
+from torchfarm.site.axes import Axes
+
+
+def best_lines(answers: list[Answer], axes: Axes) -> list[dict[str, str]]:
+    """Newest first, each by column name. A column may be empty throughout."""
+    groups: defaultdict[str, list[Answer]] = defaultdict(list)
+    for answer in answers:
+        if answer.cell.status == "ran":
+            groups[axes.heading(answer)].append(answer)
+    return [_line(groups[name], axes) for name in sorted(groups, key=version_key, reverse=True)]
+
+
+def _line(answers: list[Answer], axes: Axes) -> dict[str, str]:
+    packages = axes.packages[:3]
+    best = max(answers, key=lambda answer: _merit(answer, packages))
+    comparable = [answer for answer in answers if answer.evidence == best.evidence]
+    as_good = [answer for answer in comparable if _merit(answer, packages) == _merit(best, packages)]
+    plain = [answer for answer in comparable if not axes.is_special(answer)]
+
+    line = {name: best.version(name) for name in packages}
+    if NUMPY in axes.packages[3:]:
+        # An old torch works only with an old numpy, so the line would mislead without it.
+        majors = {_major(answer.version(NUMPY)) for answer in as_good}
+        line[NUMPY] = " or ".join(sorted(majors))
+    line["Python"] = _pythons(as_good)
+    line["Result"] = best.label
+    if against_metadata(best.cell):
+        line["Result"] += " (forced)"
+    if len(packages) > 1:
+        down, across = packages[:2]
+        line[f"Without {across}"] = _alone(best, plain, down, across)
+    line["Evidence"] = best.evidence
+    line["Notes"] = "; ".join(_notes(best, plain, packages))
+    return line
+
+
+def _merit(answer: Answer, packages: list[str]) -> tuple[object, ...]:
+    versions = [answer.version(name) for name in packages]
+    # The table is about the pair. How the first fares alone has a column of its own.
+    has_both = ABSENT not in versions[:2]
+    badness = list(LABELS).index(answer.verdict)
+    return has_both, -badness, not against_metadata(answer.cell), [version_key(version) for version in versions]
+
+
+def _alone(best: Answer, plain: list[Answer], down: str, across: str) -> str:
+    """How the best one's release of the first package fares without the second."""
+    by_verdict: defaultdict[str, list[Answer]] = defaultdict(list)
+    for answer in plain:
+        if answer.version(across) == ABSENT and answer.version(down) == best.version(down):
+            by_verdict[answer.verdict].append(answer)
+    phrases = []
+    for verdict, symbol in SYMBOLS.items():
+        if verdict in by_verdict:
+            phrases.append(f"{symbol} on {_pythons(by_verdict[verdict])}")
+    return "; ".join(phrases)
+
+
+def _notes(best: Answer, plain: list[Answer], packages: list[str]) -> Iterator[str]:
+    failing = dict.fromkeys(check.suite for check in best.faults if check.outcome == "reproduced")
+    if failing:
+        yield "fails as shipped: " + ", ".join(failing)
+    if len(packages) > 1:
+        down, across = packages[:2]
+        yield from _other_working_pairs(best, plain, down, across)
+
+
+def _other_working_pairs(best: Answer, plain: list[Answer], down: str, across: str) -> Iterator[str]:
+    partners: defaultdict[str, set[str]] = defaultdict(set)
+    for answer in plain:
+        if answer.verdict == "works" and answer.version(across) not in (ABSENT, best.version(across)):
+            partners[answer.version(down)].add(answer.version(across))
+    for release in sorted(partners, key=version_key, reverse=True):
+        note = "✓ " + ", ".join(sorted(partners[release], key=version_key))
+        if release != best.version(down):
+            note += f" with {down} {release}"
+        yield note
+
+
+def _major(version: str) -> str:
+    if not version[:1].isdigit():
+        return version
+    return version.partition(".")[0] + ".x"
+
+
+def _pythons(answers: list[Answer]) -> str:
+    pythons = {series(answer.version("python")) for answer in answers}
+    return ", ".join(sorted(pythons, key=version_key))

@@ -1,0 +1,80 @@
+"""The words and marks that the forms of the report share."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from torchfarm.facts.results.answer import Answer, tally
+from torchfarm.facts.results.index import Index
+from torchfarm.facts.results.verdict import LABELS, SYMBOLS, Verdict
+from torchfarm.site.topics import topics_of
+from torchfarm.support.text import counted
+
+CPU_CAVEAT = (
+    "A CPU run tests installing, importing and the code that runs without a GPU. "
+    "It cannot prove that CUDA kernels compile, launch or give the right numbers."
+)
+SIMULATION_CAVEAT = (
+    "A simulated GPU shows whether the real binaries choose, compile and launch their kernels. "
+    "It runs none, so it cannot show wrong numbers or speed."
+)
+
+
+def caveats(index: Index) -> Iterator[str]:
+    if not topics_of(index).has_gpus:
+        return
+    ran = [answer for answer in index.entries if answer.cell.status == "ran"]
+    if any(answer.method == "simulated" for answer in ran):
+        yield SIMULATION_CAVEAT
+    if any(not answer.on_gpu for answer in ran):
+        yield CPU_CAVEAT
+
+
+def mark(answer: Answer, symbols: Mapping[Verdict, str] = SYMBOLS) -> str:
+    """Brackets tell a simulated GPU from real hardware where there is no room for words."""
+    symbol = symbols[answer.verdict]
+    return f"({symbol})" if answer.method == "simulated" else symbol
+
+
+def legend(index: Index, symbols: Mapping[Verdict, str] = SYMBOLS) -> str:
+    meanings = ", ".join(f"{symbols[name]} {LABELS[name]}" for name in topics_of(index).verdicts)
+    return f"{meanings}. In brackets: on a simulated GPU. Without: on real hardware."
+
+
+def summary(answers: Iterable[Answer]) -> str:
+    parts = []
+    for name, count in tally(answers).items():
+        label = LABELS[name]
+        if count > 1:
+            label = label.replace("works", "work")
+        parts.append(f"{count} {label}")
+    return ", ".join(parts) or "nothing was run"
+
+
+def by_evidence(index: Index) -> dict[str, list[Answer]]:
+    """The standing answers, under "CPU", "simulated GPU" and "real GPU". No count may mix these."""
+    groups: dict[str, list[Answer]] = {"CPU": [], "simulated GPU": [], "real GPU": []}
+    for answer in index.standing():
+        if not answer.cell.is_refused:
+            groups[_kind_of_evidence(answer)].append(answer)
+    return {name: answers for name, answers in groups.items() if answers}
+
+
+def _kind_of_evidence(answer: Answer) -> str:
+    if not answer.target.is_gpu:
+        return "CPU"
+    # Only a simulated GPU is planned, so only its result can be missing.
+    return "real GPU" if answer.method == "real" else "simulated GPU"
+
+
+def totals(index: Index, as_of: str = "") -> str:
+    cells = counted(len(index.combinations), "cell") + as_of
+    if len(index.targets) == 1:
+        return f"{cells}: {summary(index.standing())}."
+    refused = sum(bool(combination.refusal) for combination in index.combinations.values())
+    if refused:
+        cells += f", {refused} not installable"
+    sentences = [f"{cells}."]
+    for evidence, answers in by_evidence(index).items():
+        targets = {answer.target for answer in answers}
+        place = "the CPU" if evidence == "CPU" else counted(len(targets), evidence)
+        sentences.append(f"On {place}: {summary(answers)}.")
+    return " ".join(sentences)

@@ -1,0 +1,223 @@
+"""The table in Markdown, for a README or a CI job's summary."""
+
+from torchfarm.facts.results.answer import Answer, newest_date, places
+from torchfarm.facts.results.index import Combination, Index
+from torchfarm.facts.results.nearest import candidates, nearest
+from torchfarm.facts.results.tested_install import against_metadata, install_command
+from torchfarm.facts.results.version_order import series
+from torchfarm.site.axes import Axes
+from torchfarm.site.best import best_lines
+from torchfarm.site.captions import caveats, legend, mark, totals
+from torchfarm.site.failures import Failure, failing, flaky, output_and_rerun
+from torchfarm.site.markdown_syntax import code_block, escaped, paragraphs, table
+from torchfarm.site.other_systems import SYSTEM_MARKS, SYSTEMS_CAVEAT, answer_on, systems_in, systems_legend
+from torchfarm.site.overview import overview
+from torchfarm.site.untested import untested_in_words
+from torchfarm.support.text import one_line
+
+_NOTES_LIMIT = 400
+_MESSAGE_LIMIT = 220
+_MOST_FAILURES = 20
+_OUTPUT_LINES = 10
+
+
+def markdown_report(index: Index, axes: Axes) -> str:
+    if index.project:
+        sections = [
+            f"## Compatibility of {escaped(index.project)}\n",
+            headline_section(index, axes),
+            _installing(index),
+            _every_cell(index),
+            _on_other_systems(index),
+            _failures("Failures", failing(index), index),
+            _failures("Flaky tests", flaky(index), index),
+        ]
+    else:
+        sections = ["## Compatibility\n", headline_section(index, axes), _every_cell(index), _on_other_systems(index)]
+    return paragraphs(sections)
+
+
+def headline_section(index: Index, axes: Axes) -> str:
+    """A line for each torch series: across the GPUs, or where there is one target, the best combination."""
+    date = newest_date(index.entries)
+    as_of = f", as of {date:%Y-%m-%d}" if date else ""
+    blocks = [totals(index, as_of) + "\n"]
+    if len(index.targets) > 1:
+        blocks.append(_across_targets(index, axes))
+    else:
+        blocks.append(_best(index, axes))
+    if limits := " ".join(caveats(index)):
+        blocks.append(f"{limits}\n")
+    if only_reported := untested_in_words(index.suites):
+        blocks.append(f"{escaped(only_reported)}\n")
+    return paragraphs(blocks)
+
+
+def _across_targets(index: Index, axes: Axes) -> str:
+    systems = systems_in(index)
+    header = [*axes.packages[:2], "Python"]
+    header += [target.full_title for target in index.targets]
+    header += [system.title for system in systems]
+
+    footnotes: dict[str, int] = {}
+    leading = [line.combination for line in overview(index, axes) if line.leads]
+    lines = []
+    for combination in leading:
+        line = _versions(combination.sample, axes)
+        line += [_mark_with_footnote(combination.on(target), footnotes) for target in index.targets]
+        line += [SYSTEM_MARKS[answer_on(combination, system).state] for system in systems]
+        lines.append(line)
+
+    blocks = [table(header, lines)]
+    if footnotes:
+        blocks.append(f"{legend(index)} A number gives the cause:\n")
+        blocks.append("".join(f"{number}. {escaped(cause)}\n" for cause, number in footnotes.items()))
+    else:
+        blocks.append(f"{legend(index)}\n")
+    if systems:
+        blocks.append(f"{systems_legend()} {SYSTEMS_CAVEAT}\n")
+    return paragraphs(blocks)
+
+
+def _mark_with_footnote(answer: Answer, footnotes: dict[str, int]) -> str:
+    """A new cause is added to `footnotes`."""
+    if not answer.causes or answer.verdict == "not-run":
+        return mark(answer)
+    number = footnotes.setdefault(answer.brief, len(footnotes) + 1)
+    return f"{mark(answer)} {number}"
+
+
+def _versions(sample: Answer, axes: Axes) -> list[str]:
+    """The columns of the grid's two packages and of Python."""
+    versions = [sample.version(name) for name in axes.packages[:2]]
+    remarks = [f"{name} {sample.version(name)}" for name in axes.further_pins(sample)]
+    if against_metadata(sample.cell):
+        remarks.append("forced")
+    if versions and remarks:
+        versions[-1] += f" ({', '.join(remarks)})"
+    return [*versions, series(sample.version("python"))]
+
+
+def _best(index: Index, axes: Axes) -> str:
+    lines = best_lines(list(index.standing()), axes)
+    if not lines or (index.project and not axes.packages):
+        return ""
+    header = []
+    for name in lines[0]:
+        if any(line[name] for line in lines):
+            header.append(name)
+    caption = f"The best result for each {axes.down}, and the Pythons on which it ran."
+    if len({line["Evidence"] for line in lines}) == 1:
+        header.remove("Evidence")
+        caption += f" Evidence for every line: {lines[0]['Evidence']}."
+    if "Notes" in header:
+        caption += " A note holds for at least one Python."
+    shown = []
+    for line in lines:
+        shown.append([line[name] for name in header])
+    return f"{escaped(caption)}\n\n{table(header, shown)}"
+
+
+def _installing(index: Index) -> str:
+    """For a project's users: the newest combination that works as shipped."""
+    offers = nearest(candidates(index, None), {})
+    if not offers or offers[0].verdict != "works":
+        return ""
+    best = offers[0].answer
+    python = series(best.version("python"))
+    command = one_line(install_command(best.cell, index.project, index.project_source))
+    caption = f"The newest combination that works on {places([best])}, for a new Python {python} environment:"
+    return f"{escaped(caption)}\n\n{code_block([command])}"
+
+
+def _every_cell(index: Index) -> str:
+    if len(index.targets) > 1:
+        cells = _cells_by_target(index)
+    elif index.project:
+        cells = _cells_of_a_project(index)
+    else:
+        cells = _cells_on_one_target(index)
+    return f"### Every cell\n\n{cells}"
+
+
+def _cells_on_one_target(index: Index) -> str:
+    lines = [[answer.cell.id, answer.label, answer.evidence, _notes(answer)] for answer in index.standing()]
+    return table(["Cell", "Result", "Evidence", "Notes"], lines)
+
+
+def _notes(answer: Answer) -> str:
+    lists = {
+        "failed": [check.full_name for check in answer.faults if check.outcome not in ("reproduced", "blocked")],
+        "flaky": [check.full_name for check in answer.cell.own_checks if check.flaky],
+        "reproduced": answer.reproduced,
+        "the simulator lacks": answer.gaps,
+    }
+    notes = []
+    if answer.reason:
+        notes.append(answer.reason)
+    for title, names in lists.items():
+        if names:
+            notes.append(f"{title}: {', '.join(names)}")
+    return one_line("; ".join(notes), _NOTES_LIMIT)
+
+
+def _cells_of_a_project(index: Index) -> str:
+    lines = []
+    for answer in index.standing():
+        notes = one_line(answer.reason or answer.brief, _NOTES_LIMIT)
+        lines.append([answer.cell.id, answer.label, answer.counts, answer.evidence, notes])
+    return table(["Cell", "Result", "Tests", "Evidence", "Notes"], lines)
+
+
+def _cells_by_target(index: Index) -> str:
+    first_target = index.targets[0]
+    header = ["Cell"]
+    header += [target.title for target in index.targets]
+    if index.project:
+        header.append(f"Tests on {first_target.title}")
+    header.append("Notes")
+
+    lines = []
+    for combination in index.combinations.values():
+        line = [combination.id]
+        line += [mark(combination.on(target)) for target in index.targets]
+        if index.project:
+            line.append(combination.on(first_target).counts)
+        line.append(_notes_by_target(combination))
+        lines.append(line)
+    return table(header, lines)
+
+
+def _notes_by_target(combination: Combination) -> str:
+    if combination.refusal:
+        return one_line(combination.refusal.reason, _NOTES_LIMIT)
+    groups: dict[str, list[Answer]] = {}
+    for answer in combination.answers.values():
+        if answer.brief:
+            groups.setdefault(answer.brief, []).append(answer)
+    notes = [f"on {places(answers)}: {brief}" for brief, answers in groups.items()]
+    return one_line("; ".join(notes), _NOTES_LIMIT)
+
+
+def _on_other_systems(index: Index) -> str:
+    systems = systems_in(index)
+    if not systems:
+        return ""
+    titles = [system.title for system in systems]
+    lines = []
+    for combination in index.combinations.values():
+        labels = [answer_on(combination, system).label for system in systems]
+        lines.append([combination.id, *labels])
+    return paragraphs(["### On other systems\n", f"{SYSTEMS_CAVEAT}\n", table(["Cell", *titles], lines)])
+
+
+def _failures(title: str, failures: list[Failure], index: Index) -> str:
+    if not failures:
+        return ""
+    blocks = [f"### {title}\n"]
+    for failure in failures[:_MOST_FAILURES]:
+        blocks.append(escaped(failure.in_words(_MESSAGE_LIMIT, index)) + "\n")
+        blocks.append(code_block(output_and_rerun(failure.check, _OUTPUT_LINES)))
+    if hidden := failures[_MOST_FAILURES:]:
+        blocks.append(f"And {len(hidden):,} more: see the report.\n")
+    return paragraphs(blocks)

@@ -1,0 +1,25 @@
+"""Builds XML elements. Text and attributes are escaped; `children` are elements already."""
+
+from collections.abc import Iterable
+from html import escape
+
+from torchfarm.support.text import printable
+
+DECLARATION = '<?xml version="1.0" encoding="utf-8"?>\n'
+
+
+def element(tag: str, text: str = "", children: Iterable[str] = (), /, **attributes: object) -> str:
+    """An underscore in an attribute's name stands for a hyphen, and a final one is dropped (`class_`)."""
+    opening = tag
+    for keyword, value in attributes.items():
+        name = keyword.rstrip("_").replace("_", "-")
+        opening += f' {name}="{_escaped(str(value))}"'
+    content = _escaped(text) + "".join(children)
+    return f"<{opening}>{content}</{tag}>"
+
+
+def _escaped(text: str) -> str:
+    # Most text is plain, and this test is quicker than the cleaning.
+    if text.isascii() and text.isprintable():
+        return escape(text)
+    return escape(printable(text))

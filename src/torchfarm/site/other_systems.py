@@ -1,0 +1,47 @@
+"""How a report shows the systems for which combinations were resolved, and not run."""
+
+from torchfarm.facts.reason import Kind
+from torchfarm.facts.results.index import Combination, Index
+from torchfarm.facts.results.installs_elsewhere import Installability, SystemAnswer, on_system, systems_of
+from torchfarm.facts.systems import System
+
+SYSTEMS_CAVEAT = (
+    "Cells run on Linux on x86-64 alone. "
+    "For the other systems the same versions were resolved, which shows only that their wheels exist and fit together."
+)
+SYSTEM_MARKS: dict[Installability, str] = {
+    "installs": "○",
+    "installs-in-part": "◌",
+    "does-not-install": "⊘",
+    "not-resolved": "?",
+}
+SYSTEM_LABELS: dict[Installability, str] = {
+    "installs": "installs, not run",
+    "installs-in-part": "installs in part, not run",
+    "does-not-install": "does not install",
+    "not-resolved": "not resolved",
+}
+
+
+def systems_in(index: Index) -> list[System]:
+    return systems_of(answer.cell for answer in index.entries)
+
+
+def answer_on(combination: Combination, system: System) -> SystemAnswer:
+    return on_system((answer.cell for answer in combination.entries), system)
+
+
+def in_brief(answer: SystemAnswer) -> str:
+    """It names no Python, so that several can share a tile."""
+    if answer.lacking:
+        return f"without {' and '.join(answer.lacking)}"
+    if answer.why is None:
+        return ""
+    if answer.why.kind == Kind.NO_WHEEL:
+        release = " ".join(filter(None, [answer.why.package, answer.why.version]))
+        return f"{release} has no such wheel"
+    return answer.why.brief or answer.reason
+
+
+def systems_legend() -> str:
+    return "; ".join(f"{SYSTEM_MARKS[state]} {label}" for state, label in SYSTEM_LABELS.items()) + "."

@@ -1,0 +1,151 @@
+"""index.html: one file that holds its styles, its script and its data, all but the releases' contents."""
+
+import base64
+import hashlib
+import json
+from pathlib import Path
+from string import Template
+from urllib.parse import urlencode
+
+from torchfarm.facts.contents.lookup import Contents
+from torchfarm.facts.results.answer import Answer, newest_date
+from torchfarm.facts.results.index import Index
+from torchfarm.facts.results.records import Transition
+from torchfarm.site.axes import Axes
+from torchfarm.site.captions import by_evidence, caveats
+from torchfarm.site.markup import element
+from torchfarm.site.payload import page_data
+from torchfarm.site.topics import topics_of
+from torchfarm.site.untested import untested_in_words
+from torchfarm.support.text import counted, one_line, printable
+
+_ASSETS = Path(__file__).parent / "assets"
+_NOTES_LIMIT = 200
+_STYLES = ("base", "verdicts", "gpus", "grid", "overview", "cell", "pages", "builds")
+# In this order: each uses only those before it, apart from calls made after the page has started.
+_SCRIPTS = (
+    "dom",
+    "data",
+    "route",
+    "gpus",
+    "systems",
+    "widgets",
+    "builds",
+    "tile",
+    "grid",
+    "overview",
+    "table",
+    "cell",
+    "nearest",
+    "fits",
+    "command",
+    "offers",
+    "picker",
+    "failures",
+    "tests",
+    "contents",
+    "names",
+    "paste",
+    "incidents",
+    "matching",
+    "mangling",
+    "lookups",
+    "diagnosis",
+    "search",
+    "changes",
+    "simulation",
+    "main",
+)
+
+
+def page_html(index: Index, axes: Axes, history: list[Transition], contents: Contents | None = None) -> str:
+    if index.project:
+        question = _question_about(index.project, axes)
+        tests_heading = element("th", "Tests", scope="col", class_="tests")
+    else:
+        question = _question(axes)
+        tests_heading = ""
+    limits = [*caveats(index), untested_in_words(index.suites)]
+    script = _script()
+    script_digest = hashlib.sha256(script.encode()).digest()
+    data = json.dumps(page_data(index, axes, history, contents), separators=(",", ":"))
+    return Template(_asset("page.html")).substitute(
+        title=element("title", f"{question} · torchfarm"),
+        brand=element("a", index.project or "torchfarm", class_="brand", href="#"),
+        heading=element("h1", question),
+        tests_heading=tests_heading,
+        scope=_scope(index),
+        caveat="".join(element("p", words, class_="caveat") for words in limits if words),
+        rows="\n".join(_table_row(answer, index) for answer in index.entries),
+        style="\n".join(_asset(f"css/{name}.css") for name in _STYLES),
+        script=script,
+        script_hash=base64.b64encode(script_digest).decode(),
+        # With no "<" in it, the data cannot end its script element.
+        data=data.replace("<", "\\u003c"),
+    )
+
+
+def _script() -> str:
+    """One block, so that the files share their names and none becomes a global."""
+    sources = "\n".join(_asset(f"js/{name}.js") for name in _SCRIPTS)
+    return '"use strict";\n{\n' + sources + "}\n"
+
+
+def _asset(name: str) -> str:
+    return (_ASSETS / name).read_text(encoding="utf-8")
+
+
+def _question(axes: Axes) -> str:
+    if not axes.packages:
+        return "Which Pythons work?"
+    names = axes.packages[:3]
+    if len(names) == 1:
+        names = ["Python", *names]
+    return f"Which {_listed(names)} work together?"
+
+
+def _question_about(project: str, axes: Axes) -> str:
+    if not axes.packages:
+        return f"Which Pythons does {project} work with?"
+    names = ["Python", *axes.packages[:3]]
+    return f"Which {_listed(names)} does {project} work with?"
+
+
+def _listed(names: list[str]) -> str:
+    *first, last = names
+    return ", ".join(first) + f" and {last}"
+
+
+def _scope(index: Index) -> str:
+    tested: set[str] = set()
+    on_gpus = []
+    for evidence, answers in by_evidence(index).items():
+        cells = {answer.cell.id for answer in answers if answer.cell.status == "ran"}
+        tested |= cells
+        if cells and evidence != "CPU":
+            on_gpus.append(f"{len(cells):,} on a {evidence}")
+
+    words = f"{len(tested):,} of {counted(len(index.combinations), 'combination')} installed and tested"
+    if tested and topics_of(index).has_gpus:
+        words += ", " + (" and ".join(on_gpus) or "none of them on a GPU")
+    words += "."
+    if date := newest_date(index.entries):
+        words += f" Last measured on <time>{date:%Y-%m-%d}</time>."
+    return words
+
+
+def _table_row(answer: Answer, index: Index) -> str:
+    fragment = urlencode({"cell": printable(answer.address)})
+    link = element("a", answer.cell.id, href=f"#{fragment}")
+    pill = element("span", answer.label, class_=f"pill {answer.verdict} {answer.method or ''}")
+    evidence = answer.evidence
+    if not evidence and answer.target.is_gpu:
+        evidence = answer.target.title
+    date = f"{answer.cell.date:%Y-%m-%d}" if answer.cell.date else ""
+    notes = answer.reason or "; ".join(cause.brief for cause in answer.causes)
+
+    columns = [element("th", "", [link], scope="row"), element("td", "", [pill])]
+    if index.project:
+        columns.append(element("td", answer.counts))
+    columns += [element("td", evidence), element("td", date), element("td", one_line(notes, _NOTES_LIMIT))]
+    return element("tr", "", columns)

@@ -1,0 +1,300 @@
+"""The index, as the page's script reads it. What results share (texts, checks, set-ups) is stored once and numbered."""
+
+import json
+import shlex
+from collections.abc import Hashable
+from typing import Any
+
+from torchfarm.facts.contents.lookup import Contents
+from torchfarm.facts.contents.zip_file import Archive
+from torchfarm.facts.dockerfile import standalone_dockerfile
+from torchfarm.facts.gpus.architectures import ARCHITECTURES
+from torchfarm.facts.gpus.cards import CARDS
+from torchfarm.facts.results import nearest
+from torchfarm.facts.results.answer import Answer, address
+from torchfarm.facts.results.index import NOT_TRIED, Combination, Index
+from torchfarm.facts.results.own_tests import error_of, is_project_test, name_of
+from torchfarm.facts.results.records import CellResult, Check, Transition
+from torchfarm.facts.results.targets import CPU, Target
+from torchfarm.facts.results.tested_install import GETTING_ANYATTN, against_metadata, install_command
+from torchfarm.facts.results.verdict import LABELS, SYMBOLS, USABLE
+from torchfarm.facts.results.version_order import version_key
+from torchfarm.facts.stack import IMPORTED_DIRECTLY, RELEASED_WITH_TORCH
+from torchfarm.facts.systems import SYSTEMS, System
+from torchfarm.site.axes import Axes
+from torchfarm.site.builds_payload import builds_data
+from torchfarm.site.captions import CPU_CAVEAT, SIMULATION_CAVEAT
+from torchfarm.site.contents_files import contents_data
+from torchfarm.site.fits import Fits
+from torchfarm.site.other_systems import SYSTEM_LABELS, SYSTEM_MARKS, SYSTEMS_CAVEAT, answer_on, in_brief, systems_in
+from torchfarm.site.overview import overview
+from torchfarm.site.search_rules import knowledge_data, search_rules
+from torchfarm.site.topics import Topics, topics_of
+from torchfarm.site.untested import NOT_REPRODUCED, ONLY_REPORTED
+from torchfarm.support.text import printable
+
+ANY_TARGET = "all"
+
+
+class _Numbering(dict[Hashable, int]):
+    """Looking up a new value gives it the next number."""
+
+    def __missing__(self, value: Hashable) -> int:
+        self[value] = len(self)
+        return self[value]
+
+
+def page_data(index: Index, axes: Axes, history: list[Transition], contents: Contents | None = None) -> dict[str, Any]:
+    contents = contents or Contents(Archive())
+    topics = topics_of(index)
+    companions = _companions(index)
+    packages = ["python", *axes.packages, *companions]
+    for knowledge in index.suites.values():
+        packages += knowledge.packages
+
+    # These three fill the packer's tables of set-ups, checks and texts.
+    packer = _Packer(index, axes, list(dict.fromkeys(packages)))
+    cells = [packer.cell(answer) for answer in index.entries]
+    combinations = [packer.combination(each) for each in index.combinations.values()]
+    keepable = [*axes.packages, *companions]
+    fits = Fits(index, contents, keepable, packer.answer_numbers, packer.text_number).data()
+
+    return {
+        "project": index.project and printable(index.project),
+        "hasGpus": topics.has_gpus,
+        "verdicts": [_legend_entry(name, LABELS[name], SYMBOLS[name]) for name in topics.verdicts],
+        "words": _words(topics),
+        "axes": axes.packages,
+        "companions": companions,
+        "systems": _systems(resolved=packer.systems),
+        "installability": [_legend_entry(name, label, SYSTEM_MARKS[name]) for name, label in SYSTEM_LABELS.items()],
+        "builds": builds_data(index, contents),
+        "contents": contents_data(contents),
+        "headings": packer.headings(),
+        "versions": {name: packer.versions_of(name) for name in packer.packages},
+        "targets": _targets(index),
+        "cards": {card: "sm_" + capability.replace(".", "") for card, capability in CARDS.items()},
+        "cells": cells,
+        "setups": packer.setups,
+        "combinations": combinations,
+        "overview": [{"id": line.combination.id, "leads": line.leads} for line in overview(index, axes)],
+        "nearest": packer.ranking(),
+        "fits": fits,
+        "checks": list(packer.checks),
+        "texts": packer.printable_texts(),
+        "suites": [knowledge_data(name, knowledge) for name, knowledge in index.suites.items()],
+        "search": search_rules(with_general_ones=not index.project),
+        "history": [_change(change) for change in history],
+    }
+
+
+def _companions(index: Index) -> list[str]:
+    installed: set[str] = set()
+    for answer in index.entries:
+        installed.update(answer.cell.installed)
+    return [name for name in RELEASED_WITH_TORCH if name in installed]
+
+
+def _legend_entry(name: str, label: str, symbol: str) -> dict[str, str]:
+    return {"name": name, "label": label, "symbol": symbol}
+
+
+def _words(topics: Topics) -> dict[str, str]:
+    words = {
+        "notTried": NOT_TRIED,
+        "notReproduced": NOT_REPRODUCED,
+        "onlyReported": ONLY_REPORTED,
+        "resolved": SYSTEMS_CAVEAT,
+    }
+    if topics.has_anyattn:
+        words["anyattn"] = GETTING_ANYATTN
+    if topics.has_gpus:
+        words["cpu"] = CPU_CAVEAT
+        words["simulated"] = SIMULATION_CAVEAT
+    return words
+
+
+def _systems(resolved: list[System]) -> list[dict[str, Any]]:
+    return [{"name": name, "title": system.title, "resolved": system in resolved} for name, system in SYSTEMS.items()]
+
+
+def _change(change: Transition) -> dict[str, Any]:
+    return change.model_dump(mode="json") | {"address": address(change.cell, change.device)}
+
+
+def _targets(index: Index) -> list[dict[str, Any]]:
+    """A reader's GPU is offered even where nothing ran on it."""
+    offered = sorted({CPU, *map(Target, ARCHITECTURES), *index.targets}, key=lambda target: target.order)
+    return [
+        {"name": target.name, "title": target.title, "cards": target.cards, "tried": target in index.targets}
+        for target in offered
+    ]
+
+
+class _Packer:
+    """Writes answers as JSON, and keeps the tables that their numbers refer to."""
+
+    def __init__(self, index: Index, axes: Axes, packages: list[str]) -> None:
+        self.index = index
+        self.axes = axes
+        self.packages = packages
+        self.systems = systems_in(index)
+        self.answer_numbers = {answer: number for number, answer in enumerate(index.entries)}
+        self.texts = _Numbering({None: 0})
+        self.checks = _Numbering()
+        self.setups: list[dict[str, Any]] = []
+        self.setup_numbers = _Numbering()
+
+    def text_number(self, text: str | None) -> int:
+        return self.texts[text]
+
+    def printable_texts(self) -> list[str | None]:
+        return [printable(text) if isinstance(text, str) else None for text in self.texts]
+
+    def headings(self) -> list[str]:
+        return sorted({setup["heading"] for setup in self.setups}, key=version_key)
+
+    def versions_of(self, package: str) -> list[str]:
+        return sorted({setup["versions"][package] for setup in self.setups}, key=version_key)
+
+    def cell(self, answer: Answer) -> dict[str, Any]:
+        """Empty fields are left out."""
+        cell = answer.cell
+        setup = self._setup_number(answer)
+        fault_ids = {id(check) for check in answer.faults}
+        why = None
+        if answer.has_result and cell.why:
+            why = cell.why.model_dump(mode="json", exclude_none=True)
+        fields = {
+            "address": answer.address,
+            "target": answer.target.name,
+            "method": answer.method,
+            "verdict": answer.verdict,
+            "status": cell.status if answer.has_result else "missing",
+            "evidence": answer.evidence,
+            "device": answer.on_gpu and cell.device_name,
+            "onGpu": answer.on_gpu,
+            "driver": cell.gpu and cell.gpu.driver,
+            "surprise": answer.surprise,
+            "reason": printable(answer.reason),
+            "why": why,
+            "brief": printable(answer.brief),
+            "counts": answer.counts,
+            "causes": [[cause.suite, cause.is_known, self.texts[cause.brief]] for cause in answer.causes],
+            "rerunError": cell.rerun_error,
+            "date": cell.date and f"{cell.date:%Y-%m-%d}",
+            "stages": {stage: f"{seconds:.1f} s" for stage, seconds in cell.stages.items()},
+            "checks": [self._check_number(check, id(check) in fault_ids) for check in cell.checks],
+            "rerun": self.texts[_rerun_command(answer)],
+            "log": self.texts[cell.log],
+        }
+        filled = {name: value for name, value in fields.items() if value}
+        return {"setup": setup, **filled}
+
+    def combination(self, combination: Combination) -> dict[str, Any]:
+        return {
+            "sample": self.answer_numbers[combination.sample],
+            "refused": bool(combination.refusal),
+            "answers": [self.answer_numbers[answer] for answer in combination.answers.values()],
+            "systems": [self._on_system(combination, system) for system in self.systems],
+        }
+
+    def _on_system(self, combination: Combination, system: System) -> list[object]:
+        """In the order that systems.js unpacks."""
+        answer = answer_on(combination, system)
+        packages = [self.texts[f"{name} {version}"] for name, version in sorted(answer.packages.items())]
+        label = self.texts[answer.label]
+        reason = self.texts[answer.reason]
+        brief = self.texts[in_brief(answer)]
+        return [answer.state, label, reason, brief, packages]
+
+    def ranking(self) -> dict[str, Any]:
+        """All of `nearest` that does not depend on what the reader types."""
+        candidates = {ANY_TARGET: self._candidates(None)}
+        for target in self.index.targets:
+            candidates[target.name] = self._candidates(target)
+        return {
+            "costs": list(nearest.COSTS.items()),
+            "importedDirectly": IMPORTED_DIRECTLY,
+            "compared": nearest.COMPARED,
+            "usable": USABLE,
+            "candidates": candidates,
+        }
+
+    def _candidates(self, target: Target | None) -> list[list[int]]:
+        found = nearest.candidates(self.index, target)
+        return [[self.answer_numbers[each.answer], each.awkward, each.fails_on_every_gpu] for each in found]
+
+    def _setup_number(self, answer: Answer) -> int:
+        """A cell is installed once for all its GPUs."""
+        cell = answer.cell
+        setup = {
+            "id": cell.id,
+            "forced": against_metadata(cell),
+            "special": self.axes.is_special(answer),
+            "asOf": cell.as_of and cell.as_of.isoformat(),
+            "backend": cell.backend,
+            "heading": self.axes.heading(answer),
+            "requested": cell.requested,
+            "versions": {name: answer.version(name) for name in self.packages},
+            "installed": [[self.texts[name], self.texts[version]] for name, version in cell.installed.items()],
+            "install": self.texts[install_command(cell, self.index.project, self.index.project_source)],
+        }
+        number = self.setup_numbers[json.dumps(setup), cell.lock]
+        is_new = number == len(self.setups)
+        if is_new:
+            self.setups.append(setup | self._lock(cell))
+        return number
+
+    def _lock(self, cell: CellResult) -> dict[str, Any]:
+        if cell.lock is None:
+            return {"lock": [], "dockerfile": self.texts[None]}
+        lines = cell.lock.as_requirements().splitlines()
+        return {
+            "lock": [self.texts[line] for line in lines],
+            "dockerfile": self.texts[standalone_dockerfile(cell.lock)],
+        }
+
+    def _check_number(self, check: Check, is_fault: bool) -> int:
+        own_name = None
+        error = None
+        if self.index.project:
+            if is_project_test(check, self.index.suites):
+                own_name = name_of(check)
+            if is_fault or check.flaky:
+                error = error_of(check)
+        # In the order that data.js unpacks.
+        fields = (
+            check.suite,
+            check.test,
+            check.role,
+            check.outcome,
+            is_fault,
+            check.shapes_only,
+            bool(check.ran_on),
+            check.flaky,
+            self.texts[own_name],
+            self.texts[error],
+            self.texts[check.stand_in],
+            self.texts[check.kernel],
+            self.texts[check.simulator_gap],
+            self.texts[check.message],
+            self.texts[check.traceback],
+            self.texts[check.output],
+            self.texts[check.rerun],
+        )
+        return self.checks[fields]
+
+
+def _rerun_command(answer: Answer) -> str:
+    cell = answer.cell
+    if cell.backend == "existing":
+        command = ["torchfarm", "check"]
+    else:
+        command = ["torchfarm", "run"]
+        if cell.profile:
+            command += ["--profile", cell.profile]
+        command += ["--cell", cell.id]
+    if answer.method == "simulated":
+        command += ["--simulate-gpu", answer.target.name]
+    return shlex.join(command)

@@ -1,0 +1,216 @@
+"""The table at the end of a run: a line for each cell, and a column for each target."""
+
+import textwrap
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+
+from rich.console import Console
+from rich.text import Text
+
+from torchfarm.facts.results.answer import Answer
+from torchfarm.facts.results.index import Combination, Index, index_of
+from torchfarm.facts.results.records import Results
+from torchfarm.facts.results.targets import CPU, Target
+from torchfarm.facts.results.verdict import LABELS, SYMBOLS, Verdict
+from torchfarm.site.captions import caveats, legend, mark, totals
+from torchfarm.site.table_notes import Note, alarms, commonest_causes, details_of
+from torchfarm.site.topics import topics_of
+from torchfarm.site.untested import untested_in_words
+from torchfarm.support.text import one_line
+
+_STYLES: dict[Verdict, str] = {
+    "works": "green",
+    "works-with-anyattn": "yellow",
+    "broken": "red",
+    "not-installable": "magenta",
+    "not-run": "dim",
+}
+_ASCII_SYMBOLS: dict[Verdict, str] = {
+    "works": "+",
+    "works-with-anyattn": "~",
+    "broken": "x",
+    "not-installable": "/",
+    "not-run": "?",
+}
+_MARK_WIDTH = len("(✓) ")
+_GAP = 2
+_SHORTEST_REMARK = 16
+_NARROWEST_NOTE = 24
+
+
+def print_table(results: Results, details: bool = False) -> None:
+    console = Console(highlight=False)
+    index = index_of(results)
+    symbols = SYMBOLS if console.encoding.startswith("utf") else _ASCII_SYMBOLS
+    table = _laid_out(index, console.width, symbols)
+    text = Text("\n").join([*table.lines(), *_ending(index, table, details)])
+    # Replacing keeps the length, so the styles stay in place.
+    text.plain = text.plain.encode(console.encoding, "replace").decode(console.encoding)
+    console.print(text, soft_wrap=True)
+
+
+@dataclass(frozen=True)
+class _Table:
+    index: Index
+    width: int
+    symbols: Mapping[Verdict, str]
+    id_width: int
+    titles: dict[Target, str]
+    """Each as wide as its column. Empty where there is one target, whose verdicts are spelt out."""
+    titles_are_short: bool
+    counts_width: int
+    """Of the column that counts a project's tests, where there is one target."""
+    verdict_width: int
+
+    def lines(self) -> Iterator[Text]:
+        yield from self._header()
+        for combination in self.index.combinations.values():
+            name = one_line(combination.id)
+            if len(name) + _GAP > self.id_width:
+                # An id is copied into commands, so it is never cut or folded.
+                yield Text(name, "bold")
+                name = ""
+            line = Text()
+            line.append(name.ljust(self.id_width), "bold")
+            if self.titles and not combination.refusal:
+                self._add_marks(line, combination)
+            else:
+                self._add_verdict(line, combination.on(self.index.targets[0]))
+            line.rstrip()
+            yield line
+
+    def _header(self) -> Iterator[Text]:
+        if self.titles_are_short:
+            cpu_width = len(self.titles.get(CPU, ""))
+            yield Text(" " * (self.id_width + cpu_width) + "GPU, sm_", "bold")
+        header = "cell".ljust(self.id_width)
+        if self.titles:
+            header += "".join(self.titles.values())
+        else:
+            header += "result".ljust(self.verdict_width) + self._counts_column("tests") + "evidence"
+        header = header.rstrip()
+        yield Text(header, "bold")
+        yield Text("-" * len(header), "dim")
+
+    def _counts_column(self, words: str) -> str:
+        if not self.counts_width:
+            return ""
+        return words.ljust(self.counts_width)
+
+    def _add_verdict(self, line: Text, answer: Answer) -> None:
+        """One answer, spelt out."""
+        label = f"{self.symbols[answer.verdict]} {LABELS[answer.verdict]}"
+        line.append(label.ljust(self.verdict_width), _STYLES[answer.verdict])
+        if answer.evidence:
+            line.append(self._counts_column(answer.counts))
+            line.append(f"{one_line(answer.evidence)}  ")
+        room = self.width - len(line)
+        if room >= _SHORTEST_REMARK:
+            line.append(one_line(answer.brief, room), "dim")
+
+    def _add_marks(self, line: Text, combination: Combination) -> None:
+        """A mark under each target, then as many of the counts and causes as fit."""
+        answers = [combination.on(target) for target in self.index.targets]
+        for answer in answers:
+            was_meant = answer.target in combination.answers
+            shown = mark(answer, self.symbols) if was_meant else "."
+            line.append(_centred(shown, len(self.titles[answer.target])), _STYLES[answer.verdict])
+        line.append(" ")
+        first = answers[0]
+        counts = f"{first.target.title}: {first.counts}"
+        if first.counts and len(line) + len(counts) + _GAP <= self.width:
+            line.append(one_line(counts) + " " * _GAP)
+        line.append(_causes_that_fit(answers, self.width - len(line)), "dim")
+
+
+def _laid_out(index: Index, width: int, symbols: Mapping[Verdict, str]) -> _Table:
+    widest_id = _longest(["cell", *index.combinations]) + _GAP
+    verdict_width = _longest(f"{SYMBOLS[name]} {LABELS[name]}" for name in topics_of(index).verdicts) + _GAP
+    titles = {}
+    titles_are_short = False
+    counts_width = 0
+    if len(index.targets) == 1:
+        if longest_counts := _longest(answer.counts for answer in index.entries):
+            counts_width = longest_counts + _GAP
+        evidence_width = _longest(answer.evidence for answer in index.entries)
+        beside_the_id = verdict_width + counts_width + evidence_width
+    else:
+        titles = _titles(index.targets)
+        titles_are_short = widest_id + _total_width(titles) > width
+        if titles_are_short:
+            titles = _titles(index.targets, without="sm_")
+        beside_the_id = max(_total_width(titles), verdict_width)
+    id_width = max(len("cell") + _GAP, min(widest_id, width - beside_the_id))
+    return _Table(index, width, symbols, id_width, titles, titles_are_short, counts_width, verdict_width)
+
+
+def _longest(texts: Iterable[str]) -> int:
+    return max(map(len, texts), default=0)
+
+
+def _total_width(titles: Mapping[Target, str]) -> int:
+    return sum(map(len, titles.values()))
+
+
+def _titles(targets: list[Target], without: str = "") -> dict[Target, str]:
+    titles = {}
+    for target in targets:
+        title = one_line(target.title).removeprefix(without)
+        titles[target] = _centred(title, _MARK_WIDTH)
+    return titles
+
+
+def _centred(text: str, column_width: int) -> str:
+    """A column ends in a space, even where its text is too long for it."""
+    return f"{text:^{column_width - 1}} "
+
+
+def _causes_that_fit(answers: list[Answer], room: int) -> str:
+    """Those of what is broken come first."""
+    failing = [answer for answer in answers if answer.verdict in ("broken", "works-with-anyattn")]
+    failing.sort(key=lambda answer: answer.verdict != "broken")
+    briefs = list(dict.fromkeys(one_line(answer.brief) for answer in failing))
+    while briefs and len("; ".join(briefs)) > room:
+        briefs.pop()
+    return "; ".join(briefs)
+
+
+def _ending(index: Index, table: _Table, details: bool) -> Iterator[Text]:
+    notes = []
+    if table.titles:
+        notes.append(Note(f"{legend(index, table.symbols)} A dot: not tried there.", "dim"))
+        notes += commonest_causes(index, table.symbols)
+    listed = list(details_of(index)) if details else list(alarms(index))
+    if listed:
+        notes += [Note(""), *listed]
+    total = totals(index)
+    if index.project:
+        total = f"{index.project}, {total}"
+    notes += [Note(""), Note(total, "bold")]
+    closing = list(caveats(index))
+    if only_reported := untested_in_words(index.suites):
+        closing.append(only_reported)
+    if not details and index.combinations:
+        closing.append("--details says what each cell showed.")
+    if closing:
+        notes.append(Note(" ".join(closing), "dim"))
+    yield from _wrapped(notes, table.width)
+
+
+def _wrapped(notes: Iterable[Note], width: int) -> Iterator[Text]:
+    for note in notes:
+        indent = " " * note.indent
+        if note.is_verbatim:
+            yield Text(indent + note.text, note.style)
+            continue
+        hanging_indent = indent + "  " if indent else ""
+        lines = textwrap.wrap(
+            one_line(note.text),
+            max(width, _NARROWEST_NOTE),
+            initial_indent=indent,
+            subsequent_indent=hanging_indent,
+            break_on_hyphens=False,
+            break_long_words=False,
+        )
+        for line in lines or [""]:
+            yield Text(line, note.style)

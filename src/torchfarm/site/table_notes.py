@@ -1,0 +1,145 @@
+"""What the terminal says under its table."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from torchfarm.facts.results.answer import Answer, places
+from torchfarm.facts.results.index import Index
+from torchfarm.facts.results.records import Check
+from torchfarm.facts.results.verdict import LABELS, Verdict
+from torchfarm.site.failures import Failure, check_in_words, failing, flaky, output_and_rerun, where
+from torchfarm.support.text import counted, one_line
+
+_MESSAGE_LIMIT = 220
+_BRIEF_MESSAGE_LIMIT = 120
+_MOST_FAILURES = 8
+_MOST_CAUSES = 6
+_OUTPUT_LINES = 10
+_BRIEF_OUTPUT_LINES = 5
+_INDENT = 2
+_DETAIL_INDENT = 4
+
+
+class Note(NamedTuple):
+    text: str
+    style: str = ""
+    indent: int = 0
+    is_verbatim: bool = False
+    """Output keeps its spaces, and a command is copied, so neither is wrapped."""
+
+
+def alarms(index: Index) -> Iterator[Note]:
+    """What fails the run, and the farm's own errors. Each is said once, however many results have it."""
+    yield from _at_most_a_few([_in_brief(each, index) for each in failing(index)], "failure")
+    yield from _at_most_a_few([_in_brief(each, index) for each in flaky(index)], "flaky test")
+    yield from _at_most_a_few([[note] for note in _farm_errors(index)], "error")
+
+
+def _farm_errors(index: Index) -> Iterator[Note]:
+    by_reason: dict[str, list[Answer]] = {}
+    for answer in index.entries:
+        if answer.cell.status == "error" and answer.has_result:
+            by_reason.setdefault(answer.reason, []).append(answer)
+        if answer.cell.rerun_error:
+            by_reason.setdefault(_outlived(answer.cell.rerun_error), []).append(answer)
+    for reason, answers in by_reason.items():
+        yield Note(f"{one_line(reason, _MESSAGE_LIMIT)} ({where(answers)})", "yellow", _INDENT)
+
+
+def _in_brief(failure: Failure, index: Index) -> list[Note]:
+    words = failure.in_words(_BRIEF_MESSAGE_LIMIT, index)
+    return _with_output(words, failure.check, _BRIEF_OUTPUT_LINES, _INDENT)
+
+
+def _with_output(words: str, check: Check, most_lines: int, indent: int) -> list[Note]:
+    style = "yellow" if check.flaky else "red"
+    notes = [Note(words, style, indent)]
+    for line in output_and_rerun(check, most_lines):
+        notes.append(Note(line, "dim", indent + _INDENT, is_verbatim=True))
+    return notes
+
+
+def commonest_causes(index: Index, symbols: Mapping[Verdict, str]) -> Iterator[Note]:
+    """A wide table has no room for them beside its marks."""
+    for verdict in ("broken", "works-with-anyattn"):
+        counts = Counter(answer.brief for answer in index.standing() if answer.verdict == verdict)
+        causes = [f"{brief} ({count})" for brief, count in counts.most_common(_MOST_CAUSES)]
+        if len(counts) > _MOST_CAUSES:
+            causes.append(f"and {len(counts) - _MOST_CAUSES} more")
+        if causes:
+            yield Note(f"Causes of {symbols[verdict]}: {'; '.join(causes)}.")
+
+
+def details_of(index: Index) -> Iterator[Note]:
+    """Targets that showed the same share their lines."""
+    for combination in index.combinations.values():
+        groups: dict[tuple[str, tuple[Note, ...]], list[Answer]] = {}
+        for answer in combination.entries:
+            notes = tuple(_details(answer, index))
+            if notes:
+                groups.setdefault((LABELS[answer.verdict], notes), []).append(answer)
+        if groups:
+            yield Note(combination.id, "bold")
+        for (label, notes), answers in groups.items():
+            if answers[0].cell.is_refused:
+                yield Note(label, indent=_INDENT)
+            else:
+                yield Note(f"{label} on {places(answers)}", indent=_INDENT)
+            yield from notes
+
+
+def _details(answer: Answer, index: Index) -> Iterator[Note]:
+    cell = answer.cell
+    if answer.counts:
+        yield Note(answer.counts, indent=_DETAIL_INDENT)
+    if answer.reason:
+        yield Note(one_line(answer.reason, _MESSAGE_LIMIT), indent=_DETAIL_INDENT)
+    if cell.rerun_error:
+        yield Note(one_line(_outlived(cell.rerun_error), _MESSAGE_LIMIT), "yellow", _DETAIL_INDENT)
+    known = [cause.brief for cause in answer.causes if cause.is_known]
+    if known:
+        yield Note(f"cause: {'; '.join(known)}", indent=_DETAIL_INDENT)
+    faults = [check for check in answer.faults if check.outcome not in ("reproduced", "blocked")]
+    faults.sort(key=lambda check: not check.fails_the_run)
+    yield from _at_most_a_few([_in_detail(check, index) for check in faults], "failure")
+    flaky_checks = [check for check in cell.own_checks if check.flaky]
+    yield from _at_most_a_few([_in_detail(check, index) for check in flaky_checks], "flaky test")
+    yield from _dim_remarks(answer)
+
+
+def _dim_remarks(answer: Answer) -> Iterator[Note]:
+    checks = answer.cell.checks
+    unanswered = [check for check in checks if check.outcome == "needs-gpu" and not check.simulator_gap]
+    needs_a_gpu = "needs a real GPU" if answer.on_gpu else "needs a GPU"
+    lists = {
+        "reproduced": answer.reproduced,
+        "fix blocked": [check.suite for check in answer.faults if check.outcome == "blocked"],
+        needs_a_gpu: [check.suite for check in unanswered],
+        "the simulator lacks": answer.gaps,
+    }
+    for title, names in lists.items():
+        if names:
+            yield Note(f"{title}: {', '.join(dict.fromkeys(names))}", "dim", _DETAIL_INDENT)
+    if any(check.shapes_only for check in checks):
+        yield Note("shapes and dtypes were checked, and no numbers", "dim", _DETAIL_INDENT)
+
+
+def _in_detail(check: Check, index: Index) -> list[Note]:
+    words = check_in_words(check, _MESSAGE_LIMIT, index)
+    if check.fails_the_run or check.flaky:
+        return _with_output(words, check, _OUTPUT_LINES, _DETAIL_INDENT)
+    return [Note(words, indent=_DETAIL_INDENT)]
+
+
+def _at_most_a_few(items: list[list[Note]], noun: str) -> Iterator[Note]:
+    for notes in items[:_MOST_FAILURES]:
+        yield from notes
+    if hidden := items[_MOST_FAILURES:]:
+        more = counted(len(hidden), f"more {noun}")
+        next_note = hidden[0][0]
+        yield next_note._replace(text=f"and {more}: see the report")
+
+
+def _outlived(error: str) -> str:
+    return f"an earlier result, since the rerun failed: {error}"

@@ -1,0 +1,1 @@
+"""Plumbing that knows nothing of torch: errors, files, processes, YAML and secrets."""

@@ -1,0 +1,108 @@
+"""The folder in which the farm keeps its state, and one run's scratch space in it."""
+
+import os
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+from torchfarm.support.files import digest, remove_tree, temporary_folder
+
+try:
+    import fcntl
+
+    HAS_LOCKS = True
+except ImportError:  # Windows only resolves. That writes each file whole, and removes nothing of another run's.
+    HAS_LOCKS = False
+
+_KEPT_UNUSED = timedelta(days=30)
+
+
+class Home:
+    def __init__(self) -> None:
+        chosen = Path(os.environ.get("TORCHFARM_HOME") or user_cache_path("torchfarm")).expanduser().resolve()
+        # A folder of our own, so that `clean` is safe whatever else TORCHFARM_HOME holds.
+        self.root = chosen / "farm-1"
+        self.name = digest(str(self.root))[:8]
+        self.locks = self.root / "locks"
+        self.sizes = self.root / "sizes"
+        self.results = self.root / "results"
+        self.pythons = self.root / "pythons"
+        self.built = self.root / "built"
+        self.seals = self.root / "seals"
+        self.bytecode = self.root / "bytecode"
+        self.downloads = self.root / "downloads"
+        self.logs = self.root / "logs"
+        self.runs = self.root / "runs"
+        self.own_uv_cache = self.root / "uv"
+        self.uv_cache = Path(os.environ.get("UV_CACHE_DIR") or self.own_uv_cache).expanduser().resolve()
+
+    @contextmanager
+    def locked(self, name: str, shared: bool = False, wait: bool = True) -> Iterator[None]:
+        """Holds between threads and between runs, and ends with the process. BlockingIOError if it would wait."""
+        path = self.root / "guards" / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("ab") as file:
+            if HAS_LOCKS:
+                operation = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
+                if not wait:
+                    operation |= fcntl.LOCK_NB
+                fcntl.flock(file, operation)
+            yield
+
+    @contextmanager
+    def scratch(self) -> Iterator[Path]:
+        """A folder for one run. What a killed run left behind is removed by the next."""
+        if not HAS_LOCKS:
+            self.runs.mkdir(parents=True, exist_ok=True)
+            with temporary_folder(self.runs) as folder:
+                yield folder
+            return
+        with self.locked("in-use", shared=True):
+            self.runs.mkdir(exist_ok=True)
+            with self.locked("runs"):
+                self._tidy()
+                folder = Path(tempfile.mkdtemp(dir=self.runs))
+                claim = _claim(folder)
+            try:
+                yield folder
+            finally:
+                remove_tree(folder)
+                os.close(claim)
+
+    def _tidy(self) -> None:
+        self._remove_abandoned_runs()
+        is_another_running = any(self.runs.iterdir())
+        if not is_another_running:
+            self._remove_partial_downloads()
+            self._remove_unused_entries()
+
+    def _remove_abandoned_runs(self) -> None:
+        for folder in self.runs.iterdir():
+            with suppress(BlockingIOError, FileNotFoundError):
+                os.close(_claim(folder))
+                remove_tree(folder)
+
+    def _remove_partial_downloads(self) -> None:
+        for partial in [*self.own_uv_cache.glob(".tmp*"), *self.own_uv_cache.glob("builds-*/*")]:
+            remove_tree(partial)
+
+    def _remove_unused_entries(self) -> None:
+        for entry in [*self.locks.glob("*"), *self.results.glob("*"), *self.built.glob("*")]:
+            if time.time() - entry.stat().st_mtime > _KEPT_UNUSED.total_seconds():
+                remove_tree(entry)
+
+
+def _claim(folder: Path) -> int:
+    """Locks a run's folder until the descriptor is closed. BlockingIOError if its run is still alive."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(descriptor)
+        raise
+    return descriptor

@@ -1,0 +1,207 @@
+"""Child processes and threads that never outlive the run, however it ends."""
+
+import os
+import queue
+import signal
+import subprocess
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TypeVar
+
+from torchfarm.support.errors import FarmError
+from torchfarm.support.log import logged
+
+Item = TypeVar("Item")
+Answer = TypeVar("Answer")
+
+# Standard input is a pipe that only we hold. When it closes, even by kill -9, the guard ends the process group.
+_GUARDED = """exec 3<&0 </dev/null
+(trap '' TERM; read -r _ <&3; kill -TERM 0; sleep 1; kill -KILL 0) >/dev/null 2>&1 &
+"$@" 3<&-
+code=$?; kill -KILL $!; wait 2>/dev/null; exit $code"""
+_GRACE_SECONDS = 5
+
+_stopping = threading.Event()
+_stoppers: list[Callable[[], object]] = []
+
+
+class Stopped(BaseException):
+    """Unwinds a worker thread after Ctrl-C. What it was doing is no result."""
+
+
+@contextmanager
+def stoppable(stop: Callable[[], object]) -> Iterator[None]:
+    """`stop` is called, from another thread, if the run is interrupted meanwhile."""
+    _stoppers.append(stop)
+    try:
+        check_stopped()
+        yield
+    finally:
+        _stoppers.remove(stop)
+        check_stopped()
+
+
+def check_stopped() -> None:
+    if _stopping.is_set():
+        raise Stopped
+
+
+@contextmanager
+def _guarded(
+    command: Sequence[str | Path], variables: Mapping[str, str], folder: Path, errors: int
+) -> Iterator[subprocess.Popen[str]]:
+    if not hasattr(os, "killpg"):
+        with _unguarded(command, variables, folder, errors) as process:
+            yield process
+        return
+    reading, writing = os.pipe()
+    with open(reading, "rb") as far_end, open(writing, "wb") as lifeline, stoppable(lifeline.close):
+        with subprocess.Popen(
+            ["/bin/sh", "-c", _GUARDED, "sh", *command],
+            stdin=far_end,
+            stdout=subprocess.PIPE,
+            stderr=errors,
+            env=variables,
+            cwd=folder,
+            start_new_session=True,
+            encoding="utf-8",
+            errors="replace",
+        ) as process:
+            try:
+                yield process
+            finally:
+                lifeline.close()
+        if process.returncode and not _stopping.is_set():
+            with suppress(ProcessLookupError, PermissionError):  # macOS refuses if only zombies are left
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+@contextmanager
+def _unguarded(
+    command: Sequence[str | Path], variables: Mapping[str, str], folder: Path, errors: int
+) -> Iterator[subprocess.Popen[str]]:
+    """Windows has no sh and no process groups. Only uv's resolver runs there."""
+    with subprocess.Popen(
+        command,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=errors,
+        env=variables,
+        cwd=folder,
+        encoding="utf-8",
+        errors="replace",
+    ) as process:
+        try:
+            with stoppable(process.kill):
+                yield process
+        finally:
+            process.kill()
+
+
+def capture(
+    command: Sequence[str | Path], variables: Mapping[str, str], folder: Path, timeout: float | None = None
+) -> subprocess.CompletedProcess[str]:
+    with logged(command) as ending, _guarded(command, variables, folder, subprocess.PIPE) as process:
+        try:
+            output, errors = process.communicate(timeout=timeout)
+        except subprocess.TimeoutExpired:
+            raise FarmError(f"{Path(command[0]).name} gave no answer within {timeout:g} s. Try again.") from None
+        ending.code = process.returncode
+        ending.errors = errors
+    return subprocess.CompletedProcess(command, process.returncode, output, errors)
+
+
+def stream(
+    command: Sequence[str | Path], variables: Mapping[str, str], folder: Path, on_line: Callable[[str], None]
+) -> int:
+    with logged(command) as ending, _guarded(command, variables, folder, subprocess.STDOUT) as process:
+        for line in process.stdout or ():
+            on_line(line)
+        ending.code = process.wait()
+    return ending.code
+
+
+def run_briefly(
+    command: Sequence[str], folder: Path | None = None, timeout: float | None = None
+) -> subprocess.CompletedProcess[bytes]:
+    """Runs a command that answers at once."""
+    with logged(command) as ending:
+        answer = subprocess.run(command, cwd=folder, capture_output=True, stdin=subprocess.DEVNULL, timeout=timeout)
+        ending.code = answer.returncode
+        ending.errors = answer.stderr.decode(errors="replace")
+    return answer
+
+
+@contextmanager
+def in_parallel(work: Callable[[Item], Answer], items: Iterable[Item], workers: int) -> Iterator[Iterator[Answer]]:
+    """Gives the answers as they come. Leaving early, as on Ctrl-C, stops all the work that is under way."""
+    waiting = deque(items)
+    count = len(waiting)
+    finished: queue.SimpleQueue[Answer | BaseException] = queue.SimpleQueue()
+
+    def serve() -> None:
+        while True:
+            try:
+                item = waiting.popleft()
+            except IndexError:
+                return
+            try:
+                check_stopped()
+                finished.put(work(item))
+            except BaseException as error:
+                finished.put(error)
+
+    def answers() -> Iterator[Answer]:
+        for _ in range(count):
+            answer = finished.get()
+            if isinstance(answer, BaseException):
+                raise answer
+            yield answer
+
+    # Daemons, so that one that waits on a silent server cannot hold up the exit.
+    threads = [threading.Thread(target=serve, daemon=True) for _ in range(min(workers, count))]
+    try:
+        for thread in threads:
+            thread.start()
+        yield answers()
+    except BaseException:
+        _stop_all_work(threads)
+        raise
+
+
+def _stop_all_work(threads: list[threading.Thread]) -> None:
+    _stopping.set()
+    for stop in list(_stoppers):
+        stop()
+    deadline = time.monotonic() + _GRACE_SECONDS
+    for thread in threads:
+        if thread.is_alive():
+            thread.join(max(0, deadline - time.monotonic()))
+
+
+def map_in_threads(work: Callable[[Item], Answer], items: Iterable[Item], workers: int = 8) -> list[Answer]:
+    """For waiting on the network. The answers keep their order. The first error is raised at the end.
+
+    Raised earlier, it would stop the whole run.
+    """
+
+    def attempt(numbered: tuple[int, Item]) -> tuple[int, Answer | Exception]:
+        position, item = numbered
+        try:
+            return position, work(item)
+        except Exception as error:
+            return position, error
+
+    with in_parallel(attempt, enumerate(items), workers) as finished:
+        by_position = dict(finished)
+    answers = []
+    for position in sorted(by_position):
+        answer = by_position[position]
+        if isinstance(answer, Exception):
+            raise answer
+        answers.append(answer)
+    return answers

@@ -1,0 +1,124 @@
+"""Takes this machine's paths, index addresses and credentials out of text that is stored or shown."""
+
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from torchfarm.support.secrets import credentials
+from torchfarm.support.secrets.credentials import LOGIN, SECRET_PARAMETER, host_of
+from torchfarm.support.secrets.finder import HIDDEN, finder_of, is_a_word
+
+_URL = re.compile(r"\b[a-z][a-z0-9+]{1,12}://[^\s`'\"<>)]+")
+# A library's error may quote an install command, and so an index that this run never used.
+_INDEX_OPTION = re.compile(
+    r"(?<![\w-])(?P<option>--(?:extra-)?index-url|--(?:default-)?index|--find-links|-[if])"
+    rf"(?P<gap>[ =]+['\"]?)(?P<url>{_URL.pattern})"
+)
+_INSTALL_COMMAND = re.compile(r"\b(?:pip3?|pipx|uv)\b|^\s*$")
+# pytest and torch name a temporary folder after whoever runs them.
+_USER_FOLDER = re.compile(r"(?<=/)(pytest-of-|torchinductor_)[\w.@-]+(?=/)")
+_LARGEST_TEXT = 100_000_000
+_LONGEST_COMMAND = 500
+
+
+class Scrubber:
+    def __init__(self, places: Mapping[str, Path | str], indexes: Iterable[str] = (), secrets: Iterable[str] = ()):
+        for index in indexes:
+            credentials.note_server(index)
+        self.hosts = credentials.private_hosts()
+        self.secrets = {*secrets, *credentials.given_secrets()}
+        of_the_host = credentials.secrets_of_the_host()
+        self._in_logs = finder_of(frozenset(self.secrets | of_the_host))
+        # An installer sees the host's variables. A test does not, so there an ordinary word is a coincidence.
+        self.secrets |= {value for value in of_the_host if not is_a_word(value)}
+        self._in_tests = finder_of(frozenset(self.secrets))
+        self.places = {str(Path.home()): "~"} | {str(path): name for name, path in places.items()}
+
+    def text(self, text: str, places: Mapping[str, str] | None = None) -> str:
+        """For a test's words. Links stay, unless they lead to an index."""
+        text = self._in_tests.hide_whole(text)
+        text = LOGIN.sub(_only_a_name, text)
+        text = _INDEX_OPTION.sub(_hide_option, text)
+        text = _URL.sub(self._link, text)
+        text = self._with_names(text, places or {})
+        return self._in_tests.hide_parts(text)
+
+    def log(self, text: str) -> str:
+        """For an installer's words, in which any address may be an index's."""
+        text = self._in_logs.hide_whole(text)
+        text = LOGIN.sub("", text)
+        text = _URL.sub(lambda url: _hide(url[0]), text)
+        text = _without_tokens(text)
+        for host in self.hosts:
+            text = re.sub(rf"\b{re.escape(host)}\b", "<index>", text)
+        text = self._with_names(text, {})
+        return self._in_logs.hide_parts(text)
+
+    def error(self, text: str) -> str:
+        """For the user's own terminal, where paths and addresses help."""
+        text = self._in_tests.hide_whole(text)
+        text = LOGIN.sub(_without_password, text)
+        text = _without_tokens(text)
+        return self._in_tests.hide_parts(text)
+
+    def file(self, text: str) -> str:
+        """For a file that a test left, which a program may read: only whole secrets go."""
+        return self._in_tests.hide_whole(text)
+
+    def _link(self, url: re.Match[str]) -> str:
+        if host_of(url[0]) in self.hosts:
+            return _hide(url[0])
+        return _without_tokens(url[0])
+
+    def _with_names(self, text: str, places: Mapping[str, str]) -> str:
+        names = self.places | {path: name for name, path in places.items()}
+        for path in sorted(names, key=len, reverse=True):
+            if len(path) > len("/usr") and path in text:  # too short a path, such as / or /usr, is no one's own
+                text = re.sub(rf"(?<![\w>]){re.escape(path)}(?![\w-])", names[path], text)
+        return _USER_FOLDER.sub(r"\1<user>", text)
+
+
+def hide_secrets_in_files(folder: Path, scrubber: Scrubber) -> None:
+    """Only in text: a change would damage any other file."""
+    for path in folder.rglob("*"):
+        if not path.is_file() or path.stat().st_size > _LARGEST_TEXT:
+            continue
+        text = path.read_bytes().decode(errors="surrogateescape")
+        if "\0" in text:
+            continue
+        hidden = scrubber.file(text)
+        if hidden != text:
+            path.write_bytes(hidden.encode(errors="surrogateescape"))
+
+
+def _hide_option(found: re.Match[str]) -> str:
+    """A short option counts only in an install command: curl has -f and -i too."""
+    before = found.string[max(0, found.start() - _LONGEST_COMMAND) : found.start()]
+    start_of_line = before.rpartition("\n")[2]
+    if found["option"].startswith("--") or _INSTALL_COMMAND.search(start_of_line):
+        return found["option"] + found["gap"] + _hide(found["url"])
+    return found[0]
+
+
+def _only_a_name(login: re.Match[str]) -> str:
+    """`git@` is no secret. A lone token is."""
+    return login[0] if is_a_word(login[0].removesuffix("@")) else ""
+
+
+def _without_password(login: re.Match[str]) -> str:
+    is_ssh = login.string.endswith("ssh://", 0, login.start())
+    if is_ssh and ":" not in login[0]:
+        return login[0]
+    return f"{HIDDEN}@"
+
+
+def _without_tokens(text: str) -> str:
+    return SECRET_PARAMETER.sub(rf"\1{HIDDEN}", text)
+
+
+def _hide(url: str) -> str:
+    """Only the last part of its path stays."""
+    host_and_path = url.partition("://")[2]
+    path = host_and_path.partition("/")[2].partition("?")[0]
+    name = path.rstrip("/").rpartition("/")[2]
+    return f"<index>/{name}"
