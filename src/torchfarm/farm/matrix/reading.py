@@ -21,7 +21,7 @@ from torchfarm.farm.matrix.requirements import requirement_lines
 from torchfarm.farm.matrix.values import LATER_PYTHONS, PYTHONS, Value, expand_range, parse_value, series_of
 from torchfarm.support import bundled
 from torchfarm.support.errors import suggestion
-from torchfarm.support.secrets.credentials import note_server, note_variables
+from torchfarm.support.secrets.credentials import note_env, note_server, note_variables
 from torchfarm.support.yaml import Place, YamlFile, as_list, read_yaml
 
 VERSION = 1
@@ -59,7 +59,7 @@ class _Top(_Settings):
     version: int = VERSION
     suites: Texts = [BUILT_IN]
     files: Texts = []
-    isolation: Isolation = "test"
+    isolation: Isolation = "session"
     record_contents: bool = False
     profiles: Any
     exclude: Annotated[list[Any], BeforeValidator(as_list)] = []
@@ -168,7 +168,7 @@ class _MatrixReader:
         for name, value in env.items():
             if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) or "\0" in value:
                 raise self.error((*place, name), "expected NAME: text, with letters, digits and _ in the name.")
-            note_variables(value)
+            note_env(name, value)
 
     def _requirement_lines(self, text: str) -> list[str]:
         return requirement_lines(text, self.folder)

@@ -45,7 +45,7 @@ class Matrix:
     files: list[Path]
     profiles: dict[str, list[Block]]
     exclude: list[Rule]
-    isolation: Isolation = "test"
+    isolation: Isolation = "session"
     """For the user's suites: a process for each test, or one pytest session for all."""
     record_contents: bool = False
 

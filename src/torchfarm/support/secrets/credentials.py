@@ -39,6 +39,13 @@ def note_variables(text: str) -> None:
         _secrets.update([value, *secrets_in(value), *_SECRET_FIELD.findall(value)])
 
 
+def note_env(name: str, text: str) -> None:
+    """A value that the user typed under a secret's name is one too."""
+    note_variables(text)
+    if _SECRET_NAME.search(name) and not _NAME_OF_A_SETTING.search(name) and not VARIABLE.search(text):
+        _secrets.add(text)
+
+
 def note_server(address: str) -> None:
     _hosts.add(host_of(address))
     _secrets.update(secrets_in(address))
