@@ -37,7 +37,7 @@ def with_a_past():
 def answers_of(results):
     index, answers = index_of(results), []
     for answer in index.entries:
-        checks = [(each.suite, each.test, each.outcome, each.message, each.ran_on) for each in answer.cell.checks]
+        checks = [(each.suite, each.test, each.outcome, each.message, each.ran_on) for each in answer.checks]
         versions = [answer.version(name) for name in ("python", "torch", "xformers", "triton")]
         result = (answer.verdict, answer.method, answer.causes, answer.brief, answer.evidence, answer.counts)
         stands = answer is index.combinations[answer.cell.id].answers.get(answer.target)

@@ -41,7 +41,7 @@ _FIRST_TORCH_WITH_COMPANIONS = {"3.11": "2.0.0", "3.13": "2.6.0"}
 
 def resolved_for(combination: Combination, system: System) -> SystemAnswer:
     """For a system other than Linux."""
-    return on_system([entry.cell for entry in combination.entries], system)
+    return on_system(combination.results, system)
 
 
 def packages_on(combination: Combination, system: System) -> dict[str, str] | None:
@@ -65,7 +65,7 @@ def installs(torch: str, python: str | None, system: System, index: Index) -> bo
             continue
         if packages_on(combination, system):
             return True
-        why = sample.cell.why if system == LINUX else resolved_for(combination, system).why
+        why = sample.why if system == LINUX else resolved_for(combination, system).why
         if python and why and why.package == TORCH:
             is_refused = True
     return False if is_refused else None

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 
-from torchfarm.facts.results.answer import Answer, answer_of, places
+from torchfarm.facts.results.answer import Answer, places
 from torchfarm.facts.results.nearest import Offer
-from torchfarm.facts.results.records import CellResult, Check, Results
+from torchfarm.facts.results.records import Check, ResolvedCell, Results
 from torchfarm.facts.results.tested_install import against_metadata, source_builds
 from torchfarm.facts.results.verdict import LABELS, USABLE
 from torchfarm.facts.results.version_order import parse
@@ -16,7 +16,7 @@ def listing(versions: Mapping[str, str]) -> str:
     return ", ".join(f"{name} {version}" for name, version in versions.items())
 
 
-def combination(cell: CellResult) -> str:
+def combination(cell: ResolvedCell) -> str:
     parts = []
     for name in dict.fromkeys(["python", *STACK, *cell.requested]):
         if name in cell.installed:
@@ -26,17 +26,11 @@ def combination(cell: CellResult) -> str:
     return ", ".join(parts)
 
 
-def device(cell: CellResult) -> str:
-    return "a CPU" if cell.device == "cpu" else cell.device_name
-
-
-def evidence(cell: CellResult | Answer) -> str:
-    answer = cell if isinstance(cell, Answer) else answer_of(cell, suites={})
-    cell = answer.cell
-    outcomes = Counter(check.outcome for check in cell.own_checks)
+def evidence(answer: Answer) -> str:
+    outcomes = Counter(check.outcome for check in answer.own_checks)
     counts = ", ".join(f"{count} {outcome}" for outcome, count in outcomes.most_common())
-    date = f" on {cell.date:%Y-%m-%d}" if cell.date else ""
-    return f"{cell.id} ran on {places([answer])}{date}: {counts}."
+    date = f" on {answer.date:%Y-%m-%d}" if answer.date else ""
+    return f"{answer.cell.id} ran on {places([answer])}{date}: {counts}."
 
 
 def verdicts(answers: Iterable[Answer], with_causes: bool = True) -> list[str]:
@@ -68,7 +62,7 @@ def _remaining_failures(answer: Answer) -> Iterator[str]:
     repros = [check for check in answer.faults if check.role == "repro"]
     if avoided := _suites_of(repros or answer.faults):
         yield f"It works only through anyattn (`python -m anyattn script.py`), which steps around: {avoided}."
-    pitfalls = [check for check in answer.cell.checks if check.outcome == "reproduced" and check not in answer.faults]
+    pitfalls = [check for check in answer.checks if check.outcome == "reproduced" and check not in answer.faults]
     if pitfalls:
         yield f"On {places([answer])}, calling code can still run into: {_suites_of(pitfalls)}."
 

@@ -18,7 +18,7 @@ from torchfarm.facts.contents.builds import Build
 from torchfarm.facts.contents.lookup import Contents, published
 from torchfarm.facts.results.index import Index
 from torchfarm.facts.results.nearest import Offer
-from torchfarm.facts.results.records import CellResult
+from torchfarm.facts.results.records import ResolvedCell
 from torchfarm.facts.results.tested_install import (
     install_command,
 )
@@ -144,14 +144,14 @@ def _beside_their_torch(pins: dict[str, str], machine: Machine) -> Command:
     return Command(lines_for(pins), pins, os=machine.os)
 
 
-def _is_installable(cell: CellResult, pins: Mapping[str, str], machine: Machine) -> bool:
+def _is_installable(cell: ResolvedCell, pins: Mapping[str, str], machine: Machine) -> bool:
     if is_installed_whole(cell):
         return machine.system == LINUX
     return machine.system is not None and bool(pins)
 
 
 def _as_it_ran(
-    cell: CellResult, pins: dict[str, str], machine: Machine, contents: Contents, companions: Mapping[str, str | None]
+    cell: ResolvedCell, pins: dict[str, str], machine: Machine, contents: Contents, companions: Mapping[str, str | None]
 ) -> Command:
     lines = [install_command(cell)]
     if untested := [f"{name}=={version}" for name, version in pins.items() if name not in cell.installed]:

@@ -22,7 +22,7 @@ from torchfarm.facts.gpus.architectures import ARCHITECTURES
 from torchfarm.facts.results.answer import Answer
 from torchfarm.facts.results.index import Index
 from torchfarm.facts.results.nearest import Candidate, candidates, newness
-from torchfarm.facts.results.records import CellResult
+from torchfarm.facts.results.records import ResolvedCell
 from torchfarm.facts.results.targets import CPU, Method, Target
 from torchfarm.facts.results.tested_install import DECIDING, against_metadata, source_builds
 from torchfarm.facts.results.verdict import LABELS, USABLE
@@ -93,7 +93,7 @@ def working_torches(index: Index, machine: Machine, contents: Contents | None = 
     return by_faults[min(by_faults)]
 
 
-def is_installed_whole(cell: CellResult) -> bool:
+def is_installed_whole(cell: ResolvedCell) -> bool:
     """Pins alone do not give it, so it is offered only as it ran."""
     locked = cell.lock.pins if cell.lock else ()
     is_direct = any(pin.path or pin.url for pin in locked)
@@ -237,7 +237,7 @@ class Fitter:
             return False
         return bool(self.machine.capability) or self.machine.knows_driver
 
-    def _xformers_left_in_place(self, cell: CellResult, build: Build | None) -> dict[str, str]:
+    def _xformers_left_in_place(self, cell: ResolvedCell, build: Build | None) -> dict[str, str]:
         """Some releases of xformers have a wheel for Windows only on PyTorch's index. Who has one may keep it."""
         machine = self.machine
         keeps_torch = build is not None and build.index == machine.build and build.torch == machine.torch
@@ -286,7 +286,7 @@ class Fitter:
             answer = replace(answer, verdict=there.verdict, faults=there.faults)
         return answer
 
-    def _their_cell(self, cell: CellResult, packages: dict[str, str]) -> CellResult:
+    def _their_cell(self, cell: ResolvedCell, packages: dict[str, str]) -> ResolvedCell:
         """With what the reader would have, once these packages are installed."""
         machine = self.machine
         if not machine.packages and machine.system == LINUX:
@@ -305,7 +305,7 @@ class Fitter:
         on_linux = candidate.combination.sample.cell.installed
         return {name: version for name, version in on_linux.items() if name != TRITON}
 
-    def _is_needed(self, name: str, version: str, cell: CellResult) -> bool:
+    def _is_needed(self, name: str, version: str, cell: ResolvedCell) -> bool:
         """Whoever shows no packages gets all that the cell named."""
         if name == XFORMERS and self.drops_xformers:
             return False
@@ -338,7 +338,7 @@ class Fitter:
         return found
 
 
-def _speaks_for(answer: Answer, cell: CellResult, has_xformers: bool) -> bool:
+def _speaks_for(answer: Answer, cell: ResolvedCell, has_xformers: bool) -> bool:
     """Whether an answer with that cell's torch and triton also holds for a reader with, or without, its xformers."""
     if has_xformers:
         return answer.cell.installed.get(XFORMERS) == cell.installed.get(XFORMERS)
@@ -363,7 +363,7 @@ def _ran_on_a_gpu(answer: Answer) -> bool:
     return answer.on_gpu and answer.verdict != "not-run"
 
 
-def _torch_and_triton(cell: CellResult) -> tuple[str | None, str | None]:
+def _torch_and_triton(cell: ResolvedCell) -> tuple[str | None, str | None]:
     return cell.installed.get(TORCH), cell.installed.get(TRITON)
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from torchfarm.advice.python_patches import is_for_another_patch, patch_asked_for
 from torchfarm.facts.results.answer import Answer
 from torchfarm.facts.results.index import Index
-from torchfarm.facts.results.records import FAILURES, CellResult, Check
+from torchfarm.facts.results.records import FAILURES, CellResult, Check, ResolvedCell
 from torchfarm.facts.results.targets import Target
 from torchfarm.facts.results.tested_install import against_metadata
 from torchfarm.facts.results.version_order import ABSENT, covers, same
@@ -36,7 +36,7 @@ class Measured:
     """The nearest cell's version, for deciding packages whose version was not given."""
 
     @property
-    def cells(self) -> list[CellResult]:
+    def cells(self) -> list[ResolvedCell]:
         return [answer.cell for answer in self.failed]
 
     @property
@@ -54,9 +54,9 @@ def failures_at(versions: Mapping[str, str], index: Index, target: Target | None
     ran: dict[Target, list[Answer]] = {}
     suites: set[str] = set()
     for answer in index.standing(target):
-        if answer.cell.status == "ran" and not is_for_another_patch(answer.cell, versions.get("python")):
+        if answer.status == "ran" and not is_for_another_patch(answer.cell, versions.get("python")):
             ran.setdefault(answer.target, []).append(answer)
-            suites.update(check.suite for check in answer.cell.checks)
+            suites.update(check.suite for check in answer.checks)
 
     found = []
     for suite in suites:
@@ -82,7 +82,7 @@ def answers_at(versions: Mapping[str, str], index: Index, target: Target | None 
         cell = answer.cell
         is_theirs = not against_metadata(cell) or cell.requested.keys() <= {"python", *versions}
         is_their_python = patch_asked_for(cell) in (None, versions.get("python"))
-        if cell.status == "ran" and is_theirs and is_their_python and not _differences(versions, cell):
+        if answer.status == "ran" and is_theirs and is_their_python and not _differences(versions, cell):
             found.append(answer)
     on_their_patch = [answer for answer in found if patch_asked_for(answer.cell)]
     return on_their_patch or found
@@ -91,10 +91,10 @@ def answers_at(versions: Mapping[str, str], index: Index, target: Target | None 
 def refusals_at(versions: Mapping[str, str], index: Index) -> Iterator[CellResult]:
     """The cells that asked for these versions, and could not be installed."""
     for answer in index.standing():
-        if answer.cell.is_refused and answer.cell.requested:
+        if answer.result and answer.is_refused and answer.cell.requested:
             asked = answer.cell.requested.items()
             if all(name in versions and covers(value, versions[name]) for name, value in asked):
-                yield answer.cell
+                yield answer.result
 
 
 def _without_symptoms(found: list[Measured], pitfalls: set[str]) -> list[Measured]:
@@ -148,7 +148,7 @@ def _outcomes(suite: str, answers: list[Answer]) -> tuple[dict[Answer, Check], l
     failures = {}
     passed = []
     for answer in answers:
-        checks = [check for check in answer.cell.checks if check.suite == suite]
+        checks = [check for check in answer.checks if check.suite == suite]
         failed_checks = [check for check in checks if check.outcome in _FAILED]
         if failed_checks:
             failures[answer] = failed_checks[0]
@@ -163,7 +163,7 @@ def _outcomes(suite: str, answers: list[Answer]) -> tuple[dict[Answer, Check], l
 
 
 def _passes_the_test(answer: Answer, failure: Check) -> bool:
-    same_test = [check for check in answer.cell.checks if (check.suite, check.test) == (failure.suite, failure.test)]
+    same_test = [check for check in answer.checks if (check.suite, check.test) == (failure.suite, failure.test)]
     return any(check.outcome in _PASSED for check in same_test)
 
 
@@ -179,7 +179,7 @@ def _fitting(versions: Mapping[str, str], deciding: list[str], ran: list[Answer]
     return []
 
 
-def _differences(versions: Mapping[str, str], cell: CellResult) -> dict[str, str]:
+def _differences(versions: Mapping[str, str], cell: ResolvedCell) -> dict[str, str]:
     """The cell's version of each package in which it differs."""
     in_cell = {name: cell.installed.get(name, ABSENT) for name in versions}
     return {name: version for name, version in in_cell.items() if not same(name, versions[name], version)}

@@ -12,7 +12,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from torchfarm.advice.reported_versions import ALIASES
-from torchfarm.facts.results.records import CellResult
+from torchfarm.facts.results.records import ResolvedCell
 from torchfarm.facts.results.version_order import ABSENT, parse, same
 from torchfarm.support.errors import BadInput
 
@@ -42,7 +42,7 @@ class Keep:
         return parsed is not None and SpecifierSet(self.wanted).contains(parsed, prereleases=True)
 
 
-def broken_pins(cell: CellResult, keeps: Iterable[Keep]) -> list[Keep]:
+def broken_pins(cell: ResolvedCell, keeps: Iterable[Keep]) -> list[Keep]:
     versions = cell.installed or cell.requested
     return [keep for keep in keeps if not keep.holds_in(versions)]
 

@@ -4,24 +4,24 @@ from collections.abc import Iterable
 
 from torchfarm.facts.results.answer import Answer
 from torchfarm.facts.results.index import Index
-from torchfarm.facts.results.records import CellResult
+from torchfarm.facts.results.records import ResolvedCell
 from torchfarm.facts.results.version_order import covers, is_release, same
 from torchfarm.facts.stack import TORCH
 
 
-def patch_asked_for(cell: CellResult) -> str | None:
+def patch_asked_for(cell: ResolvedCell) -> str | None:
     """Such a cell is about that patch alone."""
     python = cell.requested.get("python", "")
     return python if is_release(python) else None
 
 
-def is_for_another_patch(cell: CellResult, python: str | None) -> bool:
+def is_for_another_patch(cell: ResolvedCell, python: str | None) -> bool:
     """Than the reader's, as far as that is known."""
     patch = patch_asked_for(cell)
     return bool(patch and python and not covers(python, patch))
 
 
-def fails_on_their_patch(cell: CellResult, python: str, index: Index) -> bool:
+def fails_on_their_patch(cell: ResolvedCell, python: str, index: Index) -> bool:
     """Whether a cell that asked for just their Python, and for these releases, is broken."""
     if not is_release(python) or cell.installed.get("python") == python:
         return False
@@ -52,6 +52,6 @@ def failing_patches(suite: str, seen: list[Answer], index: Index) -> set[str]:
     return found
 
 
-def _have_the_same(names: Iterable[str], one: CellResult, other: CellResult) -> bool:
+def _have_the_same(names: Iterable[str], one: ResolvedCell, other: ResolvedCell) -> bool:
     """Python counts by its series."""
     return all(same(name, one.installed.get(name, ""), other.installed.get(name, "")) for name in names)

@@ -26,7 +26,7 @@ from torchfarm.facts.contents.lookup import Contents, published
 from torchfarm.facts.results.answer import Answer, places
 from torchfarm.facts.results.index import Combination, Index, index_of
 from torchfarm.facts.results.nearest import Offer, nearest
-from torchfarm.facts.results.records import CellResult, Results
+from torchfarm.facts.results.records import ResolvedCell, Results
 from torchfarm.facts.results.targets import Target
 from torchfarm.facts.results.verdict import USABLE, Verdict
 from torchfarm.facts.results.version_order import ABSENT, public, version_key
@@ -199,7 +199,7 @@ def _problem(build: Build, machine: Machine) -> str | None:
 
 
 def _why_no_offer(index: Index, keeps: Sequence[Keep], machine: Machine, contents: Contents) -> str:
-    cells = [answer.cell for answer in index.entries if answer.has_result]
+    cells = [answer.cell for answer in index.entries if answer.result]
     if not cells:
         return "There are no measured results. Give some with --results, or measure them with `torchfarm run`."
     if machine.is_jetson:
@@ -243,7 +243,7 @@ def _about_the_driver(machine: Machine) -> str:
     return " The builds for this GPU may all need a newer driver: leave the driver out to see which."
 
 
-def _about_an_unknown_package(keeps: Sequence[Keep], cells: list[CellResult]) -> str | None:
+def _about_an_unknown_package(keeps: Sequence[Keep], cells: list[ResolvedCell]) -> str | None:
     known: set[str] = set()
     for cell in cells:
         known.update(cell.installed, cell.requested)
@@ -279,7 +279,7 @@ def _about_the_pins(index: Index, keeps: Sequence[Keep], machine: Machine, conte
     tried: dict[str, str] = {}
     for answer in sorted(index.standing(machine.target), key=_how_far_from_working):
         cell = answer.cell
-        if cell.status != "error" and not broken_pins(cell, keeps):
+        if answer.status not in ("error", "missing") and not broken_pins(cell, keeps):
             tried.setdefault(cell.id, _why_not_offered(answer, index.combinations[cell.id], machine, contents))
     pins = ", ".join(map(str, keeps))
     there = _on_their_machine(machine)
@@ -294,7 +294,7 @@ def _about_the_pins(index: Index, keeps: Sequence[Keep], machine: Machine, conte
 
 def _how_far_from_working(answer: Answer) -> tuple[bool, bool]:
     """What keeps a working combination from the reader is the real obstacle, so it is named first."""
-    return answer.verdict not in USABLE, answer.cell.status != "ran"
+    return answer.verdict not in USABLE, answer.status != "ran"
 
 
 def _why_not_offered(answer: Answer, combination: Combination, machine: Machine, contents: Contents) -> str:

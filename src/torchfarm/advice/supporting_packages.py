@@ -5,7 +5,7 @@ from functools import cached_property
 
 from torchfarm.advice.machine import Machine
 from torchfarm.facts.results.index import Index
-from torchfarm.facts.results.records import CellResult
+from torchfarm.facts.results.records import ResolvedCell
 from torchfarm.facts.results.targets import CPU
 from torchfarm.facts.results.version_order import ABSENT, series, version_key
 from torchfarm.facts.stack import SUPPORTING, TORCH
@@ -30,7 +30,7 @@ class SupportingPackages:
                 limits[name] = f"<={version}"
         return limits
 
-    def must_pin(self, name: str, version: str, cell: CellResult) -> bool:
+    def must_pin(self, name: str, version: str, cell: ResolvedCell) -> bool:
         """`version` is the one that goes with that cell."""
         theirs = self.machine.packages.get(name)
         they_lack_it = theirs == ABSENT or (theirs is None and self.machine.lists_all)
@@ -40,7 +40,7 @@ class SupportingPackages:
         otherwise = theirs or self._newest.get((name, _series_of("python", cell)), version)
         return version_key(series(otherwise)) > version_key(series(version))
 
-    def _working_cells(self, torch: str) -> list[CellResult]:
+    def _working_cells(self, torch: str) -> list[ResolvedCell]:
         """Of that series, and with the reader's Python if there are such."""
         cells = []
         for answer in self.index.standing(CPU):
@@ -73,5 +73,5 @@ class SupportingPackages:
         return torches
 
 
-def _series_of(name: str, cell: CellResult) -> str:
+def _series_of(name: str, cell: ResolvedCell) -> str:
     return series(cell.installed.get(name, ""))

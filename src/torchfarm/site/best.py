@@ -15,7 +15,7 @@ def best_lines(answers: list[Answer], axes: Axes) -> list[dict[str, str]]:
     """Newest first, each by column name. A column may be empty throughout."""
     groups: defaultdict[str, list[Answer]] = defaultdict(list)
     for answer in answers:
-        if answer.cell.status == "ran":
+        if answer.status == "ran":
             groups[axes.heading(answer)].append(answer)
     return [_line(groups[name], axes) for name in sorted(groups, key=version_key, reverse=True)]
 

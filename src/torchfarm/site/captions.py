@@ -21,7 +21,7 @@ SIMULATION_CAVEAT = (
 def caveats(index: Index) -> Iterator[str]:
     if not topics_of(index).has_gpus:
         return
-    ran = [answer for answer in index.entries if answer.cell.status == "ran"]
+    ran = [answer for answer in index.entries if answer.status == "ran"]
     if any(answer.method == "simulated" for answer in ran):
         yield SIMULATION_CAVEAT
     if any(not answer.on_gpu for answer in ran):
@@ -53,7 +53,7 @@ def by_evidence(index: Index) -> dict[str, list[Answer]]:
     """The standing answers, under "CPU", "simulated GPU" and "real GPU". No count may mix these."""
     groups: dict[str, list[Answer]] = {"CPU": [], "simulated GPU": [], "real GPU": []}
     for answer in index.standing():
-        if not answer.cell.is_refused:
+        if not answer.is_refused:
             groups[_kind_of_evidence(answer)].append(answer)
     return {name: answers for name, answers in groups.items() if answers}
 

@@ -36,7 +36,7 @@ def _gathered(index: Index, is_wanted: Callable[[Check], bool]) -> list[Failure]
     """A project's are gathered by error, since hundreds of tests may fail for one reason."""
     found: dict[object, Failure] = {}
     for answer in index.entries:
-        for check in filter(is_wanted, answer.cell.own_checks):
+        for check in filter(is_wanted, answer.own_checks):
             test = check.suite, check.test
             error = error_of(check) if index.project else ""
             failure = found.setdefault(error or test, Failure(check))

@@ -57,19 +57,21 @@ def _untested_case(suite: str) -> _Case:
 
 
 def _cases(answer: Answer) -> Iterator[_Case]:
-    if answer.cell.status != "ran" or not answer.cell.own_checks:
+    if answer.status != "ran" or not answer.own_checks:
         yield _environment_case(answer)
     # What ran once for the whole cell is a case of the CPU's suite alone.
-    for check in answer.cell.own_checks:
+    for check in answer.own_checks:
         yield _check_case(answer, check)
 
 
 def _environment_case(answer: Answer) -> _Case:
     """Stands for a cell in which no test ran."""
     kind: _Kind = "skipped"
-    if answer.cell.status == "error" and answer.has_result:
+    if answer.status == "error":
         kind = "error"
-    detail = element(kind, answer.cell.log or "", message=one_line(f"{answer.label}: {answer.reason}"))
+    detail = element(
+        kind, (answer.result and answer.result.log) or "", message=one_line(f"{answer.label}: {answer.reason}")
+    )
     return _Case(kind, element("testcase", "", [detail], classname=answer.address, name="environment"))
 
 

@@ -148,7 +148,7 @@ def _cells_on_one_target(index: Index) -> str:
 def _notes(answer: Answer) -> str:
     lists = {
         "failed": [check.full_name for check in answer.faults if check.outcome not in ("reproduced", "blocked")],
-        "flaky": [check.full_name for check in answer.cell.own_checks if check.flaky],
+        "flaky": [check.full_name for check in answer.own_checks if check.flaky],
         "reproduced": answer.reproduced,
         "the simulator lacks": answer.gaps,
     }

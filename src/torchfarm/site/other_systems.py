@@ -24,11 +24,11 @@ SYSTEM_LABELS: dict[Installability, str] = {
 
 
 def systems_in(index: Index) -> list[System]:
-    return systems_of(answer.cell for answer in index.entries)
+    return systems_of(answer.result for answer in index.entries if answer.result)
 
 
 def answer_on(combination: Combination, system: System) -> SystemAnswer:
-    return on_system((answer.cell for answer in combination.entries), system)
+    return on_system(combination.results, system)
 
 
 def in_brief(answer: SystemAnswer) -> str:

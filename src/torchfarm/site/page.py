@@ -120,7 +120,7 @@ def _scope(index: Index) -> str:
     tested: set[str] = set()
     on_gpus = []
     for evidence, answers in by_evidence(index).items():
-        cells = {answer.cell.id for answer in answers if answer.cell.status == "ran"}
+        cells = {answer.cell.id for answer in answers if answer.status == "ran"}
         tested |= cells
         if cells and evidence != "CPU":
             on_gpus.append(f"{len(cells):,} on a {evidence}")
@@ -141,7 +141,7 @@ def _table_row(answer: Answer, index: Index) -> str:
     evidence = answer.evidence
     if not evidence and answer.target.is_gpu:
         evidence = answer.target.title
-    date = f"{answer.cell.date:%Y-%m-%d}" if answer.cell.date else ""
+    date = f"{answer.date:%Y-%m-%d}" if answer.date else ""
     notes = answer.reason or "; ".join(cause.brief for cause in answer.causes)
 
     columns = [element("th", "", [link], scope="row"), element("td", "", [pill])]

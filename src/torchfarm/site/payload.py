@@ -14,7 +14,7 @@ from torchfarm.facts.results import nearest
 from torchfarm.facts.results.answer import Answer, address
 from torchfarm.facts.results.index import NOT_TRIED, Combination, Index
 from torchfarm.facts.results.own_tests import error_of, is_project_test, name_of
-from torchfarm.facts.results.records import CellResult, Check, Transition
+from torchfarm.facts.results.records import Check, ResolvedCell, Transition
 from torchfarm.facts.results.targets import CPU, Target
 from torchfarm.facts.results.tested_install import GETTING_ANYATTN, against_metadata, install_command
 from torchfarm.facts.results.verdict import LABELS, SYMBOLS, USABLE
@@ -159,34 +159,31 @@ class _Packer:
 
     def cell(self, answer: Answer) -> dict[str, Any]:
         """Empty fields are left out."""
-        cell = answer.cell
+        result = answer.result
         setup = self._setup_number(answer)
         fault_ids = {id(check) for check in answer.faults}
-        why = None
-        if answer.has_result and cell.why:
-            why = cell.why.model_dump(mode="json", exclude_none=True)
         fields = {
             "address": answer.address,
             "target": answer.target.name,
             "method": answer.method,
             "verdict": answer.verdict,
-            "status": cell.status if answer.has_result else "missing",
+            "status": answer.status,
             "evidence": answer.evidence,
-            "device": answer.on_gpu and cell.device_name,
+            "device": answer.on_gpu and answer.device_name,
             "onGpu": answer.on_gpu,
-            "driver": cell.gpu and cell.gpu.driver,
+            "driver": result and result.gpu and result.gpu.driver,
             "surprise": answer.surprise,
             "reason": printable(answer.reason),
-            "why": why,
+            "why": answer.why and answer.why.model_dump(mode="json", exclude_none=True),
             "brief": printable(answer.brief),
             "counts": answer.counts,
             "causes": [[cause.suite, cause.is_known, self.texts[cause.brief]] for cause in answer.causes],
-            "rerunError": cell.rerun_error,
-            "date": cell.date and f"{cell.date:%Y-%m-%d}",
-            "stages": {stage: f"{seconds:.1f} s" for stage, seconds in cell.stages.items()},
-            "checks": [self._check_number(check, id(check) in fault_ids) for check in cell.checks],
+            "rerunError": answer.rerun_error,
+            "date": answer.date and f"{answer.date:%Y-%m-%d}",
+            "stages": result and {stage: f"{seconds:.1f} s" for stage, seconds in result.stages.items()},
+            "checks": [self._check_number(check, id(check) in fault_ids) for check in answer.checks],
             "rerun": self.texts[_rerun_command(answer)],
-            "log": self.texts[cell.log],
+            "log": self.texts[result.log if result else None],
         }
         filled = {name: value for name, value in fields.items() if value}
         return {"setup": setup, **filled}
@@ -246,7 +243,7 @@ class _Packer:
             self.setups.append(setup | self._lock(cell))
         return number
 
-    def _lock(self, cell: CellResult) -> dict[str, Any]:
+    def _lock(self, cell: ResolvedCell) -> dict[str, Any]:
         if cell.lock is None:
             return {"lock": [], "dockerfile": self.texts[None]}
         lines = cell.lock.as_requirements().splitlines()

@@ -39,10 +39,10 @@ def alarms(index: Index) -> Iterator[Note]:
 def _farm_errors(index: Index) -> Iterator[Note]:
     by_reason: dict[str, list[Answer]] = {}
     for answer in index.entries:
-        if answer.cell.status == "error" and answer.has_result:
+        if answer.status == "error":
             by_reason.setdefault(answer.reason, []).append(answer)
-        if answer.cell.rerun_error:
-            by_reason.setdefault(_outlived(answer.cell.rerun_error), []).append(answer)
+        if answer.rerun_error:
+            by_reason.setdefault(_outlived(answer.rerun_error), []).append(answer)
     for reason, answers in by_reason.items():
         yield Note(f"{one_line(reason, _MESSAGE_LIMIT)} ({where(answers)})", "yellow", _INDENT)
 
@@ -82,7 +82,7 @@ def details_of(index: Index) -> Iterator[Note]:
         if groups:
             yield Note(combination.id, "bold")
         for (label, notes), answers in groups.items():
-            if answers[0].cell.is_refused:
+            if answers[0].is_refused:
                 yield Note(label, indent=_INDENT)
             else:
                 yield Note(f"{label} on {places(answers)}", indent=_INDENT)
@@ -90,26 +90,25 @@ def details_of(index: Index) -> Iterator[Note]:
 
 
 def _details(answer: Answer, index: Index) -> Iterator[Note]:
-    cell = answer.cell
     if answer.counts:
         yield Note(answer.counts, indent=_DETAIL_INDENT)
     if answer.reason:
         yield Note(one_line(answer.reason, _MESSAGE_LIMIT), indent=_DETAIL_INDENT)
-    if cell.rerun_error:
-        yield Note(one_line(_outlived(cell.rerun_error), _MESSAGE_LIMIT), "yellow", _DETAIL_INDENT)
+    if answer.rerun_error:
+        yield Note(one_line(_outlived(answer.rerun_error), _MESSAGE_LIMIT), "yellow", _DETAIL_INDENT)
     known = [cause.brief for cause in answer.causes if cause.is_known]
     if known:
         yield Note(f"cause: {'; '.join(known)}", indent=_DETAIL_INDENT)
     faults = [check for check in answer.faults if check.outcome not in ("reproduced", "blocked")]
     faults.sort(key=lambda check: not check.fails_the_run)
     yield from _at_most_a_few([_in_detail(check, index) for check in faults], "failure")
-    flaky_checks = [check for check in cell.own_checks if check.flaky]
+    flaky_checks = [check for check in answer.own_checks if check.flaky]
     yield from _at_most_a_few([_in_detail(check, index) for check in flaky_checks], "flaky test")
     yield from _dim_remarks(answer)
 
 
 def _dim_remarks(answer: Answer) -> Iterator[Note]:
-    checks = answer.cell.checks
+    checks = answer.checks
     unanswered = [check for check in checks if check.outcome == "needs-gpu" and not check.simulator_gap]
     needs_a_gpu = "needs a real GPU" if answer.on_gpu else "needs a GPU"
     lists = {

@@ -25,7 +25,7 @@ def topics_of(index: Index) -> Topics:
     has_anyattn = False
     has_gpus = bool(index.gpus)
     for answer in index.entries:
-        for check in answer.cell.checks:
+        for check in answer.checks:
             has_anyattn |= check.role == "fix"
             has_gpus |= check.outcome == "needs-gpu" or bool(check.stand_in)
     return Topics(has_anyattn, has_gpus)

@@ -4,12 +4,13 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Literal
 
-from torchfarm.facts.reason import Kind
+from torchfarm.facts.reason import Kind, Reason
 from torchfarm.facts.results.causes import Cause, MatchCache, causes
 from torchfarm.facts.results.knowledge import Knowledge
 from torchfarm.facts.results.own_tests import counts_in_words, project_tests
-from torchfarm.facts.results.records import CellResult, Check
+from torchfarm.facts.results.records import UNDATED, CellResult, Check, ResolvedCell, Status
 from torchfarm.facts.results.targets import Method, Target, method_of, target_of
 from torchfarm.facts.results.verdict import LABELS, SYMBOLS, Verdict, faults, verdict
 from torchfarm.facts.results.version_order import ABSENT
@@ -17,11 +18,15 @@ from torchfarm.facts.results.version_order import ABSENT
 
 @dataclass(frozen=True, eq=False)
 class Answer:
-    cell: CellResult
+    cell: ResolvedCell
+    result: CellResult | None
+    """None where the cell was not run on this target, or its result was lost."""
     target: Target
     method: Method | None
     """None where nothing was tried."""
     verdict: Verdict
+    reason: str = ""
+    """Why the cell has no outcomes to go by."""
     faults: list[Check] = field(default_factory=list)
     causes: list[Cause] = field(default_factory=list)
     counts: str = ""
@@ -30,12 +35,44 @@ class Answer:
     """For a cell that was not resolved: the release that the same request gave in other cells."""
 
     @property
-    def has_result(self) -> bool:
-        return self.method is not None
+    def status(self) -> Status | Literal["missing"]:
+        return self.result.status if self.result else "missing"
+
+    @property
+    def is_refused(self) -> bool:
+        return self.result is not None and self.result.is_refused
+
+    @property
+    def why(self) -> Reason | None:
+        return self.result.why if self.result else None
+
+    @property
+    def checks(self) -> list[Check]:
+        return self.result.checks if self.result else []
+
+    @property
+    def own_checks(self) -> list[Check]:
+        return self.result.own_checks if self.result else []
+
+    @property
+    def date(self) -> datetime | None:
+        return self.result.date if self.result else None
+
+    @property
+    def recency(self) -> datetime:
+        return self.result.recency if self.result else UNDATED
+
+    @property
+    def rerun_error(self) -> str | None:
+        return self.result.rerun_error if self.result else None
+
+    @property
+    def device_name(self) -> str:
+        return self.result.device_name if self.result else self.target.name
 
     @property
     def address(self) -> str:
-        return address(*self.cell.key)
+        return address(self.cell.id, self.device_name)
 
     @property
     def label(self) -> str:
@@ -43,41 +80,31 @@ class Answer:
 
     @property
     def on_gpu(self) -> bool:
-        return self.cell.status == "ran" and self.target.is_gpu
+        return self.status == "ran" and self.target.is_gpu
 
     @property
     def evidence(self) -> str:
         """What the tests ran on. Empty where none ran."""
-        if self.cell.status != "ran":
+        if self.status != "ran":
             return ""
-        device = self.cell.device_name if self.on_gpu else "CPU"
-        if any(check.stand_in for check in self.cell.own_checks):
+        device = self.device_name if self.on_gpu else "CPU"
+        if any(check.stand_in for check in self.own_checks):
             return f"{device} + stand-in"
         return device
-
-    @property
-    def reason(self) -> str:
-        """Why the cell has no outcomes to go by."""
-        if self.cell.status == "ran":
-            return "None of its checks gave an answer here." if self.verdict == "not-run" else ""
-        reason = self.cell.reason or "No reason was recorded."
-        if self.cell.status == "error" and self.has_result:
-            return f"The farm's own trouble: {reason}"
-        return reason
 
     @property
     def brief(self) -> str:
         """In a few words, why it does not simply work."""
         if self.causes and self.verdict != "not-run":
             return self.causes[0].brief
-        if self.cell.why and self.cell.why.brief:
-            return self.cell.why.brief
+        if self.why and self.why.brief:
+            return self.why.brief
         return self.reason
 
     @property
     def surprise(self) -> str:
         """Where the packages' metadata and the run disagree."""
-        if self.cell.metadata_allows and (self.faults or self.cell.status == "install-failed"):
+        if self.cell.metadata_allows and (self.faults or self.status == "install-failed"):
             return "allowed-but-fails"
         if self.cell.metadata_allows is False and self.verdict == "works":
             return "refused-but-works"
@@ -85,16 +112,16 @@ class Answer:
 
     @property
     def reproduced(self) -> list[str]:
-        return list(dict.fromkeys(check.suite for check in self.cell.checks if check.outcome == "reproduced"))
+        return list(dict.fromkeys(check.suite for check in self.checks if check.outcome == "reproduced"))
 
     @property
     def gaps(self) -> list[str]:
         """The calls that the simulator lacked. They say nothing about the combination."""
-        return list(dict.fromkeys(check.simulator_gap for check in self.cell.checks if check.simulator_gap))
+        return list(dict.fromkeys(check.simulator_gap for check in self.checks if check.simulator_gap))
 
     def shows(self, suite: str) -> bool | None:
         """Whether the suite's failure happens here. None where its repro gave no answer."""
-        outcomes = {check.outcome for check in self.cell.checks if check.suite == suite and check.role == "repro"}
+        outcomes = {check.outcome for check in self.checks if check.suite == suite and check.role == "repro"}
         if "reproduced" in outcomes:
             return True
         if "not-affected" in outcomes:
@@ -110,7 +137,7 @@ class Answer:
             return cell.lock.python
         if cell.lock and not cell.installed:
             return cell.lock.versions.get(package, ABSENT)
-        if release := release_without_wheel(cell, package):
+        if release := release_without_wheel(self.why, package):
             return release
         requested = cell.requested.get(package, "")
         if cell.installed and not requested[:1].isdigit():
@@ -118,10 +145,10 @@ class Answer:
         return self.presumed.get(package, requested)
 
 
-def release_without_wheel(cell: CellResult, package: str) -> str:
+def release_without_wheel(why: Reason | None, package: str) -> str:
     """Only the reason says which release a series or `latest` stood for."""
-    if cell.why and cell.why.kind == Kind.NO_WHEEL and cell.why.package == package:
-        return cell.why.version or ""
+    if why and why.kind == Kind.NO_WHEEL and why.package == package:
+        return why.version or ""
     return ""
 
 
@@ -134,15 +161,25 @@ def answer_of(
     counts = ""
     if of_a_project:
         counts = counts_in_words(project_tests(cell.own_checks, suites))
+    found = verdict(cell, suites)
     return Answer(
         cell=cell,
+        result=cell,
         target=target_of(cell),
         method=method_of(cell),
-        verdict=verdict(cell, suites),
+        verdict=found,
+        reason=_reason(cell, found),
         faults=faults(cell, suites),
         causes=causes(cell, suites, by_error=of_a_project, match_cache=match_cache),
         counts=counts,
     )
+
+
+def _reason(cell: CellResult, found: Verdict) -> str:
+    if cell.status == "ran":
+        return "None of its checks gave an answer here." if found == "not-run" else ""
+    reason = cell.reason or "No reason was recorded."
+    return f"The farm's own trouble: {reason}" if cell.status == "error" else reason
 
 
 def address(cell_id: str, device: str) -> str:
@@ -156,7 +193,7 @@ def tally(answers: Iterable[Answer]) -> dict[Verdict, int]:
 
 
 def newest_date(answers: Iterable[Answer]) -> datetime | None:
-    return max((answer.cell.date for answer in answers if answer.cell.date), default=None)
+    return max((answer.date for answer in answers if answer.date), default=None)
 
 
 def places(answers: Iterable[Answer]) -> str:
@@ -168,7 +205,7 @@ def places(answers: Iterable[Answer]) -> str:
         elif answer.method != "real":
             unknown.append(answer.target.title)
         elif answer.target.is_gpu:
-            real.append(f"a real {answer.cell.device_name}")
+            real.append(f"a real {answer.device_name}")
         else:
             real.append("a CPU")
     phrases = real

@@ -14,7 +14,7 @@ from typing import Any
 
 from torchfarm.facts.results.baseline import BASELINE
 from torchfarm.facts.results.compact import Json, compacted
-from torchfarm.facts.results.records import Results
+from torchfarm.facts.results.records import PlannedCell, Results
 from torchfarm.support.errors import BadInput
 from torchfarm.support.files import write_atomically
 
@@ -26,6 +26,12 @@ _SUFFIX = ".json.xz"
 _ENTRY_LISTS = ("cells", BASELINE)
 # A run that only confirms a stored result changes these.
 _PER_RUN_FIELDS = ("cached", "confirmed", "unreported", "rerun_error", "stages")
+# A file is named by its bytes, so the order of its fields must outlast any change to the records.
+_FIRST_FIELDS = (
+    *PlannedCell.model_fields,
+    *("status", "installed", "backend", "device", "gpu", "reason", "why", "checks", "date", "some_tests"),
+    *("lock", "systems", "metadata_allows", "log"),
+)
 # The compact index's field whose values are mappings of records.
 _TABLES = "tables"
 _LEVELS_IN_LINES = 2
@@ -65,7 +71,9 @@ def _store_entries(entries: list[Json], folder: Path) -> list[Json]:
 def _store_cell(cell: str, entries: list[Json], folder: Path) -> str:
     lasting = []
     for entry in entries:
-        lasting.append({name: value for name, value in entry.items() if name not in _PER_RUN_FIELDS})
+        lasting.append(
+            {name: entry[name] for name in (*_FIRST_FIELDS, *entry) if name in entry and name not in _PER_RUN_FIELDS}
+        )
     content = json.dumps(lasting).encode()
     name = _file_name(cell, content)
     path = folder / _CELLS / f"{name}{_SUFFIX}"

@@ -1,12 +1,12 @@
 """What a results file remembers of earlier runs, so that a night without an answer hides no change."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
 from torchfarm.facts.results.identity import Counterparts, skipped_with_others, skips_by_nodeid
-from torchfarm.facts.results.records import FAILURES, IMPORT_PROBES, CellResult, Check, Results, is_sound
+from torchfarm.facts.results.records import FAILURES, IMPORT_PROBES, Check, Measurement, Results, is_sound
 from torchfarm.support.errors import BadInput
 
 BASELINE = "baseline"
@@ -14,16 +14,17 @@ BASELINE = "baseline"
 
 Key = tuple[str, str]
 """A cell's id and its device's name."""
-Trail = list[CellResult]
+Trail = list[Measurement]
 """The entries of one cell and device that still have something to say, oldest first."""
+Entry = TypeVar("Entry", bound=Measurement)
 
 # Tests whose names differ in each run would else add an entry every night.
 _LONGEST_TRAIL = 20
-_ENTRIES = TypeAdapter(list[CellResult])
+_ENTRIES = TypeAdapter(list[Measurement])
 _BULKY_FIELDS: Any = {"log": True, "checks": {"__all__": {"traceback", "message", "output", "rerun"}}}
 
 
-def baseline_of(results: Results) -> list[CellResult]:
+def baseline_of(results: Results) -> list[Measurement]:
     try:
         return _ENTRIES.validate_python(getattr(results, BASELINE, []))
     except ValidationError:
@@ -31,15 +32,18 @@ def baseline_of(results: Results) -> list[CellResult]:
 
 
 def trails_of(*files: Results) -> dict[Key, Trail]:
+    return as_trails(entry for results in files for entry in [*baseline_of(results), *results.cells])
+
+
+def as_trails(entries: Iterable[Measurement]) -> dict[Key, Trail]:
     trails: dict[Key, Trail] = {}
-    for results in files:
-        for entry in [*baseline_of(results), *results.cells]:
-            if entry.status != "error":
-                trails.setdefault(entry.key, []).append(entry)
+    for entry in entries:
+        if entry.status != "error":
+            trails.setdefault(entry.key, []).append(entry)
     return {key: oldest_first(trail) for key, trail in trails.items()}
 
 
-def oldest_first(entries: Sequence[CellResult]) -> list[CellResult]:
+def oldest_first(entries: Sequence[Entry]) -> list[Entry]:
     """If one has no date, they are taken to be in order."""
     if any(entry.current_at is None for entry in entries):
         return list(entries)
@@ -69,7 +73,7 @@ def remembering(results: Results, trails: Iterable[Trail]) -> Results:
     return results.model_copy(update={BASELINE: baseline})
 
 
-def _worth_keeping(trail: Trail, current: CellResult | None) -> Trail:
+def _worth_keeping(trail: Trail, current: Measurement | None) -> Trail:
     """What the trail says that the results' own entry does not."""
     if current is None:
         return _condensed(trail)
@@ -86,7 +90,7 @@ def _condensed(trail: Trail) -> Trail:
     return kept
 
 
-def _not_outdated(trail: Trail, later: CellResult) -> Trail:
+def _not_outdated(trail: Trail, later: Measurement) -> Trail:
     if not trail:
         return []
     later_entry = _LaterEntry(later)
@@ -104,14 +108,14 @@ def _not_outdated(trail: Trail, later: CellResult) -> Trail:
     return kept
 
 
-def _is_unreported_refusal(entry: CellResult) -> bool:
+def _is_unreported_refusal(entry: Measurement) -> bool:
     return entry.unreported and entry.is_refused
 
 
 class _LaterEntry:
     """What a later entry says about the checks of earlier ones."""
 
-    def __init__(self, entry: CellResult) -> None:
+    def __init__(self, entry: Measurement) -> None:
         checks = entry.own_checks
         self.entry = entry
         self.counterparts = Counterparts(checks)
@@ -120,7 +124,7 @@ class _LaterEntry:
         self.is_sound = is_sound(checks)
         self.has_failures = any(check.outcome in FAILURES for check in checks)
 
-    def outdates(self, check: Check, source: CellResult) -> bool:
+    def outdates(self, check: Check, source: Measurement) -> bool:
         later = self.counterparts.of(check)
         if later is None:
             return self._is_gone(check)

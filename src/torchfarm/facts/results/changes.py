@@ -1,11 +1,11 @@
 """What broke and what was cured between two runs."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from torchfarm.facts.results.baseline import Key, Trail, as_reported, oldest_first, remembering, trails_of
+from torchfarm.facts.results.baseline import Key, Trail, as_reported, as_trails, oldest_first, remembering, trails_of
 from torchfarm.facts.results.history import Subject, in_order, joined_histories, not_among, subject_of
-from torchfarm.facts.results.identity import Counterparts
+from torchfarm.facts.results.identity import Counterparts, skips_by_nodeid
 from torchfarm.facts.results.records import (
     BAD,
     FAILURES,
@@ -13,6 +13,7 @@ from torchfarm.facts.results.records import (
     IMPORT_PROBES,
     CellResult,
     Check,
+    Measurement,
     Results,
     Transition,
     is_sound,
@@ -20,11 +21,12 @@ from torchfarm.facts.results.records import (
 )
 
 
-class Earlier:
+class PastOutcomes:
     """What the checks of one cell and device gave before."""
 
-    def __init__(self, checks: Sequence[Check]) -> None:
-        """Oldest first."""
+    def __init__(self, trail: Sequence[Measurement] = ()) -> None:
+        checks = [check for entry in trail for check in entry.own_checks]
+        self.skips = skips_by_nodeid(checks)
         self.counterparts = Counterparts(checks)
         self.answers = Counterparts(check for check in checks if check.is_good or check.is_bad)
         self.was_sound = is_sound(list(self.counterparts.by_name.values()))
@@ -46,7 +48,7 @@ class Earlier:
 class _Comparison(NamedTuple):
     """A check's outcome, or without a check the cell's status, then and now."""
 
-    source: CellResult
+    source: Measurement
     """The entry that had the earlier one."""
     check: Check | None
     before: str
@@ -60,12 +62,8 @@ def with_history(results: Results, previous: Results, partial: bool = False) -> 
 
 def replacing(results: Results, earlier: Results) -> Results:
     """For results with a past of their own, which take the place of a folder's. Neither past is lost."""
-    entries: list[CellResult] = []
-    for trail in _still_wanted(trails_of(earlier), results, partial=False):
-        entries += trail
-    for trail in trails_of(results).values():
-        entries += trail
-    joined_trails = trails_of(Results(cells=entries))
+    trails = [*_still_wanted(trails_of(earlier), results, partial=False), *trails_of(results).values()]
+    joined_trails = as_trails(entry for trail in trails for entry in trail)
     return remembering(_with_transitions(results, earlier), joined_trails.values())
 
 
@@ -87,7 +85,7 @@ def regressions(results: Results, previous: Results) -> list[str]:
         trail = as_reported(whole_trail)
         if cell.rerun_error and trail and cell.is_older_than(trail[-1]):
             continue
-        earlier = Earlier(_checks_of(trail))
+        earlier = PastOutcomes(trail)
         for check in cell.own_checks:
             was = earlier.outcome(check)
             if _newly_fails_the_run(check, was):
@@ -100,13 +98,9 @@ def regressions(results: Results, previous: Results) -> list[str]:
     return list(lines.values())
 
 
-def last_findings(results: Results) -> dict[Key, CellResult]:
-    """What a regression is measured from. Each entry has its earlier checks too, oldest first."""
-    findings = {}
-    for key, whole_trail in trails_of(results).items():
-        if trail := as_reported(whole_trail):
-            findings[key] = trail[-1].model_copy(update={"checks": _checks_of(trail)})
-    return findings
+def past_outcomes(results: Results) -> dict[Key, PastOutcomes]:
+    """Gives what a regression is measured from."""
+    return {key: PastOutcomes(as_reported(trail)) for key, trail in trails_of(results).items()}
 
 
 def _with_transitions(results: Results, previous: Results) -> Results:
@@ -123,7 +117,7 @@ def _with_transitions(results: Results, previous: Results) -> Results:
 
 
 def _is_recorded(
-    change: Transition, recorded: Mapping[Subject, Transition], cell: CellResult, last_entry: CellResult
+    change: Transition, recorded: Mapping[Subject, Transition], cell: CellResult, last_entry: Measurement
 ) -> bool:
     record = recorded.get(subject_of(change))
     if record is None or record.kind != change.kind:
@@ -167,10 +161,6 @@ def _may_be_one_machine(refusals: Trail, on_a_card: Trail) -> bool:
     return has_no_card and on_a_card[-1].device == "cuda" and on_a_card[-1].gpu is not None
 
 
-def _checks_of(trail: Iterable[CellResult]) -> list[Check]:
-    return [check for entry in trail for check in entry.own_checks]
-
-
 def _cell_transitions(trail: Trail, cell: CellResult) -> Iterator[Transition]:
     if not trail or cell.is_older_than(trail[-1]):
         return
@@ -196,7 +186,7 @@ def _comparisons(trail: Trail, cell: CellResult) -> Iterator[_Comparison]:
     last_entry = trail[-1]
     yield _Comparison(last_entry, None, last_entry.status, cell.status)
 
-    earlier = Earlier(_checks_of(trail))
+    earlier = PastOutcomes(trail)
     source_by_id = {id(check): entry for entry in trail for check in entry.checks}
     for check in cell.own_checks:
         was = earlier.outcome(check)
@@ -225,7 +215,7 @@ def _direction(before: str, after: str) -> Literal["broke", "cured"] | None:
     return None
 
 
-def _package_changes(before: CellResult, after: CellResult) -> dict[str, tuple[str | None, str | None]]:
+def _package_changes(before: Measurement, after: CellResult) -> dict[str, tuple[str | None, str | None]]:
     if before.installed and after.installed:
         old, new = before.installed, after.installed
     elif before.lock and after.lock:

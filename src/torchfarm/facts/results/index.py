@@ -6,15 +6,12 @@ from dataclasses import dataclass, field, replace
 from torchfarm.facts.results.answer import Answer, answer_of, release_without_wheel
 from torchfarm.facts.results.causes import MatchCache
 from torchfarm.facts.results.knowledge import Knowledge
-from torchfarm.facts.results.records import CellResult, Check, PlannedCell, Results
+from torchfarm.facts.results.records import CellResult, Check, PlannedCell, ResolvedCell, Results
 from torchfarm.facts.results.targets import CPU, METHODS, Target
 from torchfarm.facts.results.verdict import LABELS
 
 NO_RESULT = "It was planned, but no result arrived."
 NOT_TRIED = "It was not run there."
-
-# What stays the same on every target.
-_COMBINATION_FIELDS = (*PlannedCell.model_fields, "installed", "lock", "metadata_allows", "backend")
 
 
 @dataclass
@@ -30,6 +27,10 @@ class Combination:
     def sample(self) -> Answer:
         """An entry that tells which versions it has."""
         return self.refusal or _first_installed(self.entries)
+
+    @property
+    def results(self) -> list[CellResult]:
+        return [answer.result for answer in self.entries if answer.result]
 
     def on(self, target: Target) -> Answer:
         if self.refusal:
@@ -154,7 +155,7 @@ def _presumed(cell: CellResult, cells: list[CellResult]) -> dict[str, str]:
         releases = set()
         for other in cells:
             if other.requested.get(name) == value and other.as_of == cell.as_of:
-                releases.add(other.installed.get(name) or release_without_wheel(other, name))
+                releases.add(other.installed.get(name) or release_without_wheel(other.why, name))
         releases.discard("")
         if len(releases) == 1:
             presumed[name] = releases.pop()
@@ -165,16 +166,16 @@ def _strength(answer: Answer) -> tuple[object, ...]:
     """Any answer beats none. Then the stronger method stands, then the newer result, then the worse."""
     weakness = METHODS.index(answer.method) if answer.method else len(METHODS)
     badness = list(LABELS).index(answer.verdict)
-    return answer.verdict != "not-run", -weakness, answer.cell.recency, badness
+    return answer.verdict != "not-run", -weakness, answer.recency, badness
 
 
 def _refusal(entries: list[Answer]) -> Answer | None:
     """Unless it has been installed since."""
-    findings = [answer for answer in entries if answer.cell.status != "error"]
+    findings = [answer for answer in entries if answer.status not in ("error", "missing")]
     if not findings:
         return None
-    newest = max(findings, key=lambda answer: (answer.cell.recency, answer.cell.status == "ran"))
-    return newest if newest.cell.is_refused else None
+    newest = max(findings, key=lambda answer: (answer.recency, answer.status == "ran"))
+    return newest if newest.is_refused else None
 
 
 def _with_shared_checks(cells: list[CellResult], suites: Mapping[str, Knowledge]) -> list[CellResult]:
@@ -206,7 +207,6 @@ def _with_copies(cell: CellResult, shared: list[Check]) -> CellResult:
 
 
 def _unanswered(known: PlannedCell, target: Target, reason: str) -> Answer:
-    """It keeps the combination's versions, and nothing of what happened on another target."""
-    fields = {name: getattr(known, name) for name in _COMBINATION_FIELDS if hasattr(known, name)}
-    cell = CellResult(**fields, status="error", reason=reason, device=target.name)
-    return Answer(cell, target, method=None, verdict="not-run")
+    """Keeps the combination's versions, and nothing of what happened on another target."""
+    cell = ResolvedCell(**{name: value for name, value in known if name in ResolvedCell.model_fields})
+    return Answer(cell, result=None, target=target, method=None, verdict="not-run", reason=reason)

@@ -10,7 +10,7 @@ from packaging.version import Version
 
 from torchfarm.facts.results.answer import Answer
 from torchfarm.facts.results.index import Combination, Index
-from torchfarm.facts.results.records import CellResult
+from torchfarm.facts.results.records import ResolvedCell
 from torchfarm.facts.results.targets import Target
 from torchfarm.facts.results.tested_install import DECIDING, against_metadata, source_builds
 from torchfarm.facts.results.verdict import USABLE, Verdict
@@ -53,7 +53,7 @@ class Offer:
         return self.candidate.answer
 
     @property
-    def cell(self) -> CellResult:
+    def cell(self) -> ResolvedCell:
         return self.answer.cell
 
     @property

@@ -29,7 +29,7 @@ FAILURES: tuple[Outcome, ...] = ("failed", "crashed", "timeout")
 GOOD = ("passed", "not-affected", "ran")
 BAD = (*FAILURES, "reproduced", "unresolvable", "install-failed")
 
-_UNDATED = datetime.min.replace(tzinfo=UTC)
+UNDATED = datetime.min.replace(tzinfo=UTC)
 
 
 def now() -> datetime:
@@ -109,33 +109,86 @@ class PlannedCell(Record):
     """The architectures on which it was meant to run too."""
 
 
-class CellResult(PlannedCell):
-    status: Status
+class ResolvedCell(PlannedCell):
+    """A cell with the versions that it got, which are the same on every device."""
+
     installed: dict[str, str] = {}
     backend: str = "venv"
     """venv, docker, or existing (`torchfarm check`)."""
+    lock: Lock | None = None
+    metadata_allows: bool | None = None
+    """Whether the packages' metadata accepts the combination without `force`. None where nothing was resolved."""
+
+
+def device_name(device: str, gpu: Gpu | None) -> str:
+    """Gives `cpu`, or the GPU's name. That of a simulated one always says so."""
+    name = gpu.name if gpu else device
+    if device == "simulated" and not name.lower().startswith("simulated"):
+        return f"Simulated {name}"
+    return name
+
+
+class Measurement(ResolvedCell):
+    """What a cell gave on one device at one time. History compares these, and keeps them as its baseline."""
+
+    status: Status
     device: str = "cpu"
     """cpu, cuda (real hardware), or simulated."""
     gpu: Gpu | None = None
-    cached: bool = False
-    reason: str | None = None
-    """Why it did not run, for people."""
-    why: Reason | None = None
-    """The same, for code."""
     checks: list[Check] = []
     date: AwareDatetime | None = None
     """When the newest of its checks ran."""
     confirmed: AwareDatetime | None = None
     """When a run gave it as its result. That is later than `date` if its checks were reused."""
     some_tests: bool = False
-    """It holds a selection of its suites' tests."""
+    """It holds a selection of the tests."""
     unreported: bool = False
     """Its run did not get to report regressions. The next comparison does."""
-    lock: Lock | None = None
+
+    @property
+    def key(self) -> tuple[str, str]:
+        """One combination on one kind of device has one result."""
+        return self.id, self.device_name
+
+    @property
+    def device_name(self) -> str:
+        return device_name(self.device, self.gpu)
+
+    @property
+    def current_at(self) -> datetime | None:
+        """The last time at which it was known to hold, by which results are ordered."""
+        return self.confirmed or self.date
+
+    @property
+    def recency(self) -> datetime:
+        """`current_at` as a sort key, by which a result without a date is the oldest."""
+        return self.current_at or UNDATED
+
+    def is_older_than(self, other: "Measurement") -> bool:
+        if self.current_at is None or other.current_at is None:
+            return False
+        return self.current_at < other.current_at
+
+    @property
+    def is_refused(self) -> bool:
+        return self.status in ("unresolvable", "install-failed")
+
+    @property
+    def own_checks(self) -> list[Check]:
+        """Those that ran on this entry's device."""
+        return [check for check in self.checks if not check.ran_on]
+
+
+class CellResult(Measurement):
+    """An entry of results.json: a measurement, and the account of the run that made it."""
+
+    cached: bool = False
+    reason: str | None = None
+    """Why it did not run, for people."""
+    why: Reason | None = None
+    """The same, for code."""
     systems: dict[str, SystemLock] = {}
     """What it resolves to on other systems, by their names. A simulated GPU's entry has none."""
-    metadata_allows: bool | None = None
-    """Whether the packages' metadata accepts the combination without `force`. None where nothing was resolved."""
     stages: dict[Stage, float] = {}
     """Seconds for each stage that began. Unless the status is `ran`, the last one failed."""
     log: str | None = None
@@ -149,46 +202,9 @@ class CellResult(PlannedCell):
         return self
 
     @property
-    def key(self) -> tuple[str, str]:
-        """One combination on one kind of device has one result."""
-        return self.id, self.device_name
-
-    @property
-    def device_name(self) -> str:
-        """`cpu`, or the GPU's name. That of a simulated one always says so."""
-        name = self.gpu.name if self.gpu else self.device
-        if self.device == "simulated" and not name.lower().startswith("simulated"):
-            return f"Simulated {name}"
-        return name
-
-    @property
-    def current_at(self) -> datetime | None:
-        """The last time at which it was known to hold, by which results are ordered."""
-        return self.confirmed or self.date
-
-    @property
-    def recency(self) -> datetime:
-        """`current_at` as a sort key, by which a result without a date is the oldest."""
-        return self.current_at or _UNDATED
-
-    def is_older_than(self, other: "CellResult") -> bool:
-        if self.current_at is None or other.current_at is None:
-            return False
-        return self.current_at < other.current_at
-
-    @property
-    def is_refused(self) -> bool:
-        return self.status in ("unresolvable", "install-failed")
-
-    @property
     def is_shadowed(self) -> bool:
         """The project's own files took the place of a release, so no result of this cell can be trusted."""
         return self.why is not None and self.why.kind == Kind.SHADOWED
-
-    @property
-    def own_checks(self) -> list[Check]:
-        """Those that ran on this entry's device."""
-        return [check for check in self.checks if not check.ran_on]
 
 
 class Transition(Record):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from torchfarm.facts.results.changes import last_findings
+from torchfarm.facts.results.changes import PastOutcomes, past_outcomes
 from torchfarm.facts.results.identity import Counterparts, skipped_with_others, skips_by_nodeid
 from torchfarm.facts.results.knowledge import Knowledge
 from torchfarm.facts.results.own_tests import PASSES, SKIPS, name_of, project_tests
@@ -15,7 +15,7 @@ _MESSAGE_LIMIT = 200
 
 def objections(results: Results, previous: Results) -> list[str]:
     """One line for each reason."""
-    earlier = last_findings(previous)
+    earlier = past_outcomes(previous)
     lines = []
     for cell in results.cells:
         found = list(_untested(cell, results.suites))
@@ -41,7 +41,7 @@ def _untested(cell: CellResult, suites: Mapping[str, Knowledge]) -> Iterator[str
             yield f"passed no test ({len(tests) - skipped:,} failed, {skipped:,} skipped)"
 
 
-def _newly_skipped(cell: CellResult, before: CellResult) -> list[str]:
+def _newly_skipped(cell: CellResult, before: PastOutcomes) -> list[str]:
     current = Counterparts(cell.own_checks)
     skips = skips_by_nodeid(cell.own_checks)
     lines = []
@@ -54,13 +54,12 @@ def _newly_skipped(cell: CellResult, before: CellResult) -> list[str]:
     return lines
 
 
-def _passed_last_time(before: CellResult) -> Iterator[Check]:
+def _passed_last_time(before: PastOutcomes) -> Iterator[Check]:
     """The baseline keeps a pass for as long as the test is skipped, so a pass in it may be an old one."""
-    earlier = Counterparts(before.own_checks)
-    skips = skips_by_nodeid(before.own_checks)
+    earlier = before.counterparts
     for check in earlier.by_name.values():
         is_latest = earlier.of(check) is check
-        if check.outcome in PASSES and is_latest and not skipped_with_others(check, skips):
+        if check.outcome in PASSES and is_latest and not skipped_with_others(check, before.skips):
             yield check
 
 

@@ -6,7 +6,7 @@ import shlex
 from packaging.utils import canonicalize_name
 
 from torchfarm.facts.locks import Pin
-from torchfarm.facts.results.records import CellResult, Check
+from torchfarm.facts.results.records import Check, Measurement, ResolvedCell
 from torchfarm.facts.results.version_order import ABSENT
 from torchfarm.facts.stack import RELEASED_WITH_TORCH, SETUPTOOLS, STACK, SUPPORTING, TORCH, XFORMERS
 
@@ -29,7 +29,7 @@ _SERIES = re.compile(r"\d+(\.\d+)?")
 _PACKAGE_NAME = re.compile(r"[A-Za-z0-9][\w.-]*")
 
 
-def install_command(cell: CellResult, project: str | None = None, source: str | None = None) -> str:
+def install_command(cell: ResolvedCell, project: str | None = None, source: str | None = None) -> str:
     """For a cell that could not be installed, the command that asks for the same packages.
 
     The users of a `project` do not have its checkout, so what came from a path is asked for by name,
@@ -37,7 +37,7 @@ def install_command(cell: CellResult, project: str | None = None, source: str | 
     """
     requirements = _requirements(cell)
     pinned: tuple[str, ...] = _PINNED
-    checks = cell.checks
+    checks = cell.checks if isinstance(cell, Measurement) else []
     if project:
         requirements |= _without_paths(cell, canonicalize_name(project), source)
         pinned = _PINNED_FOR_A_PROJECT
@@ -76,7 +76,7 @@ def _build_steps(from_source: dict[str, str], installed: dict[str, str]) -> list
     return steps
 
 
-def source_builds(cell: CellResult) -> list[str]:
+def source_builds(cell: ResolvedCell) -> list[str]:
     """`from_source` only allows a build. The lock says where there was one."""
     if cell.lock is None:
         return cell.from_source
@@ -85,25 +85,25 @@ def source_builds(cell: CellResult) -> list[str]:
     return [name for name in built if name in cell.from_source or name in cell.requested]
 
 
-def against_metadata(cell: CellResult) -> bool:
+def against_metadata(cell: ResolvedCell) -> bool:
     """What could not be resolved was never forced in."""
-    if cell.metadata_allows is None or cell.status == "unresolvable":
+    if cell.metadata_allows is None or not (cell.lock or cell.installed):
         return cell.force
     return not cell.metadata_allows
 
 
-def _needs_whole_lock(cell: CellResult) -> bool:
+def _needs_whole_lock(cell: ResolvedCell) -> bool:
     """Whether pip's resolver, left to choose the rest today, would refuse or choose otherwise."""
     if not cell.installed and not cell.lock:
         return False
     return against_metadata(cell) or cell.as_of is not None or bool(source_builds(cell))
 
 
-def _pins(cell: CellResult) -> tuple[Pin, ...]:
+def _pins(cell: ResolvedCell) -> tuple[Pin, ...]:
     return cell.lock.pins if cell.lock else ()
 
 
-def _requirements(cell: CellResult) -> dict[str, str]:
+def _requirements(cell: ResolvedCell) -> dict[str, str]:
     pins = _pins(cell)
     versions = cell.installed or {pin.name: pin.version for pin in pins}
     if versions:
@@ -116,7 +116,7 @@ def _requirements(cell: CellResult) -> dict[str, str]:
     return {name: text for name, text in found.items() if name != "python" and _PACKAGE_NAME.fullmatch(name)}
 
 
-def _direct(cell: CellResult) -> dict[str, str]:
+def _direct(cell: ResolvedCell) -> dict[str, str]:
     """The requirements that name a path or a link."""
     found = {}
     for pin in _pins(cell):
@@ -127,7 +127,7 @@ def _direct(cell: CellResult) -> dict[str, str]:
     return found
 
 
-def _without_paths(cell: CellResult, project: str, source: str | None) -> dict[str, str]:
+def _without_paths(cell: ResolvedCell, project: str, source: str | None) -> dict[str, str]:
     """A checkout's own version may never be released, so it is left open."""
     found = {}
     for pin in _pins(cell):
@@ -150,7 +150,7 @@ def _as_requested(name: str, value: str) -> str:
     return f"{name}=={value}"
 
 
-def _to_remove(cell: CellResult, requirements: dict[str, str], checks: list[Check]) -> list[str]:
+def _to_remove(cell: ResolvedCell, requirements: dict[str, str], checks: list[Check]) -> list[str]:
     absent = [name for name, value in cell.requested.items() if value == ABSENT and _PACKAGE_NAME.fullmatch(name)]
     if XFORMERS in absent and requirements.keys() <= set(_PINNED):
         absent.remove(XFORMERS)  # none of these brings it

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from torchfarm.facts.gpus.architectures import Architecture
 from torchfarm.facts.reason import Stage
-from torchfarm.facts.results.changes import Earlier
+from torchfarm.facts.results.changes import PastOutcomes
 from torchfarm.facts.results.knowledge import Knowledge
 from torchfarm.facts.results.own_tests import PASSES
-from torchfarm.facts.results.records import CellResult, Check, Gpu, PlannedCell, now
+from torchfarm.facts.results.records import CellResult, Check, Gpu, PlannedCell, device_name, now
 from torchfarm.facts.results.verdict import faults
 from torchfarm.farm.environments.backend import Runs
 from torchfarm.farm.run import second_look
@@ -35,8 +35,8 @@ class Device:
     """Names its findings in the store."""
     found: Stored = field(default_factory=Stored)
     cached: bool = True
-    compared_with: Mapping[str, CellResult] | None = None
-    """The cell's earlier entries by the name of their device, in a run that looks for regressions."""
+    compared_with: Mapping[str, PastOutcomes] | None = None
+    """The cell's earlier outcomes by the name of their device, in a run that looks for regressions."""
 
     @property
     def missing(self) -> list[Suite]:
@@ -58,10 +58,20 @@ class Device:
     def add_second_look(self, second: Observations) -> None:
         self.found.checks = second_look.reconciled(self.found.checks, second.checks, self._earlier())
 
-    def _earlier(self) -> Earlier:
-        entry = self.labelled(CellResult(id="", status="ran", gpu=self.found.gpu))
-        earlier = (self.compared_with or {}).get(entry.device_name)
-        return Earlier(earlier.own_checks if earlier else [])
+    @property
+    def kind(self) -> str:
+        if self.simulated:
+            return "simulated"
+        return "cuda" if self.found.gpu else "cpu"
+
+    @property
+    def gpu(self) -> Gpu | None:
+        if self.simulated:
+            return Gpu(name=self.simulated.simulated_name, capability=self.simulated.capability)
+        return self.found.gpu
+
+    def _earlier(self) -> PastOutcomes:
+        return (self.compared_with or {}).get(device_name(self.kind, self.gpu), PastOutcomes())
 
     def add(self, new: Observations, stages: dict[Stage, float]) -> None:
         self.found = Stored(installed=new.installed, gpu=new.gpu, checks=self.found.checks | new.checks, stages=stages)
@@ -70,24 +80,17 @@ class Device:
     def result(self, cell: PlannedCell) -> CellResult:
         checks = self._failed_gate() or self._checks()
         dates = [check.date for check in checks if check.date]
-        entry = CellResult(
+        return CellResult(
             **dict(cell),
             status="ran",
             installed=self.found.installed,
-            device="cuda" if self.found.gpu else "cpu",
-            gpu=self.found.gpu,
+            device=self.kind,
+            gpu=self.gpu,
             checks=checks,
             cached=self.cached,
             date=max(dates, default=now()),
             stages=self.found.stages,
         )
-        return self.labelled(entry)
-
-    def labelled(self, entry: CellResult) -> CellResult:
-        if self.simulated:
-            entry.device = "simulated"
-            entry.gpu = Gpu(name=self.simulated.simulated_name, capability=self.simulated.capability)
-        return entry
 
     def _checks(self) -> list[Check]:
         checks = []

@@ -12,7 +12,7 @@ from torchfarm.facts.findings import Incompatible
 from torchfarm.facts.gpus.architectures import ARCHITECTURES
 from torchfarm.facts.locks import Lock
 from torchfarm.facts.reason import Kind, Reason, Stage
-from torchfarm.facts.results.changes import last_findings
+from torchfarm.facts.results.changes import PastOutcomes, past_outcomes
 from torchfarm.facts.results.records import CellResult, Results
 from torchfarm.farm.environments.backend import Backend, Environment, Job, Recipe
 from torchfarm.farm.environments.budget import Budget
@@ -273,7 +273,7 @@ class Farm:
         entries = []
         for device in work.devices:
             if failed and device.missing:
-                entry = device.labelled(failed.model_copy())
+                entry = failed.model_copy(update={"device": device.kind, "gpu": device.gpu})
             else:
                 entry = device.result(planned(work.cell))
                 gpu = device.simulated.name if device.simulated else None
@@ -285,9 +285,9 @@ class Farm:
         return entries
 
 
-def _by_cell_and_device(results: Results) -> dict[str, dict[str, CellResult]]:
-    entries: dict[str, dict[str, CellResult]] = {}
-    for (cell, device), entry in last_findings(results).items():
+def _by_cell_and_device(results: Results) -> dict[str, dict[str, PastOutcomes]]:
+    entries: dict[str, dict[str, PastOutcomes]] = {}
+    for (cell, device), entry in past_outcomes(results).items():
         entries.setdefault(cell, {})[device] = entry
     return entries
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import PurePath
 
-from torchfarm.facts.results.changes import Earlier
+from torchfarm.facts.results.changes import PastOutcomes
 from torchfarm.facts.results.identity import Counterparts
 from torchfarm.facts.results.own_tests import PASSES
 from torchfarm.facts.results.records import Check
@@ -13,7 +13,7 @@ from torchfarm.farm.suites.records import Suite
 BySuite = Mapping[str, list[Check]]
 
 
-def suspects(found: BySuite, earlier: Earlier) -> dict[str, list[Check]]:
+def suspects(found: BySuite, earlier: PastOutcomes) -> dict[str, list[Check]]:
     by_suite = {}
     for name, checks in found.items():
         if newly_failing := list(filter(earlier.is_regression, checks)):
@@ -39,7 +39,7 @@ def _only_files_of(checks: Sequence[Check], suite: Suite) -> Suite:
     return replace(suite, files=files or suite.files)
 
 
-def reconciled(first: BySuite, second: BySuite, earlier: Earlier) -> dict[str, list[Check]]:
+def reconciled(first: BySuite, second: BySuite, earlier: PastOutcomes) -> dict[str, list[Check]]:
     """The first findings, in which what did not fail again is flaky, with the tests that only the second reached."""
     is_clean = not suspects(second, earlier)
     merged = dict(first)
@@ -55,7 +55,7 @@ def reconciled(first: BySuite, second: BySuite, earlier: Earlier) -> dict[str, l
     return merged
 
 
-def _seen_twice(check: Check, again: Check | None, earlier: Earlier, is_clean: bool) -> Check:
+def _seen_twice(check: Check, again: Check | None, earlier: PastOutcomes, is_clean: bool) -> Check:
     if earlier.is_regression(check) and _has_recovered(again, is_clean):
         return _as_flaky(check)
     if check.outcome in PASSES and again and earlier.is_regression(again):
