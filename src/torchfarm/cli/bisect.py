@@ -31,7 +31,9 @@ def bisect(
     max_disk: options.MaxDisk = None,
     as_json: options.Json = False,
     simulate_gpus: options.SimulateGpus = None,
+    pytest_args: options.PytestArguments = None,
 ) -> None:
+    arguments = options.pytest_arguments(pytest_args)
     settings = Settings(
         backend=options.search_backend(backend, base_image),
         base_image=base_image,
@@ -44,7 +46,7 @@ def bisect(
 
     with open_session(matrix) as session:
         chosen = _cell_to_bisect(session, cell, profile, simulated)
-        farm = session.farm_for_variants(chosen, suites or (), settings)
+        farm = session.farm_for_variants(chosen, suites or (), arguments, settings)
         found = _find_turning_point(session, farm, chosen, name, good, bad)
     _show_turning_point(found, name, as_json)
 

@@ -39,7 +39,9 @@ def bounds(
     max_disk: options.MaxDisk = None,
     as_json: options.Json = False,
     simulate_gpus: options.SimulateGpus = None,
+    pytest_args: options.PytestArguments = None,
 ) -> None:
+    arguments = options.pytest_arguments(pytest_args)
     name = _package_name(package)
     simulated = options.simulated_gpus(simulate_gpus) or ()
     settings = Settings(
@@ -54,7 +56,7 @@ def bounds(
         if not suites:
             session = _without_built_in_suites(session)
         cells = _cells_for_bounds(session, cell, profile, name, simulated)
-        farm = session.farm_for_variants(cells[0], suites or (), settings)
+        farm = session.farm_for_variants(cells[0], suites or (), arguments, settings)
         found = _find_bounds(session, farm, cells, name)
     _show_bounds(found, as_json)
     raise typer.Exit(1 if found.oldest is None else 0)

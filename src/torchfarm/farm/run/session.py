@@ -22,7 +22,7 @@ from torchfarm.farm.run.settings import Settings
 from torchfarm.farm.run.testing import JobLimits
 from torchfarm.farm.suites.catalog import take_catalog, take_simulating_catalog
 from torchfarm.farm.suites.records import Catalog
-from torchfarm.farm.suites.selection import only_suites
+from torchfarm.farm.suites.selection import only_suites, with_arguments
 from torchfarm.support.errors import FarmError
 from torchfarm.support.home import Home
 
@@ -84,10 +84,12 @@ class Session:
         )
         return Farm(self.workspace, backend, catalog, limits, jobs, settings.max_disk, settings.fresh, settings)
 
-    def farm_for_variants(self, cell: Cell, suites: Sequence[str], settings: Settings) -> Farm:
+    def farm_for_variants(
+        self, cell: Cell, suites: Sequence[str], pytest_arguments: Sequence[str], settings: Settings
+    ) -> Farm:
         """A farm for a search, which runs one variant of the cell at a time."""
         simulates = bool(cell.simulate_gpus)
-        catalog = self.catalog(suites, simulates, cell.profile)
+        catalog = with_arguments(self.catalog(suites, simulates, cell.profile), pytest_arguments)
         return self.farm(catalog, replace(settings, simulates=simulates), cells=1)
 
 
