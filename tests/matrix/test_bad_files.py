@@ -16,10 +16,10 @@ CASES = {
         "env.yml: is not a requirements file",
     ),
     "conda's list": ("r.txt", {"r.txt": "# café\r\npluggy\r\nnumpy=1.2=py3\r\n"}, "r.txt:3: 'numpy=1.2=py3': no such"),
-    "included": ("r.txt", {"r.txt": "-r more/s.txt", "more/s.txt": "\n--bogus"}, "s.txt:2: '--bogus': Unexpected"),
+    "included": ("r.txt", {"r.txt": "-r more/s.txt", "more/s.txt": "\n--bogus"}, "s.txt:2: '--bogus': no such option"),
     "not there": ("r.txt", {"r.txt": "\n-r gone.txt"}, "r.txt:2: '-r gone.txt': that file cannot be read"),
     "no project": ("r.txt", {"r.txt": "pluggy\n-e ."}, "r.txt:2: '-e .': that folder has no pyproject.toml"),
-    "no folder": ("r.txt", {"r.txt": "-f wheels"}, "r.txt: '-f wheels': there is no such folder"),
+    "no folder": ("r.txt", {"r.txt": "-f wheels"}, "r.txt:1: '-f wheels': there is no such folder"),
     "unset": ("r.txt", {"r.txt": "lib @ ${NO_SUCH_LINK}"}, "r.txt:1: uses ${NO_SUCH_LINK}, which is not set"),
     "lfs pointer": (f"./{WHEEL}", {WHEEL: "version 1\noid sha256:0"}, f"'./{WHEEL}': that file is no whole archive"),
     "another's wheel": ("r.txt", {"r.txt": f"b @ ./{WHEEL}", WHEEL: SOUND}, "that wheel is another package's"),
@@ -83,3 +83,18 @@ def test_a_file_from_powershell_is_read_beside_settings_that_uv_passes_over(lock
     index.add("lib", "1.0", "2.0")
     files = {"r.txt": "# café\r\nlib<2\r\n".encode("utf-16"), "pyproject.toml": "[tool.uv]\nindex = ['x']"}
     assert lock_of("-r r.txt", files).versions["lib"] == "1.0"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32", "latin-1"])
+def test_uv_gets_what_pip_would_read(lock_of, index, monkeypatch, encoding):
+    index.add("lib", "1.0", "2.0", "3.0")
+    index.add("other", "1.0")
+    monkeypatch.setenv("BASE", "base")
+    texts = {
+        "deps/r.txt": "--requirement=${BASE}.txt\r\n-c 'my pins.txt'\r\n-f links\r\na\r\n",
+        "deps/base.txt": "lib \\\r\n <3\t# why\r\nghost; python_version < '3'\r\n-r r.txt",
+        "deps/my pins.txt": "lib!=2.0\r\nother==1.0",
+    }
+    files = {name: f"# coding: {encoding}, café\r\n{text}".encode(encoding) for name, text in texts.items()}
+    versions = lock_of("-r deps/r.txt", files | {f"deps/links/{WHEEL}": SOUND}).versions
+    assert {name: versions[name] for name in versions.keys() - wheels.PYTEST_AND_ITS_NEEDS} == {"lib": "1.0", "a": "1"}

@@ -1,10 +1,10 @@
 """What `init` makes of a project's files, before it asks any index."""
 
 import pytest
+import yaml
 from kit.project import PASSING
 from packaging.specifiers import SpecifierSet
 
-from torchfarm.farm.init import poetry
 from torchfarm.farm.init.allowed import allowed_by
 from torchfarm.farm.init.declared import read_declared
 from torchfarm.farm.init.ends import guessed_ends
@@ -74,21 +74,44 @@ def test_bounds_are_read_from_each_way_to_declare_them(project, form):
 @pytest.mark.parametrize(
     ("constraint", "standard"),
     [
-        ("^2.1.3", ">=2.1.3,<3"),
-        ("^0.15.2", ">=0.15.2,<0.16"),
-        ("^0.0.3", ">=0.0.3,<0.0.4"),
-        ("^0.0", ">=0.0,<0.1"),
-        ("~2.1.3", ">=2.1.3,<2.2"),
-        ("~2", ">=2,<3"),
-        ("~=2.1", "~=2.1"),
-        ("2.1.*", "==2.1.*"),
-        (">= 2.0, != 2.0.1", ">=2.0,!=2.0.1"),
-        ("*", ""),
-        ("^1.13 || ^2.0", ""),
+        ('"^2.1.3"', ">=2.1.3,<3"),
+        ('"~2.1.3"', ">=2.1.3,<2.2"),
+        ('"2.1.*"', "==2.1.*"),
+        ('">= 2.0, != 2.0.1"', ">=2.0,!=2.0.1"),
+        ('"*"', ""),
+        ('"^1.13 || ^2.0"', ">=1.13,<3"),
+        ('[{version = "^2.2", platform = "linux"}, {version = "2.0.1", platform = "darwin"}]', ">=2.2,<3"),
     ],
 )
-def test_poetrys_constraints(constraint, standard):
-    assert poetry.specifier(constraint) == standard
+def test_poetrys_constraints(project, constraint, standard):
+    settings = f'[tool.poetry.dependencies]\npython = "~3.9 || ~3.10"\ntorch = {constraint}'
+    allowed = allowed_in(project, {"pyproject.toml": settings})
+    assert (list(map(str, allowed.pythons)), allowed.torch) == (["3.10", "3.9"], SpecifierSet(standard))
+
+
+@pytest.mark.parametrize(
+    ("declared", "ranges"),
+    [
+        (["torch>=2.0,<2.9.0"], [">=2.0,<2.3", ">=2.3,<2.9.0"]),
+        (
+            ["torch>=1.13,<3,!=1.13.1,!=2.0.1,!=2.4.0", "torch>=2.0,<=2.8"],
+            [">=2.0,<2.3,!=2.0.1", ">=2.3,<=2.8,!=2.4.0"],
+        ),
+        (["torch>=2.0,!=2.3.0"], [">=2.0,<2.3", ">=2.3,!=2.3.0"]),
+        (["torch~=2.4.0", "torch<3"], ["~=2.4.0"]),
+    ],
+)
+def test_a_range_that_is_written_has_no_needless_clause(project, declared, ranges):
+    allowed = allowed_in(
+        project, {"pyproject.toml": f'[project]\nrequires-python = "<3.12"\ndependencies = {declared}'}
+    )
+    assert [yaml.safe_load(block)["torch"] for block in nightly_blocks(guessed_ends(allowed), allowed)] == ranges
+
+
+def test_a_constraint_bounds_torch_and_asks_for_no_package(project):
+    allowed = allowed_in(project, {"requirements.txt": "-c c.txt\ntorch", "c.txt": "torch<2.6\nunused==1"})
+    needs = needs_of(project.folder, read_declared(project.folder))
+    assert (allowed.torch, {each.name for each in needs.requirements}) == (SpecifierSet("<2.6"), {"torch", "numpy"})
 
 
 @pytest.mark.parametrize(
@@ -118,7 +141,7 @@ def test_poetrys_constraints(constraint, standard):
                 "pyproject.toml": '[build-system]\n[tool.poetry]\npackage-mode = false\ndependencies = {a = "^1.2"}\n'
                 'group.test.dependencies = {b = {version = "*", extras = ["c"]}}'
             },
-            ["a<2,>=1.2", "b[c]"],
+            ["a>=1.2,<2.0", "b[c]"],
         ),
     ],
 )
@@ -201,6 +224,7 @@ def test_without_an_index_the_cells_keep_to_the_bounds(project, python, torch, c
         ({"pyproject.toml": '[dependency-groups]\ntest = [{include-group = "test"}]'}, "is faulty"),
         ({"pyproject.toml": "dependency-groups = 3"}, "`dependency-groups` is not a table"),
         ({"requirements.txt": "torch; os_name ~= 'x'"}, "cannot be evaluated"),
+        ({"pyproject.toml": '[tool.poetry.dependencies]\ntorch = "new"'}, "Poetry cannot read it"),
         ({"setup.cfg": "no section"}, "setup.cfg: cannot be read"),
     ],
 )

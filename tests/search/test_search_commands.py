@@ -47,7 +47,8 @@ def test_bounds_forces_past_the_declaration_and_moves_the_other_packages(project
 
 def test_bounds_reads_requirements_files_and_leaves_out_a_test_that_always_fails(project, core):
     files = {"deps/dev.txt": "-r base.txt\n-c pins.txt\n", "deps/base.txt": "core>=1.3 # why\n"}
-    project.write(files | {"deps/pins.txt": "core<1.6,!=1.5.0\n"})
+    project.write(files)
+    (project.folder / "deps/pins.txt").write_text("core<1.6,!=1.5.0\r\n", encoding="utf-16")
     tests = "import core\ndef test_both():\n    core.new(), core.old()\ndef test_never():\n    assert not core\n"
     project.matrix("name: x", top="packages: [-r deps/dev.txt]", tests=tests)
     answer = json.loads(project.call("bounds", "--package", "core", "--json").stdout)
@@ -105,3 +106,12 @@ def test_bisect_follows_a_failure_outside_any_test(project, index, fault, follow
     answer = json.loads(project.call("bisect", *arguments).stdout)
     assert (answer["last_good"], answer["first_bad"], answer["between"]) == ("1.1.0", "1.3.0", ["1.2.0"])
     assert answer["test"] == followed
+
+
+def test_bounds_and_bisect_give_pytest_the_arguments_after_two_dashes(project, core):
+    project.matrix("core: 1.3.0, addon: '1.0'", top="isolation: session", tests=TESTS.replace(", mine", ""))
+    answer = json.loads(project.call("bounds", "--package", "core", "--json", "--", "-k", "old").stdout)
+    assert (answer["oldest"], answer["newest"]) == ("1.0.0", "1.6.0")
+    bisect = ["bisect", "--cell", "*core*", "--package", "core", "--good", "1.0.0", "--bad", "1.8.0", "--json"]
+    assert json.loads(project.call(*bisect, "--", "-k", "old").stdout)["first_bad"] == "1.7.0"
+    assert "come after --" in project.call(*bisect, "old", code=2).stderr

@@ -51,10 +51,11 @@ class Allowed:
 def allowed_by(declared: Declared, needs: Needs) -> Allowed:
     pythons = _pythons(declared.python)
     python = pythons[0] if pythons else USUAL_PYTHON
-    torch = _bounds(TORCH, needs.requirements, python)
+    requirements = [*needs.requirements, *needs.constraints]
+    torch = _bounds(TORCH, requirements, python)
     if not torch and TORCH in declared.extras:  # where torch is one backend among several
         torch = _bounds(TORCH, declared.expanded(declared.extras[TORCH]), python)
-    numpy = _bounds(NUMPY, needs.requirements, python)
+    numpy = _bounds(NUMPY, requirements, python)
     return Allowed(pythons, torch, numpy)
 
 

@@ -10,10 +10,10 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 from pydantic import BaseModel, ValidationError
 
-from torchfarm.farm.init import poetry, setuptools_files
-from torchfarm.farm.matrix.requirement_files import lines_of_files
+from torchfarm.farm.init import poetry_tables, setuptools_files
 from torchfarm.farm.matrix.requirements import project_settings
 from torchfarm.support.errors import BadInput
+from torchfarm.support.requirement_files import read_requirements
 
 
 class Declared(BaseModel):
@@ -46,7 +46,7 @@ def read_declared(folder: Path) -> Declared:
     try:
         fields = _first_of_each(
             _of_pyproject(settings, folder),
-            poetry.fields(settings),
+            poetry_tables.fields(settings, folder),
             setuptools_files.config_fields(folder),
             setuptools_files.script_fields(folder),
             _of_source_archive(folder),
@@ -68,7 +68,7 @@ def _first_of_each(*sources: dict[str, Any]) -> dict[str, Any]:
 
 
 def _is_package(settings: dict[str, Any], folder: Path) -> bool:
-    if poetry.is_application(settings):
+    if settings.get("tool", {}).get("poetry", {}).get("package-mode") is False:  # Poetry builds no wheel of it
         return False
     return (folder / "setup.py").exists() or "project" in settings or "build-system" in settings
 
@@ -77,7 +77,7 @@ def requirements_among(lines: Iterable[str]) -> list[Requirement]:
     found = []
     for line in lines:
         try:
-            requirement = Requirement(line.partition(" --hash")[0])
+            requirement = Requirement(line)
         except InvalidRequirement:  # an option or a path
             continue
         try:
@@ -156,5 +156,5 @@ def _of_requirements_file(folder: Path) -> dict[str, Any]:
 
 
 def _lines_in(paths: Iterable[Path]) -> list[str]:
-    entries = [f"-r {path.resolve().as_uri()}" for path in paths]
-    return [line for _, line in lines_of_files(entries)]
+    lines = [line for path in paths for line in read_requirements(path)]
+    return [line.target for line in lines if not line.is_constraint]

@@ -9,7 +9,7 @@ from torchfarm.facts.stack import NUMPY, TORCH
 from torchfarm.farm.init.allowed import USUAL_OLDEST_TORCH, USUAL_PYTHON, Allowed, allows_late_patches
 from torchfarm.farm.init.needs import Needs
 from torchfarm.farm.matrix.records import Block, Cell
-from torchfarm.farm.matrix.values import Value, expand_range, parse_value, series_of
+from torchfarm.farm.matrix.values import Value, expand_range, parse_value, series_of, simplified
 from torchfarm.farm.resolve.package_index import fits
 from torchfarm.farm.resolve.resolver import Resolver
 
@@ -123,7 +123,7 @@ class EndFinder:
             return _Installable(self._choice_of(python, release), release)
         if failures:
             raise failures[0]
-        raise Unresolvable(f"the index has no torch{self.allowed.torch} for the project's Pythons")
+        raise Unresolvable(f"the index has no torch{simplified(self.allowed.torch)} for the project's Pythons")
 
     def _oldest(self, candidates: list[Version]) -> _Installable | None:
         """Tries the last release of each series, from the oldest series on."""

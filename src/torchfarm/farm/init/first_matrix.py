@@ -14,7 +14,7 @@ from torchfarm.farm.init.profiles import default_blocks, nightly_blocks
 from torchfarm.farm.init.setuptools_files import imports_torch
 from torchfarm.farm.init.suite_folders import left_out, suite_folders
 from torchfarm.farm.matrix.reading import BUILT_IN
-from torchfarm.farm.matrix.values import PYTHONS
+from torchfarm.farm.matrix.values import PYTHONS, simplified
 from torchfarm.farm.resolve.resolver import Resolver
 from torchfarm.support.errors import FarmError
 from torchfarm.support.home import Home
@@ -46,7 +46,7 @@ def first_matrix(folder: Path, say: Say) -> str:
 
 def _say_what_is_allowed(declared: Declared, allowed: Allowed, say: Say) -> None:
     python = declared.python or "of any version"
-    torch = allowed.torch or "of any version"
+    torch = simplified(allowed.torch) or "of any version"
     say(f"The project allows Python {python} and torch {torch}.")
     if not allowed.pythons:
         say(f"warning: a cell can only have Python {PYTHONS[0]} or later.")

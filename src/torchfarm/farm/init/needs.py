@@ -11,12 +11,12 @@ from torchfarm.facts.stack import NUMPY
 from torchfarm.farm.init.declared import Declared, requirements_among
 from torchfarm.farm.matrix.requirement_files import lines_of_files
 from torchfarm.farm.matrix.requirements import requirement_lines
+from torchfarm.farm.matrix.values import simplified
 from torchfarm.support.errors import BadInput
 
 # What a project lists for development is large and often hard to install, so it comes second.
 _PURPOSES = (("test", "tests", "testing"), ("dev", "develop", "development"))
 _FILES = ("*requirements*.txt", "requirements/*.txt", "test*/requirements.txt")
-_LOCAL_PATH = re.compile(r"-e|--editable|[./]")
 
 
 @dataclass
@@ -25,6 +25,7 @@ class Needs:
     """As they are written into the matrix."""
     requirements: list[Requirement] = field(default_factory=list)
     """What those come to, without the project itself."""
+    constraints: list[Requirement] = field(default_factory=list)
     files: list[str] = field(default_factory=list)
     """The files among them that uv can read without building the project. They may name indexes."""
 
@@ -57,7 +58,11 @@ def _in_place_of_the_project(folder: Path, dependencies: list[Requirement]) -> l
     """A project that cannot be installed does not bring its dependencies along."""
     if (folder / "requirements.txt").is_file():
         return ["-r requirements.txt"]
-    return [str(requirement) for requirement in dependencies]
+    return [_entry(requirement) for requirement in dependencies]
+
+
+def _entry(requirement: Requirement) -> str:
+    return str(requirement).replace(str(requirement.specifier), simplified(requirement.specifier), 1)
 
 
 def _for_tests(folder: Path, declared: Declared) -> _ForTests:
@@ -70,7 +75,7 @@ def _for_tests(folder: Path, declared: Declared) -> _ForTests:
             return _ForTests(extra)
         if tool_group := _first_in(declared.tool_groups, names):
             requirements = requirements_among(declared.tool_groups[tool_group])
-            return _ForTests(entries=[str(requirement) for requirement in requirements])
+            return _ForTests(entries=[_entry(requirement) for requirement in requirements])
         if files := _files_for(folder, names):
             return _ForTests(entries=[f"-r {path}" for path in files])
     return _ForTests()
@@ -100,9 +105,9 @@ def _add(needs: Needs, entry: str, folder: Path, declared: Declared) -> None:
         lines = requirement_lines(entry, folder)
     except ValueError as error:
         raise BadInput(f"{folder}: {error}") from None
-    lines_in_files = [line for _, line in lines_of_files(lines)]
-    names_a_local_path = any(_LOCAL_PATH.match(line) for line in lines_in_files)
     needs.entries.append(entry)
-    if lines_in_files and not names_a_local_path:
+    in_files = lines_of_files(lines)
+    if in_files and not any(line.options.editables or line.target.startswith((".", "/")) for line in in_files):
         needs.files += lines
-    needs.requirements += declared.expanded(lines_in_files or lines)
+    needs.requirements += declared.expanded([*lines, *(line.target for line in in_files if not line.is_constraint)])
+    needs.constraints += requirements_among(line.target for line in in_files if line.is_constraint)

@@ -8,8 +8,8 @@ from importlib import metadata
 from pathlib import Path
 from urllib.parse import quote
 
-from torchfarm.farm.resolve.package_index import local_path
 from torchfarm.support.processes import run_briefly
+from torchfarm.support.requirement_files import local_path
 
 
 @dataclass(frozen=True)

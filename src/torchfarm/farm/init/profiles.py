@@ -8,7 +8,7 @@ from packaging.version import Version
 from torchfarm.facts.stack import TORCH
 from torchfarm.farm.init.allowed import Allowed
 from torchfarm.farm.init.ends import FIRST_TORCH_FOR_NUMPY_2, Ends
-from torchfarm.farm.matrix.values import WORDS
+from torchfarm.farm.matrix.values import WORDS, simplified
 
 
 def default_blocks(ends: Ends) -> list[str]:
@@ -28,21 +28,15 @@ def nightly_blocks(ends: Ends, allowed: Allowed) -> list[str]:
     if oldest.torch in WORDS or allowed.is_torch_pinned:
         return [_block(pythons, [oldest.torch], oldest.packages)]
 
-    caps = sorted(str(clause) for clause in allowed.torch if clause.operator not in (">=", ">"))
-    whole_range = _range_from(Version(oldest.torch), caps)
-    spans_both_numpys = oldest.packages and FIRST_TORCH_FOR_NUMPY_2 in allowed.torch
-    if not spans_both_numpys:
-        return [_block(pythons, [whole_range], oldest.packages)]
-    with_numpy_1 = f"{whole_range},<{FIRST_TORCH_FOR_NUMPY_2}"
-    with_numpy_2 = _range_from(FIRST_TORCH_FOR_NUMPY_2, caps)
+    whole_range = allowed.torch & f">={Version(oldest.torch).public}"
+    with_numpy_2 = whole_range & f">={FIRST_TORCH_FOR_NUMPY_2}"
+    if not oldest.packages or with_numpy_2.is_unsatisfiable():
+        return [_block(pythons, [simplified(whole_range)], oldest.packages)]
+    with_numpy_1 = whole_range & f"<{FIRST_TORCH_FOR_NUMPY_2}"
     return [
-        _block([oldest.python], [with_numpy_1], oldest.packages),
-        _block(pythons, [with_numpy_2]),
+        _block([oldest.python], [simplified(with_numpy_1)], oldest.packages),
+        _block(pythons, [simplified(with_numpy_2)]),
     ]
-
-
-def _range_from(first: Version, caps: list[str]) -> str:
-    return ",".join([f">={first.public}", *caps])
 
 
 def _block(pythons: list[Version], torches: list[str], packages: Sequence[str] = ()) -> str:

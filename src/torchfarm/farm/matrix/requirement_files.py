@@ -1,20 +1,12 @@
-"""Reads requirements files, for what uv keeps to itself: their lines, and the indexes that they name."""
+"""What the requirements files among a block's `packages` ask for. uv gets their lines from here, never the files."""
 
-import codecs
-import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
-from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
-from torchfarm.support.errors import BadInput
-from torchfarm.support.secrets.credentials import note_requirement
+from torchfarm.support.requirement_files import Line, bad_line, local_path, read_requirements
 
-_INCLUDE = re.compile(r"(?:-r|-c|--requirement|--constraint)[ =]*(.+)")
-_INDEX_OPTION = re.compile(r"(?P<option>-i|--index-url|--extra-index-url|-f|--find-links)[ =]*(?P<address>.+)")
-_UTF_16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_FILE = re.compile(r"(?P<option>-[rc]) (?P<url>file:.+)")
 
 
 @dataclass(frozen=True)
@@ -25,88 +17,49 @@ class FileIndexes:
     no_index: bool = False
 
 
-def indexes_in(packages: Iterable[str]) -> FileIndexes:
-    """What the files among a block's `packages` ask for."""
-    default = None
-    extra = []
-    find_links = []
-    no_index = False
-    for path, line in lines_of_files(packages):
-        if line == "--no-index":
-            no_index = True
-        found = _INDEX_OPTION.fullmatch(line)
-        if not found:
-            continue
-        written = _expanded(found["address"])
-        is_local = "://" not in written
-        address = (path.parent / written).resolve().as_uri() if is_local else written
-        if found["option"] in ("-i", "--index-url"):
-            default = address
-        elif found["option"] == "--extra-index-url":
-            extra.append(address)
-        elif is_local and not _path_of(address).exists():
-            raise BadInput(f"{path}: '{line}': there is no such folder. Mend that line.")
-        else:
-            find_links.append(address)
-    return FileIndexes(default, tuple(extra), tuple(find_links), no_index)
-
-
-def lines_of_files(packages: Iterable[str]) -> Iterator[tuple[Path, str]]:
-    """Each line with its file, those of included files too."""
-    return _lines_of_all(packages, set())
-
-
-def files_among(packages: Iterable[str]) -> list[Path]:
-    seen: set[Path] = set()
-    for _ in _lines_of_all(packages, seen):
-        pass  # reading fills `seen`, with files that have no lines too
-    return sorted(seen)
-
-
-def without_comment(line: str) -> str:
-    return re.sub(r"(^|\s)#.*", "", line).strip()
-
-
-def _lines_of_all(packages: Iterable[str], seen: set[Path]) -> Iterator[tuple[Path, str]]:
+def lines_of_files(packages: Iterable[str]) -> list[Line]:
+    lines = []
     for entry in packages:
-        if found := _INCLUDE.fullmatch(entry):
-            yield from _lines(_path_of(found[1]), seen)
+        if (found := _FILE.fullmatch(entry)) and (path := local_path(found["url"])):
+            lines += read_requirements(path, is_constraint=found["option"] == "-c")
+    return lines
 
 
-def _lines(path: Path, seen: set[Path]) -> Iterator[tuple[Path, str]]:
-    """A missing file is left for uv to name."""
-    if path in seen or not path.is_file():
-        return
-    seen.add(path)
-    with_continuations_joined = re.sub(r"\\\r?\n", " ", text_of(path))
-    for written in with_continuations_joined.splitlines():
-        line = without_comment(written)
-        if found := _INCLUDE.fullmatch(line):
-            yield from _lines((path.parent / _expanded(found[1])).resolve(), seen)
-        elif line:
-            note_requirement(line)
-            yield path, line
+def inlined(packages: Iterable[str]) -> tuple[list[str], list[str]]:
+    """Returns the requirements and the constraints, with each file's lines in its place, less those about indexes."""
+    requirements: list[str] = []
+    constraints: list[str] = []
+    for entry in packages:
+        if not _FILE.fullmatch(entry):
+            requirements.append(entry)
+        for line in lines_of_files([entry]):
+            if not index_options(line):
+                (constraints if line.is_constraint else requirements).append(line.text)
+    return requirements, constraints
 
 
-def text_of(path: Path) -> str:
-    """PowerShell's `pip freeze > requirements.txt` writes UTF-16, which pip and uv both read."""
-    try:
-        data = path.read_bytes()
-        encoding = "utf-16" if data.startswith(_UTF_16_MARKS) else "utf-8-sig"
-        text = data.decode(encoding)
-    except OSError as error:
-        raise BadInput(f"{path}: cannot be read ({error.strerror}). Check it.") from None
-    except UnicodeError:
-        raise BadInput(f"{path}: is not UTF-8 text. Save it as UTF-8.") from None
-    if "\0" in text:
-        raise BadInput(f"{path}: has UTF-16 in it, as PowerShell's >> leaves. Save it all as UTF-8.")
-    return text
+def indexes_in(packages: Iterable[str]) -> FileIndexes:
+    found: dict[str, tuple[str, ...]] = {}
+    for line in lines_of_files(packages):
+        for option, *address in index_options(line):
+            found[option] = (*found.get(option, ()), *address)
+    default = found.get("--index-url", [None])[-1]
+    return FileIndexes(
+        default, found.get("--extra-index-url", ()), found.get("--find-links", ()), "--no-index" in found
+    )
 
 
-def _path_of(url: str) -> Path:
-    return Path(url2pathname(urlsplit(url).path))
+def index_options(line: Line) -> list[tuple[str, ...]]:
+    """Returns each option that says where packages come from, with its whole address."""
+    options = line.options
+    if not all("://" in written or (line.path.parent / written).exists() for written in options.find_links):
+        raise bad_line(line.place, line.text, "there is no such folder")
+    named = [("--index-url", options.index_url)]
+    named += [("--extra-index-url", written) for written in options.extra_index_urls]
+    named += [("--find-links", written) for written in options.find_links]
+    found: list[tuple[str, ...]] = [(option, _address(written, line)) for option, written in named if written]
+    return [*found, ("--no-index",)] if options.no_index else found
 
 
-def _expanded(text: str) -> str:
-    """As pip does, this leaves a variable that is not set."""
-    return re.sub(r"\$\{([A-Z0-9_]+)\}", lambda found: os.environ.get(found[1], found[0]), text.strip("\"'"))
+def _address(written: str, line: Line) -> str:
+    return written if "://" in written else (line.path.parent / written).resolve().as_uri()

@@ -59,6 +59,8 @@ def _file_line(option: str, typed_path: str, folder: Path) -> str:
     path = folder / typed_path
     if not path.is_file():
         raise ValueError(f"there is no file {typed_path}. Paths are relative to this file.")
+    if path.suffix in (".yml", ".yaml", ".toml", ".cfg"):
+        raise ValueError(f"{typed_path}: is not a requirements file. List its packages in one, a line each.")
     return f"{option} {path.resolve().as_uri()}"
 
 

@@ -7,21 +7,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
 
-from torchfarm.farm.matrix.requirement_files import files_among, text_of, without_comment
+from torchfarm.farm.matrix.requirement_files import lines_of_files
 from torchfarm.farm.matrix.requirements import project_settings
 from torchfarm.support.errors import BadInput
+from torchfarm.support.requirement_files import bad_line
 from torchfarm.support.secrets.credentials import VARIABLE
-from torchfarm.support.text import one_line
 
-_AT_A_LINE = re.compile(r"^\s*(?:error|cause): (?P<words>.*): (?P<file>.+):(?P<line>\d+):\d+$", re.M)
-_AT_A_POSITION = re.compile(
-    r"^\s*(?:error|cause): (?!Error parsing included)(?P<words>.*) in `(?P<file>[^`]+)` at position (?P<at>\d+)"
-    r"(?:.*\n\s*cause: (?P<cause>.*))?",
+_BAD_SYNTAX = re.compile(
+    r"^error: (?!Error parsing included)(?P<words>.*?)(?: in `[^`]+`|: \S.*(?:wanted|constraints)\.txt:\d)"
+    r"(?: at position \d+\n\s*cause: (?P<cause>.*))?",
     re.M,
 )
-_NO_CONSTRAINT = re.compile(
-    r"^error: (?P<words>\w+ requirements are not allowed as constraints) in `(?P<file>[^`]+)`", re.M
-)
+_NO_CONSTRAINT = re.compile(r"^error: (\w+ requirements are not allowed as constraints)", re.M)
 # Each pattern's group is the path.
 _ABOUT_A_PATH = {
     r"(?:Distribution not found at: |File not found: `)([^`\n]+)": "there is no such file or folder",
@@ -50,50 +47,38 @@ class _RequirementLine:
     text: str
 
     def error(self, words: str) -> BadInput:
-        return BadInput(f"{self.place}: '{one_line(self.text, 120)}': {words.rstrip('.')}. Mend that line.")
+        return bad_line(self.place, self.text, words)
 
 
 def fault_in_files(log: str, packages: list[str], folder: Path) -> BadInput | None:
     """`log` is that of a uv that failed, in `folder`, to resolve a block's `packages`."""
     if _THE_MACHINES_FAULT.search(log):
         return None
-    if syntax := _syntax_error(log, folder):
-        return syntax
     lines = list(_lines(packages, folder))
     return (
         _unset_variable(log, lines)
+        or _editable_release(log, lines)
+        or _syntax_error(log, packages)
         or _bad_path(log, lines, folder)
         or _two_links(log)
-        or _editable_release(log, lines)
         or _missing_dependency_of_a_project(log, folder)
         or _broken_pyproject(log, lines, folder)
     )
 
 
-def _syntax_error(log: str, folder: Path) -> BadInput | None:
+def _syntax_error(log: str, packages: list[str]) -> BadInput | None:
+    """uv names only our copy of the lines, and quotes the one at fault."""
     if found := _NO_CONSTRAINT.search(log):
-        return BadInput(f"{found['file']}: {found['words']}. Include it with -r, not -c.")
-    found = _AT_A_LINE.search(log) or _AT_A_POSITION.search(log)
+        return BadInput(f"{found[1]}. Include their file with -r, not -c.")
+    found = _BAD_SYNTAX.search(log)
     if not found or "build backend" in log:
         return None
-    path = folder / found["file"]
-    if not path.is_file():  # one that is included by its address
-        return BadInput(f"{found['file']}: {found['words']}. Mend that file.")
-    if path.suffix in (".yml", ".yaml", ".toml", ".cfg", ".lock"):
-        return BadInput(f"{found['file']}: is not a requirements file. List its packages in one, a line each.")
-    text = text_of(path)
-    number = _line_number(found, text)
-    written = dict(enumerate(text.split("\n"), 1)).get(number, "")
-    words = found.groupdict().get("cause") or found["words"]
-    return _RequirementLine(f"{found['file']}:{number}", written.strip()).error(words)
-
-
-def _line_number(found: re.Match[str], text: str) -> int:
-    """uv gives either that, or an offset in bytes."""
-    if found.re is _AT_A_LINE:
-        return int(found["line"])
-    before = text.encode()[: int(found["at"])]
-    return before.count(b"\n") + 1
+    words = found["cause"] or found["words"]
+    quoted = {text.strip() for text in log.splitlines()}
+    for line in lines_of_files(packages):
+        if line.target and line.target in quoted:
+            return bad_line(line.place, line.text, words)
+    return BadInput(f"uv refuses a line of the requirements files: {words}. Mend that line.")
 
 
 def _unset_variable(log: str, lines: list[_RequirementLine]) -> BadInput | None:
@@ -149,10 +134,8 @@ def _broken_pyproject(log: str, lines: list[_RequirementLine], folder: Path) -> 
 def _lines(packages: Iterable[str], folder: Path) -> Iterator[_RequirementLine]:
     for entry in packages:
         yield _RequirementLine("`packages` in the matrix", unquote(entry.replace(folder.as_uri(), ".")))
-    for path in files_among(packages):
-        for number, written in enumerate(text_of(path).split("\n"), 1):
-            if text := without_comment(written):
-                yield _RequirementLine(f"{os.path.relpath(path, folder)}:{number}", text)
+    for line in lines_of_files(packages):
+        yield _RequirementLine(line.place, line.text)
 
 
 def _line_about(path: str, lines: list[_RequirementLine], folder: Path) -> _RequirementLine | None:

@@ -13,7 +13,6 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote, unquote, urlsplit
-from urllib.request import url2pathname
 
 import requests
 from packaging.version import Version
@@ -28,6 +27,7 @@ from torchfarm.farm.resolve.wheel_tags import accepted_tags, platforms
 from torchfarm.support.errors import FarmError
 from torchfarm.support.files import digest, file_digest
 from torchfarm.support.processes import map_in_threads
+from torchfarm.support.requirement_files import local_path
 
 _ACCEPT = "application/vnd.pypi.simple.v1+json, text/html;q=0.1"
 
@@ -311,10 +311,6 @@ def _local_page(path: Path) -> Page | None:
     if not links:
         return None
     return Page("\n".join(links), f"{path.as_uri()}/")
-
-
-def local_path(url: str) -> Path | None:
-    return Path(url2pathname(urlsplit(url).path)) if url.startswith("file:") else None
 
 
 def fits(file: File, python: str, system: System | None = None) -> bool:

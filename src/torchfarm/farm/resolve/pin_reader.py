@@ -19,7 +19,7 @@ from packaging.utils import parse_wheel_filename
 
 from torchfarm.facts.locks import Pin
 from torchfarm.farm.matrix.records import Cell
-from torchfarm.farm.resolve.package_index import PackageIndex, local_path
+from torchfarm.farm.resolve.package_index import PackageIndex
 from torchfarm.farm.resolve.projects import contents_digest, project_digest, project_wheel
 from torchfarm.farm.resolve.pythons import Pythons
 from torchfarm.farm.resolve.uv import Uv
@@ -27,6 +27,7 @@ from torchfarm.farm.resolve.wheel_size import size_of, unpacked_size
 from torchfarm.support.errors import FarmError
 from torchfarm.support.files import file_digest
 from torchfarm.support.processes import map_in_threads
+from torchfarm.support.requirement_files import local_path
 from torchfarm.support.secrets.credentials import public_link
 
 PackageTable = dict[str, Any]

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from torchfarm.facts.systems import System
 from torchfarm.farm.matrix.records import Cell
+from torchfarm.farm.matrix.requirement_files import inlined
 from torchfarm.farm.matrix.values import LATE_PATCH
 from torchfarm.farm.resolve.pin_reader import PackageTable
 from torchfarm.farm.resolve.uv import RESOLVER_LOG, Uv, is_trouble, without_logging
@@ -81,7 +82,9 @@ def _write_inputs(question: Question, folder: Path) -> list[str]:
     cell = question.cell
     pinned = [f"{name}=={version}" for name, version in question.pins.items()]
     # The order decides which package gives way: the axes get their newest releases first.
-    requirements = [*pinned, *cell.axes_of_kind("auto"), *cell.block.packages]
+    packages, constraints = inlined(cell.block.packages)
+    requirements = [*pinned, *cell.axes_of_kind("auto"), *packages]
+    constraints += question.constraints
     if not question.is_aside:
         requirements.append(RUNNER_NEEDS)
 
@@ -90,8 +93,8 @@ def _write_inputs(question: Question, folder: Path) -> list[str]:
         arguments.append(f"--overrides={_write_lines(folder / 'overrides.txt', pinned)}")
     if excluded := cell.axes_of_kind("none"):
         arguments.append(f"--excludes={_write_lines(folder / 'excludes.txt', excluded)}")
-    if question.constraints:
-        arguments.append(f"--constraints={_write_lines(folder / 'constraints.txt', question.constraints)}")
+    if constraints:
+        arguments.append(f"--constraints={_write_lines(folder / 'constraints.txt', constraints)}")
     if question.preferred:
         arguments.append(f"--output-file={_earlier_output(question.preferred, folder)}")
     return arguments

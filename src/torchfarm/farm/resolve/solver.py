@@ -15,7 +15,7 @@ from torchfarm.facts.reason import Kind
 from torchfarm.farm.matrix.records import Cell
 from torchfarm.farm.resolve import reasons
 from torchfarm.farm.resolve.absences import confirm_absences, confirming_failures
-from torchfarm.farm.resolve.package_index import IndexRefused, local_path
+from torchfarm.farm.resolve.package_index import IndexRefused
 from torchfarm.farm.resolve.pin_reader import PackageTable, versions_in
 from torchfarm.farm.resolve.plain_sources import PlainSources
 from torchfarm.farm.resolve.projects import may_build_in_cell, project_wheel
@@ -26,6 +26,7 @@ from torchfarm.farm.resolve.uv import is_trouble, trouble
 from torchfarm.farm.resolve.uv_cache import forget_missing_wheels
 from torchfarm.farm.resolve.workspace import Workspace
 from torchfarm.support.errors import BadInput
+from torchfarm.support.requirement_files import local_path
 
 _PYTEST_AND_ITS_PARTS = ("pytest", "pluggy", "iniconfig", "pygments", "packaging", "exceptiongroup", "tomli")
 _PYTEST_OF_ANY_DAY = [f"--exclude-newer-package={name}=false" for name in _PYTEST_AND_ITS_PARTS]

@@ -9,9 +9,10 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from torchfarm.farm.resolve.package_index import IndexRefused, PackageIndex, local_path
+from torchfarm.farm.resolve.package_index import IndexRefused, PackageIndex
 from torchfarm.support.errors import FarmError
 from torchfarm.support.files import digest, read_cached, write_atomically
+from torchfarm.support.requirement_files import local_path
 
 _BLOCK = 4096
 _TAILS = (100_000, 4_000_000)

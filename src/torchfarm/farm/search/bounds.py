@@ -7,6 +7,7 @@ from typing import Literal
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
+from torchfarm.farm.matrix.values import simplified
 from torchfarm.farm.search.bounds_search import DOWN, UP, Found, Lane, RangeEnd, Trial
 
 RunOutcome = Literal["passed", "failed", "no-answer"]
@@ -71,7 +72,7 @@ class Bounds:
 def bounds_of(found: Found, package: str, declared: SpecifierSet | None) -> Bounds:
     bounds = Bounds(package, always_failing=_always_failing(found))
     if declared is not None:
-        bounds.declared = _in_reading_order(declared)
+        bounds.declared = simplified(declared)
     for lane in found.lanes:
         bounds.runs += _runs(lane, found.excused)
         bounds.not_tried += _obstacles(lane)
@@ -184,10 +185,9 @@ def _requirement(package: str, low: _Edge, high: _Edge) -> str:
     refuses_the_newest = high.beyond and high.beyond[-1] not in declared
     if high.first_failure or refuses_the_newest:
         clauses.append(f"<{high.beyond[0]}")
-    clauses += sorted(str(clause) for clause in declared if clause.operator == "!=")
-    if package == "python":
-        return f'requires-python = "{",".join(clauses)}"'
-    return package + ",".join(clauses)
+    clauses += [str(clause) for clause in declared if clause.operator == "!="]
+    bounds = simplified(SpecifierSet(",".join(clauses)))
+    return f'requires-python = "{bounds}"' if package == "python" else package + bounds
 
 
 def _runs(lane: Lane, excused: frozenset[str]) -> list[Run]:
@@ -229,10 +229,3 @@ def _obstacles(lane: Lane) -> list[Obstacle]:
         if reason:
             obstacles.append(Obstacle(lane.cell, reason, list(map(str, releases))))
     return obstacles
-
-
-def _in_reading_order(declared: SpecifierSet) -> str:
-    """Floors, then caps, then exclusions."""
-    rank = {">=": 0, ">": 0, "!=": 2}
-    clauses = sorted(declared, key=lambda clause: (rank.get(clause.operator, 1), str(clause)))
-    return ",".join(map(str, clauses))

@@ -1,8 +1,9 @@
 """What a cell's `packages` say about the versions of one package, and the same `packages` with that left out."""
 
 import re
+import shlex
 import zipfile
-from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import IntEnum
 from pathlib import Path
@@ -13,16 +14,15 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from torchfarm.farm.matrix.records import Cell
+from torchfarm.farm.matrix.requirement_files import index_options, lines_of_files
 from torchfarm.farm.matrix.requirements import project_settings, requirement_lines
-from torchfarm.farm.resolve.package_index import local_path
 from torchfarm.farm.resolve.projects import may_build_in_cell, project_wheel
 from torchfarm.farm.resolve.workspace import Workspace
 from torchfarm.support.errors import BadInput
 from torchfarm.support.files import digest
+from torchfarm.support.requirement_files import Line, local_path
 
 _LOCAL = re.compile(r"(?:-e )?(?P<link>file:[^\[]+)(?:\[(?P<extras>.*)\])?")
-_FILE = re.compile(r"(?P<option>-[rc]) (?P<link>file:.+)")
-_LONG_OPTIONS = {"--requirement": "-r", "--constraint": "-c", "--editable": "-e"}
 
 
 class _Source(IntEnum):
@@ -47,8 +47,11 @@ class Declarations:
 def read_declarations(cell: Cell, package: str, workspace: Workspace) -> Declarations:
     reader = _Reader(cell, package, workspace)
     lines = []
-    for line in cell.block.packages:
-        lines += reader.without_it(line, inside=())
+    for entry in cell.block.packages:
+        if in_files := lines_of_files([entry]):
+            lines += reader.files_without_it(in_files)
+        else:
+            lines += reader.without_it(entry)
     declared = None
     if reader.found:
         declared = reader.found[min(reader.found)]
@@ -71,13 +74,42 @@ class _Reader:
     found: dict[_Source, SpecifierSet] = field(default_factory=dict)
     projects: dict[str, str] = field(default_factory=dict)
 
-    def without_it(self, line: str, inside: tuple[Path, ...]) -> list[str]:
-        """`inside` are the requirements files that led to this line."""
-        if local := _LOCAL.fullmatch(line):
-            return self._project_line(line, _path_of(local["link"]), local["extras"] or "")
-        if file := _FILE.fullmatch(line):
-            return self._file_line(file["option"], _path_of(file["link"]), inside)
-        return self._requirement_line(line, inside)
+    def without_it(self, entry: str) -> list[str]:
+        if (local := _LOCAL.fullmatch(entry)) and (path := local_path(local["link"])):
+            return self._project_line(entry, path, local["extras"] or "")
+        with suppress(InvalidRequirement):
+            requirement = Requirement(entry)
+            if canonicalize_name(requirement.name) == self.package:
+                return [str(_unbounded(requirement))]
+        return [entry]
+
+    def files_without_it(self, lines: list[Line]) -> list[str]:
+        """Returns the entries for a copy of the requirements, and for one of the constraints."""
+        copies: dict[str, list[str]] = {"-r": [], "-c": []}
+        for line in lines:
+            copies["-c" if line.is_constraint else "-r"] += self._line_without_it(line)
+        entries = []
+        for option, texts in copies.items():
+            copy = self.workspace.scratch / f"unbounded-{digest(texts)}.txt"
+            copy.write_text("\n".join(texts), encoding="utf-8")
+            entries.append(f"{option} {copy.as_uri()}")
+        return entries
+
+    def _line_without_it(self, line: Line) -> list[str]:
+        """Hashes go, since they fit the declared releases alone."""
+        if indexes := index_options(line):
+            return [shlex.join(option) for option in indexes]
+        if requirement := line.requirement:
+            if canonicalize_name(requirement.name) != self.package:
+                return [line.text if requirement.url else line.target]
+            if self._applies(requirement, ""):
+                self._note(_Source.REQUIREMENTS_FILE, requirement.specifier)
+            return [str(_unbounded(requirement))]
+        try:
+            (entry,) = requirement_lines(next(iter(line.options.editables), line.target), self.workspace.folder)
+        except ValueError:  # an option or a link, which uv reads as it stands
+            return [line.text]
+        return self.without_it(entry)
 
     def _project_line(self, line: str, path: Path, extras: str) -> list[str]:
         metadata = self._metadata(path)
@@ -85,30 +117,6 @@ class _Reader:
             raise BadInput(f"--package {self.package}: the matrix installs it from a path. Name a dependency.")
         self.projects[metadata.name] = line
         return self._dependencies(metadata, set(filter(None, extras.split(","))))
-
-    def _file_line(self, option: str, path: Path, inside: tuple[Path, ...]) -> list[str]:
-        if path in inside:  # the files include one another
-            return []
-        return [f"{option} {self._copy(path, inside).as_uri()}"]
-
-    def _requirement_line(self, line: str, inside: tuple[Path, ...]) -> list[str]:
-        try:
-            requirement = Requirement(line)
-        except InvalidRequirement:
-            return [line]
-        if canonicalize_name(requirement.name) != self.package:
-            return [line]
-        if inside and self._applies(requirement, ""):
-            self._note(_Source.REQUIREMENTS_FILE, requirement.specifier)
-        return [str(_unbounded(requirement))]
-
-    def _copy(self, path: Path, inside: tuple[Path, ...]) -> Path:
-        lines = []
-        for line in _lines_in(path):
-            lines += self.without_it(line, (*inside, path))
-        copy = self.workspace.scratch / f"unbounded-{digest(lines)}.txt"
-        copy.write_text("\n".join(lines), encoding="utf-8")
-        return copy
 
     def _dependencies(self, metadata: _Metadata, extras: set[str]) -> list[str]:
         if self.package == "python" and metadata.requires_python:
@@ -170,29 +178,10 @@ class _Reader:
         return _of_wheel(wheel)
 
 
-def _path_of(link: str) -> Path:
-    path = local_path(link)
-    assert path, "both patterns ask for file:"
-    return path
-
-
 def _unbounded(requirement: Requirement) -> Requirement:
     copy = Requirement(str(requirement))
     copy.specifier, copy.url = SpecifierSet(), None
     return copy
-
-
-def _lines_in(path: Path) -> Iterator[str]:
-    """In the form of a matrix's `packages`, where a line has one. Hashes go: they fit the declared release alone."""
-    text = path.read_text(encoding="utf-8-sig", errors="replace").replace("\\\n", " ")
-    for typed in text.splitlines():
-        line = re.sub(r"(^|\s)#.*|\s--hash[= ]\S+", "", typed).strip()
-        for long, short in _LONG_OPTIONS.items():
-            line = re.sub(rf"^{long}[= ]", f"{short} ", line)
-        try:
-            yield from requirement_lines(line, path.parent)
-        except ValueError:  # an option or a link, which uv reads as it stands
-            yield line
 
 
 def _of_wheel(wheel: Path) -> _Metadata:

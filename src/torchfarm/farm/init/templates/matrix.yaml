@@ -1,6 +1,5 @@
 version: 1
 suites: @SUITES@ # add `builtin` for the known failures of torch, xformers and triton
-isolation: session # one pytest session in each cell; `test` gives each test a process of its own
 packages: @PACKAGES@ # installed in every cell
 files: [] # what tests read outside their folders, unless it is small and tracked by git
 env: {} # variables that tests need: they do not see your shell's
