@@ -91,7 +91,9 @@ def test_a_run_against_older_results_keeps_its_folders_history_and_a_later_part_
 
     project.call("run", "--out", "part", "--", "-k", "other")
     project.call("report", "broken.json", "part", "--out", "merged", "--previous", "first.json", *REGRESSION, code=1)
-    assert outcomes(project.cells("merged")["x"]) == {"test_it": "failed", "test_other": "passed"}
+    whole, part = json.loads((project.folder / "merged/results.json").read_text())["cells"]
+    assert outcomes(whole) == {"test_it": "failed", "test_other": "passed"}
+    assert (outcomes(part), part["some_tests"]) == ({"test_other": "passed"}, True)
 
     project.write({"suites/basic/test_basic.py": tests.format(2)})
     project.run("--previous", "first.json")

@@ -9,10 +9,11 @@ import pytest
 from torchfarm.facts.gpus.architectures import ARCHITECTURES
 from torchfarm.facts.results.changes import marked, regressions, replacing, with_history
 from torchfarm.facts.results.merge import merge
+from torchfarm.facts.results.out_folder import OutFolder
 from torchfarm.facts.results.records import CellResult, Check, Gpu, PlannedCell, Results
 from torchfarm.facts.results.storage import read_results, write_results
 from torchfarm.farm.run import recorder as recording
-from torchfarm.farm.run.recorder import Recorder, earlier_results
+from torchfarm.farm.run.recorder import Recorder
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
 NIGHTS = 14
@@ -106,21 +107,21 @@ class Nights:
         partial = cells != CELLS or tests != TESTS
         some_tests = tests == TESTS[2:]
         is_finished = self.random.random() < 0.6
-        earlier = earlier_results(self.site)
+        earlier = OutFolder(self.site).earlier
         start = Results(planned=[cell for cell in PLANNED if cell.id in cells])
-        recorder = Recorder(self.site, start, cells, earlier, None, partial, some_tests)
+        recorder = Recorder(OutFolder(self.site), start, cells, None, partial, some_tests)
         entries = self.record(recorder, cells, tests, is_finished)
         expected = self.model.night(self.date, self.model.with_stand_ins(entries, cells), is_finished)
         if is_finished:
             assert subjects(regressions(recorder.results(), earlier)) == expected
 
     def in_shards(self):
-        previous = earlier_results(self.site)
+        previous = OutFolder(self.site).earlier
         parts = [Results(planned=PLANNED)]
         entries = []
         for cell in self.random.sample(CELLS, self.random.choice([2, 2, 1, 0])):
-            out = self.folder / "shard"
-            recorder = Recorder(out, Results(planned=PLANNED), [cell], Results(), self.random.choice([previous, None]))
+            out = self.folder / f"shard-{cell}-{self.date:%j}"
+            recorder = Recorder(OutFolder(out), Results(planned=PLANNED), [cell], self.random.choice([previous, None]))
             entries += self.record(recorder, [cell], TESTS, is_finished=self.random.random() < 0.7)
             parts.append(read_results(out))
         findings = {entry.key: entry for entry in entries if entry.status != "error"}
@@ -135,7 +136,7 @@ class Nights:
         assert with_history(merged, previous).history == merged.history
 
     def rendered_again(self):
-        earlier = earlier_results(self.site)
+        earlier = OutFolder(self.site).earlier
         write_results(replacing(merge([earlier]), earlier), self.site / "results.json")
 
 

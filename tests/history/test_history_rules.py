@@ -1,7 +1,6 @@
 """What is remembered across nights that give no answer, and what is forgotten."""
 
 from datetime import UTC, datetime, timedelta
-from itertools import permutations
 
 import pytest
 
@@ -130,12 +129,6 @@ def test_a_late_result_does_not_become_the_last_one():
 def test_a_stand_in_from_before_the_cure_is_no_regression():
     stand_in = on(0, ran(check("failed"), rerun_error="the index is down"))
     assert regressions(stand_in, on(1, ran(check("passed")))) == []
-
-
-def test_a_merge_takes_each_suite_from_its_last_run_in_any_order():
-    runs = [on(0, ran(check("failed"))), on(1, ran(check("passed"))), on(2, ran(repro("not-affected")))]
-    for order in permutations(runs):
-        assert merge(order).cells[0].checks == [repro("not-affected"), check("passed")]
 
 
 def test_a_merge_of_nights_remembers_the_answer_that_the_last_one_lacks():

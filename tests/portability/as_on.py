@@ -30,6 +30,7 @@ if sys.platform == "linux":
     import asyncio  # noqa: F401
     import subprocess  # noqa: F401
 
+    import filelock  # noqa: F401
     import platformdirs  # noqa: F401
 
     sys.__class__ = SeenByTorchfarm

@@ -83,6 +83,7 @@ def on_real(card, *checks, **fields):
 
 
 NO_KERNELS = check("no-kernels", "reproduced", "repro", message="CUDA error: no kernel image is available")
+BUILT_IN = {"health": Knowledge(title="Health"), "no-kernel-image": Knowledge(title="No kernels", gate=True)}
 GPU_SUITES = {
     "no-kernels": Knowledge(title="torch has no kernels for this GPU", brief="no kernels for it", gate=True),
     "exits": Knowledge(title="xformers ends the process", signatures=["invalid argument"]),

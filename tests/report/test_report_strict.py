@@ -2,7 +2,7 @@ import subprocess
 import sys
 
 import pytest
-from report_samples import GPU_SUITES, cell, check, on_simulated
+from report_samples import BUILT_IN, GPU_SUITES, cell, check, on_simulated
 
 from torchfarm.facts.results.records import PlannedCell, Results
 from torchfarm.facts.results.storage import write_results
@@ -25,19 +25,19 @@ def test_a_cell_that_tested_nothing():
             cell(id="troubled", status="error", reason="disk full"),
             cell(id="stale", rerun_error="index down"),
             cell(id="empty", checks=[]),
-            cell(id="probes", checks=[check("mask", "not-affected", "repro"), own("test_a", "skipped")]),
+            cell(id="probes", checks=[check("health"), own("test_a", "skipped")]),
             on_simulated("sm_86", own("test_a", "needs-gpu"), id="fine"),
         ],
         planned=[PlannedCell(id="lost")],
-        suites=GPU_SUITES,
+        suites=BUILT_IN,
     )
     assert objections(results, Results()) == [
         "refused: did not install: no wheel",
         "troubled: was not run: disk full",
         "stale: was not run, and shows an earlier result: index down",
-        "empty: passed no test (0 failed, 0 skipped)",
-        "probes: passed no test (0 failed, 1 skipped)",
-        f"fine on {results.cells[-1].device_name}: passed no test (0 failed, 1 skipped)",
+        "empty: passed no test (it has none)",
+        "probes: passed no test (0 passed, 1 skipped)",
+        f"fine on {results.cells[-1].device_name}: passed no test (0 passed, 1 needs-gpu)",
         "lost: was planned, but has no result",
     ]
 

@@ -12,11 +12,12 @@ from torchfarm.cli import options
 from torchfarm.cli.ending import exit_code, publish
 from torchfarm.cli.options import FailOn
 from torchfarm.facts.results.changes import with_history
+from torchfarm.facts.results.out_folder import OutFolder
 from torchfarm.facts.results.records import Results
 from torchfarm.facts.stack import TORCH
 from torchfarm.farm.environments.existing import find_python
 from torchfarm.farm.run.checking import check_environment
-from torchfarm.farm.run.recorder import earlier_results
+from torchfarm.site.site import open_report
 from torchfarm.support.errors import BadInput
 
 
@@ -34,12 +35,14 @@ def check(
     details: options.Details = False,
 ) -> None:
     simulated = options.simulated_gpus(simulate_gpus) or ()
-    earlier = earlier_results(out)
+    folder = open_report(out)
     published = known.load(results)
     executable = find_python(python)
     installed = _packages_with_torch(executable)
     own = check_environment(executable, installed, suites or (), simulated, timeout)
-    raise typer.Exit(_finish(own, earlier, published, out, details))
+    for entry in own.cells:
+        entry.some_tests = bool(suites)
+    raise typer.Exit(_finish(own, published, folder, details))
 
 
 def _packages_with_torch(python: Path) -> dict[str, str]:
@@ -50,8 +53,8 @@ def _packages_with_torch(python: Path) -> dict[str, str]:
     return installed
 
 
-def _finish(own: Results, earlier: Results, published: Results, out: Path, details: bool) -> int:
+def _finish(own: Results, published: Results, out: OutFolder, details: bool) -> int:
     """Writes the report, advises, and gives the exit code."""
-    publish(with_history(own, earlier), out, details=details)
+    publish(with_history(own, out.earlier), out, details=details)
     advise(own.cells[0], own, published)
     return exit_code(own, Results(), FailOn.failure)

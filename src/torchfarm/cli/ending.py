@@ -1,21 +1,23 @@
 """How a command that has results ends: the report, the table, and the exit code."""
 
-from pathlib import Path
-
 from torchfarm.cli.options import FailOn
 from torchfarm.facts.results.changes import regressions
+from torchfarm.facts.results.out_folder import OutFolder
 from torchfarm.facts.results.records import Results
 from torchfarm.facts.results.strict import objections
+from torchfarm.facts.results.verdict import run_failures
 from torchfarm.site.run_table import print_table
-from torchfarm.site.site import write_report
+from torchfarm.site.site import write_site
 from torchfarm.support.text import one_line
 
 
-def publish(results: Results, out: Path, whole: bool = True, details: bool = False) -> None:
+def publish(results: Results, out: OutFolder, whole: bool = True, details: bool = False, adds: bool = False) -> None:
     """A shard's files name every planned cell, so that a lost shard shows. Its own table need not."""
-    index = write_report(results, out)
+    with out.writing(results, adds) as held:
+        page = write_site(held, out.path)
     print_table(_own_part(results, whole), details)
-    print(f"Report: {index}")
+    also = ", which keeps the results of other runs too" if len(held.cells) > len(results.cells) else ""
+    print(f"Report: {page}{also}")
 
 
 def strict_exit_code(results: Results, previous: Results, whole: bool = True) -> int:
@@ -23,14 +25,17 @@ def strict_exit_code(results: Results, previous: Results, whole: bool = True) ->
     return _tell("Strict", objections(_own_part(results, whole), previous))
 
 
-def exit_code(results: Results, previous: Results, fail_on: FailOn) -> int:
+def exit_code(results: Results, previous: Results, fail_on: FailOn, others_install: bool = False) -> int:
+    """`others_install` says that a cell of another shard can be installed."""
+    if fail_on == FailOn.never:
+        return 0
     if fail_on == FailOn.regression:
-        return _tell("Regression", regressions(results, previous))
-    if fail_on == FailOn.failure:
-        for cell in results.cells:
-            if any(check.fails_the_run for check in cell.checks):
-                return 1
-    return 0
+        code = _tell("Regression", regressions(results, previous))
+    else:
+        code = int(any(run_failures(cell, bool(results.project)) for cell in results.cells))
+    if results.project and results.installs_nowhere and not others_install:
+        return _tell("Failed", ["no cell could be installed, so nothing was tested."])
+    return code
 
 
 def _own_part(results: Results, whole: bool) -> Results:

@@ -13,10 +13,9 @@ from torchfarm.facts.dockerfile import DEFAULT_BASE_IMAGE, standalone_dockerfile
 from torchfarm.facts.locks import Lock
 from torchfarm.farm.matrix.records import Cell
 from torchfarm.farm.resolve.projects import copy_project
-from torchfarm.farm.run.recorder import check_out_folder
 from torchfarm.farm.run.session import open_session
 from torchfarm.support.errors import BadInput
-from torchfarm.support.files import write_atomically
+from torchfarm.support.files import check_folder, write_atomically
 
 # Words by which each file of an earlier export is recognised.
 _MARKS = {"Dockerfile": b"with exactly the packages in", "requirements.txt": b"# Python 3."}
@@ -47,7 +46,7 @@ def _check_image_name(base_image: str | None) -> None:
 
 def _check_place(out: Path) -> None:
     """Only an earlier export is replaced."""
-    check_out_folder(out)
+    check_folder(out, "--out")
     for name, mark in _MARKS.items():
         path = out / name
         if path.exists() and mark not in path.read_bytes():

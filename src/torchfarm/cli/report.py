@@ -8,14 +8,14 @@ import typer
 from torchfarm.cli import options
 from torchfarm.cli.ending import exit_code, publish, strict_exit_code
 from torchfarm.cli.options import FailOn
-from torchfarm.facts.contents.folders import carry, is_archive
+from torchfarm.facts.contents.folders import is_archive, to_carry, write_into
 from torchfarm.facts.results.archiving import add_to_archive
 from torchfarm.facts.results.changes import marked, replacing, with_history
 from torchfarm.facts.results.merge import merge
 from torchfarm.facts.results.previous import read_previous
 from torchfarm.facts.results.records import Results
 from torchfarm.facts.results.storage import read_results
-from torchfarm.farm.run.recorder import earlier_results
+from torchfarm.site.site import open_report
 from torchfarm.support.errors import BadInput
 from torchfarm.support.text import counted
 
@@ -38,12 +38,16 @@ def report(
     ] = False,
 ) -> None:
     _check_options(results, out, archive, replace)
-    merged, baseline = _merge_with_history(results, out, previous)
+    site = open_report(out) if out else None
+    folders = [folder for folder in (out, archive) if folder]
+    merged, baseline = _merge_with_history(results, site.earlier if site else Results(), previous)
+    contents = to_carry([*results, *folders], previous)
     if archive:
         merged = _add_to(archive, merged, replace)
-    _carry_contents(results, out, archive, previous)
-    if out:
-        publish(merged, out, details=details)
+    for folder in folders:
+        write_into(folder, contents)
+    if site:
+        publish(merged, site, details=details)
     raise typer.Exit(_choose_exit_code(merged, baseline, fail_on, strict))
 
 
@@ -56,9 +60,8 @@ def _check_options(sources: list[Path], out: Path | None, archive: Path | None, 
         raise BadInput("A zip file holds no results. Name a results file too, or its folder.")
 
 
-def _merge_with_history(sources: list[Path], out: Path | None, previous: str | None) -> tuple[Results, Results]:
+def _merge_with_history(sources: list[Path], in_folder: Results, previous: str | None) -> tuple[Results, Results]:
     """The merged results, and the baseline that they were compared with."""
-    in_folder = earlier_results(out) if out else Results()
     merged = merge(read_results(path) for path in sources if not is_archive(path))
     baseline = Results()
     if previous:
@@ -73,12 +76,6 @@ def _add_to(archive: Path, results: Results, replace: bool) -> Results:
     cells = {cell.id for cell in kept.cells}
     print(f"Archive: {archive} holds {counted(len(cells), 'cell')}.")
     return kept
-
-
-def _carry_contents(sources: list[Path], out: Path | None, archive: Path | None, previous: str | None) -> None:
-    """The records of what each release contains go where the results go."""
-    folders = [folder for folder in (out, archive) if folder]
-    carry(sources, folders, previous)
 
 
 def _choose_exit_code(results: Results, baseline: Results, fail_on: FailOn | None, strict: bool) -> int:

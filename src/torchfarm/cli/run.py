@@ -1,6 +1,6 @@
 """`torchfarm run`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,20 +12,23 @@ from torchfarm.cli import options
 from torchfarm.cli.ending import exit_code, publish, strict_exit_code
 from torchfarm.cli.options import FailOn
 from torchfarm.facts.results.changes import regressions
+from torchfarm.facts.results.out_folder import OutFolder
 from torchfarm.facts.results.previous import read_previous
 from torchfarm.facts.results.records import CellResult, Results
 from torchfarm.farm.matrix.cells import select
+from torchfarm.farm.run.collected_files import CollectedFiles
 from torchfarm.farm.run.contents_recording import recording_for
 from torchfarm.farm.run.order import parse_shard, shard_of
-from torchfarm.farm.run.plan import Step, load_plan, planned, unused_indexes
+from torchfarm.farm.run.plan import Step, load_plan, planned, resolve_all, unused_indexes
 from torchfarm.farm.run.progress import say
 from torchfarm.farm.run.project_name import project_name
 from torchfarm.farm.run.project_source import project_source
-from torchfarm.farm.run.recorder import Recorder, earlier_results
+from torchfarm.farm.run.recorder import Recorder
 from torchfarm.farm.run.session import Session, open_session
 from torchfarm.farm.run.settings import Settings
 from torchfarm.farm.suites.records import Catalog
 from torchfarm.farm.suites.selection import selects_nothing, with_arguments
+from torchfarm.site.site import open_report
 from torchfarm.support.errors import BadInput, FarmError
 from torchfarm.support.text import counted
 
@@ -59,10 +62,9 @@ class Request:
 
 @dataclass(frozen=True)
 class Past:
-    in_folder: Results
-    """What --out holds, and this run replaces."""
+    out: OutFolder
     baseline: Results
-    """What this run is compared with: --previous, or else the same."""
+    """What this run is compared with: --previous, or else what --out holds."""
 
 
 def run(
@@ -99,7 +101,6 @@ def run(
             timeout=timeout,
             fresh=fresh,
             collect=options.patterns_to_collect(collect),
-            collect_to=out / "files",
             memory=options.size(memory, "--memory"),
             max_disk=options.size(max_disk, "--max-disk"),
             shell_options=options.for_shell(matrix, backend, gpus),
@@ -125,18 +126,20 @@ def run(
         shard_cells = _take_shard(request, chosen)
         farm = session.farm(catalog, settings, len(shard_cells))
         recorder = _start_results(request, past, catalog, chosen, shard_cells)
+        on_result = _keeping_files(recorder, settings)
         with _keeping_finished_cells(recorder):
             resolved = _resolve(request, session, shard_cells)
             _name_the_project(recorder.start, session, resolved)
-            farm.run(resolved, recorder.add)
-    raise typer.Exit(_finish(request, past, catalog, settings, recorder))
+            farm.run(resolved, on_result)
+        others_install = _others_install(session, recorder, chosen)
+    raise typer.Exit(_finish(request, past, catalog, settings, recorder, others_install))
 
 
 def _read_past(request: Request) -> Past:
-    in_folder = earlier_results(request.out)
+    out = open_report(request.out)
     if request.previous:
-        return Past(in_folder, baseline=read_previous(request.previous))
-    return Past(in_folder, baseline=in_folder)
+        return Past(out, baseline=read_previous(request.previous))
+    return Past(out, baseline=out.earlier)
 
 
 def _choose_cells(request: Request, session: Session) -> list[Step]:
@@ -155,7 +158,9 @@ def _complete_settings(request: Request, session: Session, chosen: list[Step], p
     """Adds what the command line alone does not tell."""
     given = request.settings
     recording = recording_for(session.matrix, session.workspace, request.out, request.previous, given.fresh, say)
-    settings = replace(given, simulates=_simulates(chosen), recording=recording)
+    settings = replace(
+        given, simulates=_simulates(chosen), recording=recording, collect_to=session.workspace.scratch / "files"
+    )
     if request.previous or request.fail_on == FailOn.regression:
         settings = replace(settings, compared_with=past.baseline)
     return settings
@@ -176,14 +181,27 @@ def _take_shard(request: Request, chosen: list[Step]) -> list[Step]:
 def _start_results(request: Request, past: Past, catalog: Catalog, chosen: list[Step], shard: list[Step]) -> Recorder:
     start = Results(planned=[planned(step.cell) for step in chosen], suites=catalog.knowledge)
     return Recorder(
-        request.out,
+        past.out,
         start,
         cells=_ids(shard),
-        earlier=past.in_folder,
         previous=past.baseline,
         partial=request.is_partial,
-        some_tests=bool(request.pytest_arguments),
+        some_tests=bool(request.suites or request.pytest_arguments),
     )
+
+
+def _keeping_files(recorder: Recorder, settings: Settings) -> Callable[[CellResult], None]:
+    """Gives what takes each result, and with --collect its files."""
+    files = CollectedFiles(recorder.out, settings.collect_to)
+    if not settings.collect:
+        return recorder.add
+    files.check(recorder.cells)
+
+    def keep(entry: CellResult) -> None:
+        files.keep(entry)
+        recorder.add(entry)
+
+    return keep
 
 
 @contextmanager
@@ -212,7 +230,18 @@ def _name_the_project(results: Results, session: Session, resolved: list[Step]) 
     results.project_source = project_source(results.project, resolved, session.workspace)
 
 
-def _finish(request: Request, past: Past, catalog: Catalog, settings: Settings, recorder: Recorder) -> int:
+def _others_install(session: Session, recorder: Recorder, chosen: list[Step]) -> bool:
+    """A shard in which nothing installs asks whether that is so for the whole run."""
+    results = recorder.results()
+    if not (results.project and results.installs_nowhere):
+        return False
+    others = [step for step in chosen if step.cell.id not in recorder.cells]
+    return any(resolve_all([step], session.resolver)[0].lock for step in others)
+
+
+def _finish(
+    request: Request, past: Past, catalog: Catalog, settings: Settings, recorder: Recorder, others_install: bool
+) -> int:
     """Writes the report, and gives the exit code."""
     # A regression stays marked as unreported until the exit code has told of it, and an error may yet prevent that.
     unreported = request.fail_on == FailOn.regression and bool(regressions(recorder.results(), past.baseline))
@@ -221,16 +250,16 @@ def _finish(request: Request, past: Past, catalog: Catalog, settings: Settings, 
         raise BadInput("the arguments after -- select no test. Check them.")
     if settings.recording:
         settings.recording.write_into(request.out)
-    publish(results, request.out, whole=not request.shard, details=request.details)
-    code = _exit_code(request, past, results)
+    publish(results, past.out, not request.shard, request.details, adds=recorder.may_be_a_selection)
+    code = _exit_code(request, past, results, others_install)
     _raise_errors(recorder.errors)
     if unreported:
         recorder.write(unreported=False)
     return code
 
 
-def _exit_code(request: Request, past: Past, results: Results) -> int:
-    code = exit_code(results, past.baseline, request.fail_on)
+def _exit_code(request: Request, past: Past, results: Results, others_install: bool) -> int:
+    code = exit_code(results, past.baseline, request.fail_on, others_install)
     if request.strict:
         previous = past.baseline if request.previous else Results()
         code |= strict_exit_code(results, previous, whole=not request.shard)

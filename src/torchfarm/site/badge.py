@@ -1,7 +1,8 @@
 """An SVG badge: how many cells work, and on what."""
 
-from torchfarm.facts.results.answer import Answer, tally
+from torchfarm.facts.results.answer import SELECTION, Answer, tally
 from torchfarm.facts.results.index import Index
+from torchfarm.facts.results.own_tests import counts_in_words
 from torchfarm.facts.results.verdict import USABLE
 from torchfarm.site.captions import by_evidence
 from torchfarm.site.markup import element
@@ -46,14 +47,32 @@ def badge_svg(index: Index) -> str:
 
 
 def _message_and_colour(index: Index) -> tuple[str, str]:
-    verdicts = {answer.verdict for answer in index.standing()}
+    standing = list(index.standing())
+    verdicts = {answer.verdict for answer in standing}
+    message = _with_counts(index) if index.project else _message(index)
+    is_selection = any(answer.is_selection for answer in standing)
+    fails_since = any(answer.later and answer.later.verdict == "broken" for answer in standing)
+    if is_selection:
+        message += f" · {SELECTION}"
+    if fails_since:
+        message += f" · {SELECTION} failed since"
     if verdicts <= {"not-run"}:
-        return "not run", _GREY
-    if verdicts == {"works"}:
-        return _message(index), _GREEN
-    if verdicts.intersection(USABLE):
-        return _message(index), _AMBER
-    return _message(index), _RED
+        return message if any(answer.tests for answer in standing) else "not run", _GREY
+    if verdicts == {"works"} and not is_selection and not fails_since:
+        return message, _GREEN
+    return message, _AMBER if verdicts.intersection(USABLE) else _RED
+
+
+def _with_counts(index: Index) -> str:
+    """Gives a project's cells and tests on each target. Targets that gave the same share their words."""
+    titles: dict[tuple[str, str], list[str]] = {}
+    for target in index.targets:
+        answers = list(index.standing(target))
+        counts = counts_in_words(test for answer in answers for test in answer.tests)
+        words = f"{_share(answers)} ({counts})" if counts else _share(answers)
+        method = "simulated " if any(answer.method == "simulated" for answer in answers) else ""
+        titles.setdefault((method, words), []).append(target.title)
+    return " · ".join(f"{method}{', '.join(names)}: {words}" for (method, words), names in titles.items())
 
 
 def _message(index: Index) -> str:

@@ -36,6 +36,7 @@ def _line(answers: list[Answer], axes: Axes) -> dict[str, str]:
     line["Result"] = best.label
     if against_metadata(best.cell):
         line["Result"] += " (forced)"
+    line["Tests"] = " or ".join(dict.fromkeys(answer.counts for answer in as_good))
     if len(packages) > 1:
         down, across = packages[:2]
         line[f"Without {across}"] = _alone(best, plain, down, across)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from torchfarm.facts.results.answer import Answer, tally
+from torchfarm.facts.results.answer import SELECTION, Answer, tally
 from torchfarm.facts.results.index import Index
 from torchfarm.facts.results.verdict import LABELS, SYMBOLS, Verdict
 from torchfarm.site.topics import topics_of
@@ -19,6 +19,10 @@ SIMULATION_CAVEAT = (
 
 
 def caveats(index: Index) -> Iterator[str]:
+    if any(answer.is_selection for answer in index.standing()):
+        yield f"A result of {SELECTION} (*) says nothing of the other tests."
+    for verdict, count in tally(answer.later for answer in index.standing() if answer.later).items():
+        yield f"Beside {counted(count, 'whole result')} is a later run of {SELECTION}: {LABELS[verdict]}."
     if not topics_of(index).has_gpus:
         return
     ran = [answer for answer in index.entries if answer.status == "ran"]
@@ -31,7 +35,18 @@ def caveats(index: Index) -> Iterator[str]:
 def mark(answer: Answer, symbols: Mapping[Verdict, str] = SYMBOLS) -> str:
     """Brackets tell a simulated GPU from real hardware where there is no room for words."""
     symbol = symbols[answer.verdict]
-    return f"({symbol})" if answer.method == "simulated" else symbol
+    if answer.method == "simulated":
+        symbol = f"({symbol})"
+    return f"{symbol}*" if answer.is_selection else symbol
+
+
+def counts_by_target(answers: Iterable[Answer]) -> list[str]:
+    """Gives a phrase for each different count of a project's tests, as in "sm_75, sm_86: 0 passed, 9 needs-gpu"."""
+    titles: dict[str, list[str]] = {}
+    for answer in answers:
+        if answer.counts:
+            titles.setdefault(answer.counts, []).append(answer.target.title)
+    return [f"{', '.join(names)}: {counts}" for counts, names in titles.items()]
 
 
 def legend(index: Index, symbols: Mapping[Verdict, str] = SYMBOLS) -> str:

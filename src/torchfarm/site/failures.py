@@ -25,18 +25,18 @@ class Failure:
 
 
 def failing(index: Index) -> list[Failure]:
-    return _gathered(index, lambda check: check.fails_the_run)
+    return _gathered(index, lambda answer: answer.run_failures)
 
 
 def flaky(index: Index) -> list[Failure]:
-    return _gathered(index, lambda check: check.flaky)
+    return _gathered(index, lambda answer: [check for check in answer.own_checks if check.flaky])
 
 
-def _gathered(index: Index, is_wanted: Callable[[Check], bool]) -> list[Failure]:
+def _gathered(index: Index, wanted: Callable[[Answer], list[Check]]) -> list[Failure]:
     """A project's are gathered by error, since hundreds of tests may fail for one reason."""
     found: dict[object, Failure] = {}
     for answer in index.entries:
-        for check in filter(is_wanted, answer.own_checks):
+        for check in wanted(answer):
             test = check.suite, check.test
             error = error_of(check) if index.project else ""
             failure = found.setdefault(error or test, Failure(check))

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from typing import Literal, NamedTuple
 
-from torchfarm.facts.results.answer import Answer
+from torchfarm.facts.results.answer import SELECTION, Answer
 from torchfarm.facts.results.own_tests import PASSES
 from torchfarm.facts.results.records import Check
 from torchfarm.site.markup import DECLARATION, element
@@ -48,6 +48,10 @@ def _properties(answer: Answer) -> str:
         element("property", name="target", value=answer.target.name),
         element("property", name="method", value=answer.method or "none"),
     ]
+    if answer.counts:
+        properties.append(element("property", name="counts", value=answer.counts))
+    if answer.is_selection:
+        properties.append(element("property", name="selection", value=SELECTION))
     return element("properties", "", properties)
 
 
@@ -60,8 +64,9 @@ def _cases(answer: Answer) -> Iterator[_Case]:
     if answer.status != "ran" or not answer.own_checks:
         yield _environment_case(answer)
     # What ran once for the whole cell is a case of the CPU's suite alone.
+    failures = set(map(id, answer.run_failures))
     for check in answer.own_checks:
-        yield _check_case(answer, check)
+        yield _check_case(answer, check, _kind_of(check, id(check) in failures))
 
 
 def _environment_case(answer: Answer) -> _Case:
@@ -75,8 +80,7 @@ def _environment_case(answer: Answer) -> _Case:
     return _Case(kind, element("testcase", "", [detail], classname=answer.address, name="environment"))
 
 
-def _check_case(answer: Answer, check: Check) -> _Case:
-    kind = _kind_of(check)
+def _check_case(answer: Answer, check: Check, kind: _Kind) -> _Case:
     children = []
     if kind == "failure":
         children.append(element("failure", check.traceback or "", message=_message(check)))
@@ -93,8 +97,8 @@ def _check_case(answer: Answer, check: Check) -> _Case:
     return _Case(kind, xml)
 
 
-def _kind_of(check: Check) -> _Kind:
-    if check.fails_the_run:
+def _kind_of(check: Check, fails_the_run: bool) -> _Kind:
+    if fails_the_run:
         return "failure"
     if check.outcome in PASSES:
         return "passed"

@@ -7,7 +7,7 @@ from torchfarm.facts.results.tested_install import against_metadata, install_com
 from torchfarm.facts.results.version_order import series
 from torchfarm.site.axes import Axes
 from torchfarm.site.best import best_lines
-from torchfarm.site.captions import caveats, legend, mark, totals
+from torchfarm.site.captions import caveats, counts_by_target, legend, mark, totals
 from torchfarm.site.failures import Failure, failing, flaky, output_and_rerun
 from torchfarm.site.markdown_syntax import code_block, escaped, paragraphs, table
 from torchfarm.site.other_systems import SYSTEM_MARKS, SYSTEMS_CAVEAT, answer_on, systems_in, systems_legend
@@ -47,7 +47,7 @@ def headline_section(index: Index, axes: Axes) -> str:
     else:
         blocks.append(_best(index, axes))
     if limits := " ".join(caveats(index)):
-        blocks.append(f"{limits}\n")
+        blocks.append(f"{escaped(limits)}\n")
     if only_reported := untested_in_words(index.suites):
         blocks.append(f"{escaped(only_reported)}\n")
     return paragraphs(blocks)
@@ -82,9 +82,9 @@ def _across_targets(index: Index, axes: Axes) -> str:
 def _mark_with_footnote(answer: Answer, footnotes: dict[str, int]) -> str:
     """A new cause is added to `footnotes`."""
     if not answer.causes or answer.verdict == "not-run":
-        return mark(answer)
+        return f"{mark(answer)} {answer.counts}".rstrip()
     number = footnotes.setdefault(answer.brief, len(footnotes) + 1)
-    return f"{mark(answer)} {number}"
+    return f"{mark(answer)} {number}" + (f": {answer.counts}" if answer.counts else "")
 
 
 def _versions(sample: Answer, axes: Axes) -> list[str]:
@@ -121,7 +121,7 @@ def _best(index: Index, axes: Axes) -> str:
 def _installing(index: Index) -> str:
     """For a project's users: the newest combination that works as shipped."""
     offers = nearest(candidates(index, None), {})
-    if not offers or offers[0].verdict != "works":
+    if not offers or offers[0].verdict != "works" or offers[0].answer.is_selection:
         return ""
     best = offers[0].answer
     python = series(best.version("python"))
@@ -170,11 +170,10 @@ def _cells_of_a_project(index: Index) -> str:
 
 
 def _cells_by_target(index: Index) -> str:
-    first_target = index.targets[0]
     header = ["Cell"]
     header += [target.title for target in index.targets]
     if index.project:
-        header.append(f"Tests on {first_target.title}")
+        header.append("Tests")
     header.append("Notes")
 
     lines = []
@@ -182,7 +181,7 @@ def _cells_by_target(index: Index) -> str:
         line = [combination.id]
         line += [mark(combination.on(target)) for target in index.targets]
         if index.project:
-            line.append(combination.on(first_target).counts)
+            line.append("; ".join(counts_by_target(combination.answers.values())))
         line.append(_notes_by_target(combination))
         lines.append(line)
     return table(header, lines)

@@ -177,6 +177,7 @@ class _Packer:
             "why": answer.why and answer.why.model_dump(mode="json", exclude_none=True),
             "brief": printable(answer.brief),
             "counts": answer.counts,
+            "isSelection": answer.is_selection,
             "causes": [[cause.suite, cause.is_known, self.texts[cause.brief]] for cause in answer.causes],
             "rerunError": answer.rerun_error,
             "date": answer.date and f"{answer.date:%Y-%m-%d}",

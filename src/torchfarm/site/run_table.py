@@ -12,7 +12,7 @@ from torchfarm.facts.results.index import Combination, Index, index_of
 from torchfarm.facts.results.records import Results
 from torchfarm.facts.results.targets import CPU, Target
 from torchfarm.facts.results.verdict import LABELS, SYMBOLS, Verdict
-from torchfarm.site.captions import caveats, legend, mark, totals
+from torchfarm.site.captions import caveats, counts_by_target, legend, mark, totals
 from torchfarm.site.table_notes import Note, alarms, commonest_causes, details_of
 from torchfarm.site.topics import topics_of
 from torchfarm.site.untested import untested_in_words
@@ -78,6 +78,9 @@ class _Table:
                 self._add_verdict(line, combination.on(self.index.targets[0]))
             line.rstrip()
             yield line
+            if self.titles:
+                counts = counts_by_target(combination.answers.values())
+                yield from _wrapped([Note(words, indent=_GAP) for words in counts], self.width)
 
     def _header(self) -> Iterator[Text]:
         if self.titles_are_short:
@@ -109,17 +112,13 @@ class _Table:
             line.append(one_line(answer.brief, room), "dim")
 
     def _add_marks(self, line: Text, combination: Combination) -> None:
-        """A mark under each target, then as many of the counts and causes as fit."""
+        """A mark under each target, then as many of the causes as fit."""
         answers = [combination.on(target) for target in self.index.targets]
         for answer in answers:
             was_meant = answer.target in combination.answers
             shown = mark(answer, self.symbols) if was_meant else "."
             line.append(_centred(shown, len(self.titles[answer.target])), _STYLES[answer.verdict])
         line.append(" ")
-        first = answers[0]
-        counts = f"{first.target.title}: {first.counts}"
-        if first.counts and len(line) + len(counts) + _GAP <= self.width:
-            line.append(one_line(counts) + " " * _GAP)
         line.append(_causes_that_fit(answers, self.width - len(line)), "dim")
 
 

@@ -3,10 +3,11 @@
 from pathlib import Path
 
 from torchfarm.facts.contents.lookup import Contents
+from torchfarm.facts.contents.zip_file import archive_beside
 from torchfarm.facts.results.answer import newest_date
 from torchfarm.facts.results.index import index_of
+from torchfarm.facts.results.out_folder import OutFolder
 from torchfarm.facts.results.records import Results
-from torchfarm.facts.results.storage import write_results
 from torchfarm.site.atom import atom
 from torchfarm.site.axes import axes_of
 from torchfarm.site.badge import badge_svg
@@ -15,13 +16,36 @@ from torchfarm.site.junit import junit
 from torchfarm.site.markdown import markdown_report
 from torchfarm.site.page import page_html
 from torchfarm.site.untested import untested, untested_in_words
-from torchfarm.support.files import write_atomically
+from torchfarm.support.files import check_ours, write_atomically
+
+# What every release has written into each file.
+_SIGNS = {
+    "index.html": rb'title="What broke and what was cured" href="changes.atom"',
+    "table.md": rb"\A## Compatibility(?s:.*)\n### Every cell\s",
+    "junit.xml": rb'\?>\s+<testsuites name="[^"]*" tests="\d+" failures="\d+" errors="\d+" skipped="\d+">'
+    rb'(</testsuites>|\s+<testsuite name="not reproduced"|\s+<testsuite [^>]*><properties><property name="verdict")',
+    "badge.svg": rb'role="img" font-family="Verdana,DejaVu Sans,sans-serif" font-size="11"><title>',
+    "changes.atom": rb": what broke and what was cured</title>",
+}
+
+
+def open_report(out: Path) -> OutFolder:
+    """Refuses a folder in which a report would replace a file that torchfarm did not write."""
+    folder = OutFolder(out)
+    check_ours(out, _SIGNS, "--out")
+    archive_beside(out)
+    return folder
 
 
 def write_report(results: Results, out: Path) -> Path:
     """Returns the path of index.html."""
-    # The results go first: everything else can be made again from them.
-    write_results(results, out / "results.json")
+    with open_report(out).writing(results) as held:
+        return write_site(held, out)
+
+
+def write_site(results: Results, out: Path) -> Path:
+    """Writes all that is made from results.json, and returns the path of index.html."""
+    check_ours(out, _SIGNS, "--out")  # a file may have come since the folder was opened
     index = index_of(results)
     axes = axes_of(index.entries, requested_only=bool(index.project))
     write_atomically(out / "table.md", markdown_report(index, axes))

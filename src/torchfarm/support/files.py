@@ -3,29 +3,65 @@
 import hashlib
 import json
 import os
+import re
 import shutil
 import stat
 import tarfile
 import tempfile
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
+from filelock import FileLock
 from pydantic import BaseModel
+
+from torchfarm.support.errors import BadInput
 
 Model = TypeVar("Model", bound=BaseModel)
 
 
-def write_atomically(path: Path, text: str) -> None:
+def write_atomically(path: Path, content: str | bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
     try:
-        partial.write_text(text, encoding="utf-8", errors="replace", newline="\n")
+        partial.write_bytes(content.encode(errors="replace") if isinstance(content, str) else content)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def locked_folder(folder: Path) -> Iterator[None]:
+    """Waits for the folder's other writers. The lock's file is removed, since the folder may be kept in git."""
+    folder.mkdir(parents=True, exist_ok=True)
+    path = folder / ".torchfarm.lock"
+    with FileLock(path):
+        try:
+            yield
+        finally:
+            # A waiter sees that its file is gone, and starts again. Windows refuses, and there filelock removes it.
+            with suppress(OSError):
+                path.unlink()
+
+
+def check_folder(folder: Path, option: str) -> None:
+    for place in (folder, *folder.parents):
+        if place.exists() and not place.is_dir():
+            raise BadInput(f"{option} {folder}: {place} is a file. Name a folder.")
+
+
+def check_ours(folder: Path, signs: Mapping[str, bytes], option: str) -> None:
+    """Refuses a folder in which one of these files lacks the pattern that torchfarm's own always has."""
+    for name, sign in signs.items():
+        path = folder / name
+        if os.path.lexists(path) and not (path.is_file() and re.search(sign, path.read_bytes())):
+            raise not_ours(path, option)
+
+
+def not_ours(path: Path, option: str) -> BadInput:
+    return BadInput(f"{path}: torchfarm did not write it, and would replace it. Move it, or choose another {option}.")
 
 
 def remove_tree(path: Path) -> None:

@@ -1,8 +1,7 @@
 """Carries contents.zip along with results: from shards and from the last night, to the report."""
 
 import tempfile
-import uuid
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from urllib.parse import urljoin
 
@@ -10,6 +9,7 @@ import requests
 
 from torchfarm.facts.contents.zip_file import FILE_NAME, Archive, archive_beside, as_bytes, merged, read_archive
 from torchfarm.support.errors import BadInput, FarmError
+from torchfarm.support.files import locked_folder, write_atomically
 
 _ZIP_MAGIC = b"PK"
 
@@ -18,13 +18,10 @@ def is_archive(path: Path) -> bool:
     return path.suffix == ".zip" and path.is_file()
 
 
-def carry(sources: Iterable[Path], folders: Sequence[Path], previous: str | None) -> None:
-    """Adds what the sources have to what the folders hold. Where nobody records, --previous is not asked."""
-    archive = gathered([*sources, *folders])
-    if archive.tables:
-        archive = merged([archive, gathered([], previous)])
-    for folder in folders:
-        write_into(folder, archive)
+def to_carry(places: Iterable[Path], previous: str | None) -> Archive:
+    """Gives what these places hold. Where nobody records, --previous is not asked."""
+    archive = gathered(places)
+    return merged([archive, gathered([], previous)]) if archive.tables else archive
 
 
 def gathered(places: Iterable[Path], previous: str | None = None) -> Archive:
@@ -38,19 +35,10 @@ def gathered(places: Iterable[Path], previous: str | None = None) -> Archive:
 
 
 def write_into(folder: Path, archive: Archive) -> None:
-    """Where nothing was ever recorded, there is no file."""
+    """Adds to what the folder holds. Where nothing was ever recorded, there is no file."""
     if archive.tables:
-        write_archive(archive, folder / FILE_NAME)
-
-
-def write_archive(archive: Archive, path: Path) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
-    try:
-        partial.write_bytes(as_bytes(archive))
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+        with locked_folder(folder):
+            write_atomically(folder / FILE_NAME, as_bytes(merged([archive_beside(folder), archive])))
 
 
 def _archive_at(place: Path) -> Archive:

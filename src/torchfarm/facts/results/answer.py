@@ -9,11 +9,13 @@ from typing import Literal
 from torchfarm.facts.reason import Kind, Reason
 from torchfarm.facts.results.causes import Cause, MatchCache, causes
 from torchfarm.facts.results.knowledge import Knowledge
-from torchfarm.facts.results.own_tests import counts_in_words, project_tests
+from torchfarm.facts.results.own_tests import counts_in_words, own_tests
 from torchfarm.facts.results.records import UNDATED, CellResult, Check, ResolvedCell, Status
 from torchfarm.facts.results.targets import Method, Target, method_of, target_of
-from torchfarm.facts.results.verdict import LABELS, SYMBOLS, Verdict, faults, verdict
+from torchfarm.facts.results.verdict import LABELS, SYMBOLS, Verdict, faults, run_failures, verdict
 from torchfarm.facts.results.version_order import ABSENT
+
+SELECTION = "selected tests"
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,8 +31,12 @@ class Answer:
     """Why the cell has no outcomes to go by."""
     faults: list[Check] = field(default_factory=list)
     causes: list[Cause] = field(default_factory=list)
-    counts: str = ""
-    """In a project's report, how many of its tests did what."""
+    tests: list[Check] = field(default_factory=list)
+    """In a project's report, its own tests."""
+    run_failures: list[Check] = field(default_factory=list)
+    later: "Answer | None" = None
+    """A selection of the tests that ran after this whole run."""
+    is_beside_a_whole_run: bool = False
     presumed: Mapping[str, str] = field(default_factory=dict)
     """For a cell that was not resolved: the release that the same request gave in other cells."""
 
@@ -72,7 +78,20 @@ class Answer:
 
     @property
     def address(self) -> str:
-        return address(self.cell.id, self.device_name)
+        return address(self.cell.id, self.device_name) + ("+selection" if self.is_beside_a_whole_run else "")
+
+    @property
+    def is_selection(self) -> bool:
+        return self.result is not None and self.result.some_tests
+
+    @property
+    def counts(self) -> str:
+        """Says how many of a project's tests did what, and what failed in a later selection."""
+        words = counts_in_words(self.tests)
+        if words and self.later and self.later.verdict == "broken":
+            versions = "" if self.later.cell.installed == self.cell.installed else " with other versions"
+            words += f"; later, in {SELECTION}{versions}: {self.later.counts}"
+        return words
 
     @property
     def label(self) -> str:
@@ -89,8 +108,8 @@ class Answer:
             return ""
         device = self.device_name if self.on_gpu else "CPU"
         if any(check.stand_in for check in self.own_checks):
-            return f"{device} + stand-in"
-        return device
+            device += " + stand-in"
+        return f"{device}, {SELECTION}" if self.is_selection else device
 
     @property
     def brief(self) -> str:
@@ -158,26 +177,26 @@ def answer_of(
     of_a_project: bool = False,
     match_cache: MatchCache | None = None,
 ) -> Answer:
-    counts = ""
-    if of_a_project:
-        counts = counts_in_words(project_tests(cell.own_checks, suites))
-    found = verdict(cell, suites)
+    found = verdict(cell, suites, of_a_project)
     return Answer(
         cell=cell,
         result=cell,
         target=target_of(cell),
         method=method_of(cell),
         verdict=found,
-        reason=_reason(cell, found),
+        reason=_reason(cell, found, of_a_project),
         faults=faults(cell, suites),
         causes=causes(cell, suites, by_error=of_a_project, match_cache=match_cache),
-        counts=counts,
+        tests=own_tests(cell.own_checks, suites) if of_a_project else [],
+        run_failures=run_failures(cell, of_a_project),
     )
 
 
-def _reason(cell: CellResult, found: Verdict) -> str:
+def _reason(cell: CellResult, found: Verdict, of_a_project: bool) -> str:
     if cell.status == "ran":
-        return "None of its checks gave an answer here." if found == "not-run" else ""
+        if found != "not-run":
+            return ""
+        return "None of the project's tests passed here." if of_a_project else "None of its checks gave an answer here."
     reason = cell.reason or "No reason was recorded."
     return f"The farm's own trouble: {reason}" if cell.status == "error" else reason
 

@@ -49,8 +49,21 @@ def write_archive(results: Results, folder: Path) -> None:
     write_atomically(folder / SWEEP, _in_lines(sweep) + "\n")
     write_atomically(folder / INDEX, _in_lines(compacted(results)) + "\n")
     for path in (folder / _CELLS).glob(f"*{_SUFFIX}"):
-        if path.name.removesuffix(_SUFFIX) not in files_in_use:
+        name = path.name.removesuffix(_SUFFIX)
+        if name not in files_in_use and _is_named_by_its_content(name, path):
             path.unlink()
+
+
+def _is_named_by_its_content(name: str, path: Path) -> bool:
+    """Any other file is not the archive's."""
+    try:
+        return name.endswith(f"-{_digest(lzma.decompress(path.read_bytes()))}")
+    except (OSError, lzma.LZMAError):
+        return False
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:10]
 
 
 def _store_entries(entries: list[Json], folder: Path) -> list[Json]:
@@ -79,18 +92,14 @@ def _store_cell(cell: str, entries: list[Json], folder: Path) -> str:
     path = folder / _CELLS / f"{name}{_SUFFIX}"
     # Another release of xz may give other bytes for the same content.
     if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        partial = path.with_suffix(".partial")
-        partial.write_bytes(lzma.compress(content))
-        partial.replace(path)
+        write_atomically(path, lzma.compress(content))
     return name
 
 
 def _file_name(cell: str, content: bytes) -> str:
     words = re.findall(r"[a-z0-9][a-z0-9.]*", cell.lower())
     stem = "-".join(words)[:80] or "cell"
-    digest = hashlib.sha256(content).hexdigest()[:10]
-    return f"{stem}-{digest}"
+    return f"{stem}-{_digest(content)}"
 
 
 def _in_lines(value: object, levels: int = _LEVELS_IN_LINES) -> str:
@@ -107,31 +116,31 @@ def _in_lines(value: object, levels: int = _LEVELS_IN_LINES) -> str:
     return json.dumps(value, separators=(",", ":"))
 
 
-def with_entries(sweep: Json, folder: Path, most_bytes: int) -> Json:
+def with_entries(sweep: Json, folder: Path) -> Json:
     """The fields of the whole results, from those of sweep.json."""
     whole = dict(sweep)
     for name in _ENTRY_LISTS:
         if name in sweep:
-            whole[name] = list(_entries(sweep[name], folder, most_bytes))
+            whole[name] = list(_entries(sweep[name], folder))
     return whole
 
 
-def _entries(lines: list[Json], folder: Path, most_bytes: int) -> Iterator[Json]:
+def _entries(lines: list[Json], folder: Path) -> Iterator[Json]:
     unread: dict[str, list[Json]] = {}
     for line in lines:
         per_run = dict(line)
         name = per_run.pop("file")
         if name not in unread:
-            unread[name] = _read_cell(name, folder, most_bytes)
+            unread[name] = _read_cell(name, folder)
         yield unread[name].pop(0) | per_run
 
 
-def _read_cell(name: str, folder: Path, most_bytes: int) -> Any:
+def _read_cell(name: str, folder: Path) -> Any:
     if not _FILE_NAME.fullmatch(name):
         raise BadInput(f"{folder / SWEEP}: names '{name}', which is no file of {_CELLS}/. Restore it from git.")
     path = folder / _CELLS / f"{name}{_SUFFIX}"
     try:
         with lzma.open(path) as file:
-            return json.loads(file.read(most_bytes))
+            return json.loads(file.read())
     except (OSError, EOFError, ValueError, lzma.LZMAError) as error:
         raise BadInput(f"{path}: is missing or damaged ({type(error).__name__}). Restore it from git.") from None

@@ -4,25 +4,35 @@ from pathlib import Path
 
 from torchfarm.facts.results.archive import INDEX, SWEEP, write_archive
 from torchfarm.facts.results.changes import replacing
-from torchfarm.facts.results.merge import merge
+from torchfarm.facts.results.merge import is_selection, merge, with_whole_runs
 from torchfarm.facts.results.records import Results
 from torchfarm.facts.results.storage import RESULTS, read_results
 from torchfarm.support.errors import BadInput
+from torchfarm.support.files import check_folder, check_ours, locked_folder
+
+_SIGNS = {INDEX: rb'\A\{\s*"format":\d+,(?s:.*)\n"tables":\{'}
 
 
 def add_to_archive(new: Results, folder: Path, replace: bool = False) -> Results:
     """Returns what it then holds. A results.json in the folder is taken in, since readers would prefer it."""
-    if any(place.exists() and not place.is_dir() for place in (folder, *folder.parents)):
-        raise BadInput(f"--archive {folder}: is a file, or lies below one. Name a folder.")
-    if (folder / INDEX).exists() and not (folder / SWEEP).exists():
-        raise BadInput(f"--archive {folder}: has an {INDEX} without a {SWEEP}. Restore that, or name another folder.")
-    files = [path for path in (folder / SWEEP, folder / RESULTS) if path.exists()]
-    held = merge(map(read_results, files))
-    incoming = new if replace else merge([held, new])
-    kept = replacing(incoming, held)
+    check_folder(folder, "--archive")
     try:
-        write_archive(kept, folder)
+        with locked_folder(folder):
+            held = _held(folder)
+            if not replace:
+                new = merge([held, new])
+            elif is_selection(new):
+                new = with_whole_runs(new, held)
+            kept = replacing(new, held)
+            write_archive(kept, folder)
+            (folder / RESULTS).unlink(missing_ok=True)
     except OSError as error:
         raise BadInput(f"--archive {folder}: cannot be written ({error.strerror}).") from None
-    (folder / RESULTS).unlink(missing_ok=True)
     return kept
+
+
+def _held(folder: Path) -> Results:
+    if (folder / INDEX).exists() and not (folder / SWEEP).exists():
+        raise BadInput(f"--archive {folder}: has an {INDEX} without a {SWEEP}. Restore that, or name another folder.")
+    check_ours(folder, _SIGNS, "--archive")
+    return merge(read_results(path) for path in (folder / SWEEP, folder / RESULTS) if path.exists())

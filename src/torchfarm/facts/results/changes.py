@@ -19,6 +19,7 @@ from torchfarm.facts.results.records import (
     is_sound,
     now,
 )
+from torchfarm.facts.results.verdict import is_broken_in_silence, run_failures
 
 
 class PastOutcomes:
@@ -42,7 +43,7 @@ class PastOutcomes:
 
     def is_regression(self, check: Check) -> bool:
         was = self.outcome(check)
-        return _newly_fails_the_run(check, was) or _direction(was or "", check.outcome) == "broke"
+        return (check.fails_the_run and was not in FAILURES) or _direction(was or "", check.outcome) == "broke"
 
 
 class _Comparison(NamedTuple):
@@ -79,16 +80,21 @@ def marked(results: Results, unreported: bool) -> Results:
 
 
 def regressions(results: Results, previous: Results) -> list[str]:
-    """One line for each fix or check that newly fails, and for everything else that broke."""
+    """Gives a line for all that newly fails the run or broke, and for a project's new cells that are broken."""
     lines: dict[Subject, str] = {}
     for cell, whole_trail in _with_trails(results, previous):
         trail = as_reported(whole_trail)
-        if cell.rerun_error and trail and cell.is_older_than(trail[-1]):
+        was_reported = any(entry.current_at == cell.current_at and not entry.unreported for entry in whole_trail)
+        if trail and cell.is_older_than(trail[-1]) and (cell.rerun_error or was_reported):
             continue
+        is_new = not any(entry.status == "ran" and not entry.unreported for entry in whole_trail)
+        if results.project and is_new and is_broken_in_silence(cell, results.suites):
+            subject = Subject(cell.id, cell.device_name, None, None)
+            lines[subject] = _line(subject, None, "broken")
         earlier = PastOutcomes(trail)
-        for check in cell.own_checks:
+        for check in run_failures(cell, bool(results.project)):
             was = earlier.outcome(check)
-            if _newly_fails_the_run(check, was):
+            if was not in FAILURES:
                 subject = Subject(cell.id, cell.device_name, check.suite, check.test)
                 lines[subject] = _line(subject, was, check.outcome)
         for change in _cell_transitions(trail, cell):
@@ -153,6 +159,8 @@ def _with_trails(results: Results, previous: Results) -> Iterator[tuple[CellResu
             if _may_be_one_machine(own, other) or _may_be_one_machine(other, own):
                 entries += other
         yield cell, oldest_first(entries)
+        if cell.status != "error":  # a selection that follows it is compared with it too
+            trails[cell.key] = [*trails.get(cell.key, []), cell]
 
 
 def _may_be_one_machine(refusals: Trail, on_a_card: Trail) -> bool:
@@ -201,10 +209,6 @@ def _comparisons(trail: Trail, cell: CellResult) -> Iterator[_Comparison]:
         for check in earlier.answers.by_name.values():
             if check.suite == IMPORT_PROBES and listed.of(check) is None:
                 yield _Comparison(source_by_id[id(check)], check, check.outcome, "passed")
-
-
-def _newly_fails_the_run(check: Check, was: str | None) -> bool:
-    return check.fails_the_run and was not in FAILURES
 
 
 def _direction(before: str, after: str) -> Literal["broke", "cured"] | None:

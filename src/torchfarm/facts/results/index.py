@@ -112,7 +112,23 @@ def _answers(cells: list[CellResult], results: Results, match_cache: MatchCache)
         if results.project and not cell.installed:
             answer = replace(answer, presumed=_presumed(cell, results.cells))
         answers.append(answer)
+    whole = {answer.device_name for answer in answers if not answer.is_selection}
+    beside = [answer for answer in answers if answer.is_selection and answer.device_name in whole]
+    for selection in beside:
+        answers = [_with_later(answer, selection) for answer in answers]
     return answers
+
+
+def _with_later(answer: Answer, selection: Answer) -> Answer:
+    """What passes in a selection cures nothing. What fails there, with the same versions, breaks the whole."""
+    if answer is selection:
+        return replace(selection, is_beside_a_whole_run=True)
+    if answer.device_name != selection.device_name or answer.status != "ran":
+        return answer
+    answer = replace(answer, later=selection)
+    if selection.verdict == "broken" != answer.verdict and selection.cell.installed == answer.cell.installed:
+        return replace(answer, verdict="broken", reason="", faults=selection.faults, causes=selection.causes)
+    return answer
 
 
 def _missing_gpus(entries: list[Answer], cells: list[CellResult], plan: PlannedCell | None) -> list[Answer]:
@@ -163,10 +179,11 @@ def _presumed(cell: CellResult, cells: list[CellResult]) -> dict[str, str]:
 
 
 def _strength(answer: Answer) -> tuple[object, ...]:
-    """Any answer beats none. Then the stronger method stands, then the newer result, then the worse."""
+    """A whole run beats a selection, and any answer none. Then the stronger method, the newer and the worse stand."""
     weakness = METHODS.index(answer.method) if answer.method else len(METHODS)
     badness = list(LABELS).index(answer.verdict)
-    return answer.verdict != "not-run", -weakness, answer.recency, badness
+    is_whole = answer.status == "ran" and not answer.is_selection
+    return is_whole, answer.verdict != "not-run", -weakness, answer.recency, badness
 
 
 def _refusal(entries: list[Answer]) -> Answer | None:
@@ -190,11 +207,15 @@ def _with_shared_checks(cells: list[CellResult], suites: Mapping[str, Knowledge]
             shared.append(check.model_copy(update={"ran_on": host.device}))
     completed = []
     for cell in cells:
-        if cell.device == "simulated" and cell.status == "ran" and cell.installed == host.installed:
+        if cell.device == "simulated" and cell.status == "ran" and _is_of_one_run(cell, host):
             completed.append(_with_copies(cell, shared))
         else:
             completed.append(cell)
     return completed
+
+
+def _is_of_one_run(one: CellResult, other: CellResult) -> bool:
+    return one.installed == other.installed and one.some_tests == other.some_tests
 
 
 def _with_copies(cell: CellResult, shared: list[Check]) -> CellResult:

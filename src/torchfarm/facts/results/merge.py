@@ -1,31 +1,64 @@
 """Joins the results of shards, machines and repeated runs."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 
 from torchfarm.facts.results.baseline import Key, oldest_first, remembering, trails_of
 from torchfarm.facts.results.history import joined_histories
 from torchfarm.facts.results.installs_elsewhere import with_earlier_systems
-from torchfarm.facts.results.records import CellResult, PlannedCell, Results
+from torchfarm.facts.results.knowledge import Knowledge
+from torchfarm.facts.results.own_tests import own_tests
+from torchfarm.facts.results.records import IMPORT_PROBES, WHOLE_SESSION, CellResult, Check, PlannedCell, Results
+from torchfarm.support.errors import BadInput
+
+_BUILT_IN = "torchfarm's built-in suites"
 
 
 def merge(parts: Iterable[Results]) -> Results:
     files = list(parts)
+    if len(owners := _owners(files)) > 1:
+        raise BadInput(f"Results of {' and of '.join(owners)} cannot be merged. Give each a folder of its own.")
     entries: dict[Key, list[CellResult]] = {}
     merged = Results()
     for part in files:
         for cell in part.cells:
             entries.setdefault(cell.key, []).append(cell)
         merged = merged.model_copy(update=part.model_extra)
-        if part.project:
+        if part.project and (_owners([part]) or not owners):
             merged.project = part.project
             merged.project_source = part.project_source
         merged.planned += part.planned
         merged.suites |= part.suites
         merged.history = joined_histories(merged.history, part.history)
     merged.planned = _joined_plans(merged.planned)
-    standing = [_standing(rivals) for rivals in entries.values()]
+    standing = [entry for rivals in entries.values() for entry in _standing(rivals, merged.suites)]
     merged.cells = _in_planned_order(standing, merged.planned)
     return remembering(merged, trails_of(*files).values())
+
+
+def with_whole_runs(results: Results, held: Results) -> Results:
+    """Adds what a folder held of whole runs, for results that must not take their place."""
+    whole = [entry for entry in held.cells if not entry.some_tests]
+    if not whole or len(_owners([held, results])) > 1:
+        return results
+    return merge([held.model_copy(update={"cells": whole}), results])
+
+
+def is_selection(results: Results) -> bool:
+    """Tells whether any cell has only a selection of its tests to show."""
+    whole = {entry.key for entry in results.cells if not entry.some_tests}
+    return any(entry.key not in whole for entry in results.cells)
+
+
+def _owners(files: Sequence[Results]) -> list[str]:
+    """Says whose tests ran. Where nothing installed the name may be a guess, and early files have none."""
+    owners = []
+    for part in files:
+        checks = [check for cell in part.cells for check in cell.checks]
+        if part.project and any(cell.status == "ran" for cell in part.cells):
+            owners.append(f"the project {part.project}")
+        elif checks and not own_tests(checks, part.suites):
+            owners.append(_BUILT_IN)
+    return list(dict.fromkeys(owners))
 
 
 def _in_planned_order(cells: list[CellResult], planned: list[PlannedCell]) -> list[CellResult]:
@@ -34,12 +67,20 @@ def _in_planned_order(cells: list[CellResult], planned: list[PlannedCell]) -> li
     return sorted(cells, key=lambda cell: position.get(cell.id, len(position)))
 
 
-def _standing(entries: list[CellResult]) -> CellResult:
-    """From the newest back, so that each suite comes from the last run that had it."""
-    standing, *older = reversed(oldest_first(entries))
-    for entry in older:
-        standing = _joined(entry, standing)
-    return standing
+def _standing(entries: list[CellResult], suites: Mapping[str, Knowledge]) -> list[CellResult]:
+    """Gives the last whole run of a cell on a device, then the selections that ran after it, as one entry."""
+    whole: CellResult | None = None
+    selection: CellResult | None = None
+    for entry in oldest_first(entries):
+        if entry.some_tests:
+            selection = _joined(selection, entry, suites)
+            if whole and whole.status != "ran":  # it has been installed since
+                whole = None
+        else:
+            whole = _joined(whole, entry, suites)
+            if entry.status != "error":
+                selection = None
+    return [entry for entry in (whole, selection) if entry]
 
 
 def _joined_plans(planned: list[PlannedCell]) -> list[PlannedCell]:
@@ -52,33 +93,35 @@ def _joined_plans(planned: list[PlannedCell]) -> list[PlannedCell]:
     return list(plans.values())
 
 
-def _joined(first: CellResult, second: CellResult) -> CellResult:
-    """Runs of different suites, or of some tests, in the same environment add up."""
-    chosen = prevailing(first, second)
-    other = first if chosen is second else second
-    chosen = with_earlier_systems(chosen, other)
-    if not chosen.installed or _environment(chosen) != _environment(other):
-        return chosen
-    # What the older entry copied from the CPU may have been cured there since.
-    if chosen.some_tests:
-        tests = {(check.suite, check.test) for check in chosen.checks}
-        more = [check for check in other.own_checks if (check.suite, check.test) not in tests]
-    else:
-        suites = {check.suite for check in chosen.checks}
-        more = [check for check in other.own_checks if check.suite not in suites]
-    return chosen.model_copy(update={"checks": [*chosen.checks, *more]})
+def _joined(older: CellResult | None, newer: CellResult, suites: Mapping[str, Knowledge]) -> CellResult:
+    """Gives the newer, with the checks that it was not asked to run and the older ran in the same environment."""
+    if older is None:
+        return newer
+    if newer.status == "error":
+        return with_earlier_systems(prevailing(older, newer), newer)
+    newer = with_earlier_systems(newer, older)
+    if not newer.installed or _environment(newer) != _environment(older):
+        return newer
+    ran = {(check.suite, check.test) for check in newer.checks}
+    missing = [check for check in older.own_checks if (check.suite, check.test) not in ran]
+    left_out = [check for check in missing if _was_left_out(check, newer, suites)]
+    return newer.model_copy(update={"checks": [*newer.checks, *left_out]})
+
+
+def _was_left_out(check: Check, run: CellResult, suites: Mapping[str, Knowledge]) -> bool:
+    """Any other check that a run lacks was cured, renamed or deleted."""
+    if run.some_tests:
+        return check.suite != IMPORT_PROBES and check.test != WHOLE_SESSION
+    profiles = suites[check.suite].profiles if check.suite in suites else []
+    return bool(profiles) and run.profile not in profiles
 
 
 def _environment(cell: CellResult) -> object:
-    digest = cell.lock.digest if cell.lock else None
-    return cell.installed, digest
+    return cell.installed, cell.lock and cell.lock.digest, cell.backend, cell.gpu
 
 
-def prevailing(first: CellResult, second: CellResult) -> CellResult:
-    """The newer of two results for one cell, except that an error of the farm never replaces a finding."""
-    older, newer = first, second
-    if second.is_older_than(first):
-        older, newer = second, first
+def prevailing(older: CellResult, newer: CellResult) -> CellResult:
+    """Gives the newer of two results for one cell, except that an error of the farm never replaces a finding."""
     if newer.status == "error" and older.status != "error":
         return older.model_copy(update={"cached": True, "rerun_error": newer.reason})
     return newer

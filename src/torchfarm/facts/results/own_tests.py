@@ -2,9 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from functools import cache
 
 from torchfarm.facts.results.knowledge import Knowledge
-from torchfarm.facts.results.records import FAILURES, Check, Outcome
+from torchfarm.facts.results.records import FAILURES, IMPORT_PROBES, Check, Outcome
+from torchfarm.support import bundled
 from torchfarm.support.text import one_line
 
 PASSES: tuple[Outcome, ...] = ("passed", "not-affected")
@@ -17,8 +19,15 @@ def is_project_test(check: Check, suites: Mapping[str, Knowledge]) -> bool:
     return check.role == "check" and check.suite not in suites
 
 
-def project_tests(checks: Iterable[Check], suites: Mapping[str, Knowledge]) -> list[Check]:
-    return [check for check in checks if is_project_test(check, suites)]
+def own_tests(checks: Iterable[Check], suites: Mapping[str, Knowledge]) -> list[Check]:
+    """Gives the checks of the user's suites, with or without a suite.yaml."""
+    built_in = {IMPORT_PROBES, *_built_in_suites().intersection(suites)}
+    return [check for check in checks if check.suite not in built_in]
+
+
+@cache
+def _built_in_suites() -> set[str]:
+    return {path.parent.name for path in bundled.SUITES.glob("*/suite.yaml")}
 
 
 def name_of(check: Check) -> str:
@@ -38,11 +47,11 @@ def error_of(check: Check) -> str:
 
 
 def counts_in_words(tests: Iterable[Check]) -> str:
-    """As in "2 failed, 1,480 passed, 1 flaky, 17 skipped". Empty where there is no test."""
+    """As in "2 failed, 1,480 passed, 1 flaky, 9 needs-gpu, 17 skipped". Empty where there is no test."""
     counts = Counter(map(_kind, tests))
     parts = []
-    for kind in ("failed", "passed", "flaky", "skipped"):
-        if counts[kind]:
+    for kind in ("failed", "reproduced", "passed", "flaky", "needs-gpu", "blocked", "skipped"):
+        if counts[kind] or (kind == "passed" and counts and not counts["flaky"]):
             parts.append(f"{counts[kind]:,} {kind}")
     return ", ".join(parts)
 
@@ -52,4 +61,4 @@ def _kind(check: Check) -> str:
         return "failed"
     if check.outcome in PASSES:
         return "flaky" if check.flaky else "passed"
-    return "skipped"
+    return check.outcome

@@ -235,6 +235,10 @@ class Results(Record):
     history: list[Transition] = []
 
     @property
+    def installs_nowhere(self) -> bool:
+        return bool(self.cells) and all(cell.is_refused for cell in self.cells)
+
+    @property
     def not_run(self) -> list[PlannedCell]:
         finished = {cell.id for cell in self.cells}
         return [cell for cell in self.planned if cell.id not in finished]

@@ -13,7 +13,6 @@ from torchfarm.facts.results.records import FORMAT, Results
 from torchfarm.support.errors import BadInput
 from torchfarm.support.files import write_atomically
 
-MAX_BYTES = 500_000_000
 RESULTS = "results.json"
 
 
@@ -61,7 +60,7 @@ def _written_out(data: dict[str, Any], path: Path) -> dict[str, Any]:
         if path.name == SWEEP:
             lines = [*data["cells"], *data.get(BASELINE, [])]
             if any("file" in line for line in lines):
-                return with_entries(data, path.parent, MAX_BYTES)
+                return with_entries(data, path.parent)
     except (LookupError, TypeError, AttributeError, ValueError):
         raise BadInput(f"{path}: is a damaged file of an archive. Restore it from git.") from None
     return data
@@ -69,8 +68,6 @@ def _written_out(data: dict[str, Any], path: Path) -> dict[str, Any]:
 
 def _read_json(path: Path) -> dict[str, Any]:
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise BadInput(f"{path}: is larger than the limit of {MAX_BYTES // 10**6} MB for a results file.")
         data = json.loads(path.read_bytes())
     except OSError as error:
         raise BadInput(f"{path}: cannot be read ({error.strerror}). Check the path.") from None

@@ -1,12 +1,12 @@
 """What `--strict` refuses: a run that is green only because something was not tested."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from torchfarm.facts.results.changes import PastOutcomes, past_outcomes
 from torchfarm.facts.results.identity import Counterparts, skipped_with_others, skips_by_nodeid
-from torchfarm.facts.results.knowledge import Knowledge
-from torchfarm.facts.results.own_tests import PASSES, SKIPS, name_of, project_tests
+from torchfarm.facts.results.own_tests import PASSES, SKIPS, counts_in_words, name_of, own_tests
 from torchfarm.facts.results.records import CellResult, Check, Results
+from torchfarm.facts.results.verdict import is_broken_in_silence
 from torchfarm.support.text import counted, one_line
 
 _MOST_SKIPS_NAMED = 10
@@ -18,15 +18,17 @@ def objections(results: Results, previous: Results) -> list[str]:
     earlier = past_outcomes(previous)
     lines = []
     for cell in results.cells:
-        found = list(_untested(cell, results.suites))
+        found = list(_untested(cell, results))
         if cell.key in earlier:
             found += _newly_skipped(cell, earlier[cell.key])
+        elif results.project and is_broken_in_silence(cell, results.suites):
+            found.append("is new, and broken")
         for objection in found:
             lines.append(f"{_place(cell)}: {objection}")
     return [*lines, *_without_result(results)]
 
 
-def _untested(cell: CellResult, suites: Mapping[str, Knowledge]) -> Iterator[str]:
+def _untested(cell: CellResult, results: Results) -> Iterator[str]:
     if cell.is_refused:
         yield f"did not install{_because(cell.reason)}"
     elif cell.status == "error":
@@ -35,10 +37,11 @@ def _untested(cell: CellResult, suites: Mapping[str, Knowledge]) -> Iterator[str
         yield f"was not run, and shows an earlier result{_because(cell.rerun_error)}"
     else:
         # Beside the project's own tests, a built-in probe that passes vouches for nothing.
-        tests = project_tests(cell.own_checks, suites) or cell.own_checks
+        tests = own_tests(cell.own_checks, results.suites)
+        if not tests and not results.project:
+            tests = cell.own_checks
         if not any(check.outcome in PASSES for check in tests):
-            skipped = sum(check.outcome in SKIPS for check in tests)
-            yield f"passed no test ({len(tests) - skipped:,} failed, {skipped:,} skipped)"
+            yield f"passed no test ({counts_in_words(tests) or 'it has none'})"
 
 
 def _newly_skipped(cell: CellResult, before: PastOutcomes) -> list[str]:

@@ -8,9 +8,9 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from torchfarm.facts.contents.builds import DEFAULT_INDEX, Build
-from torchfarm.facts.contents.folders import gathered, write_archive, write_into
+from torchfarm.facts.contents.folders import gathered, write_into
 from torchfarm.facts.contents.table import table_of
-from torchfarm.facts.contents.zip_file import SYMBOLS, Archive, merged, read_archive
+from torchfarm.facts.contents.zip_file import SYMBOLS, Archive, as_bytes, merged, read_archive
 from torchfarm.facts.locks import Lock, Pin
 from torchfarm.facts.results.version_order import parse
 from torchfarm.facts.stack import STACK, TORCH_FAMILY
@@ -130,7 +130,7 @@ class Recording:
         archive = _archive_of(pin, listing)
         with self.guard:
             self.new[pin.name, pin.version] = archive
-        write_archive(archive, self._record_file(pin))
+        write_atomically(self._record_file(pin), as_bytes(archive))
 
     def _record_file(self, pin: Pin) -> Path:
         return self.store / f"contents-{pin.name}-{digest(pin.key, self.recorder_digest)}.zip"

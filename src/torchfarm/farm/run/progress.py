@@ -12,10 +12,12 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
+from torchfarm.facts.results.answer import SELECTION, answer_of
 from torchfarm.facts.results.knowledge import Knowledge
+from torchfarm.facts.results.own_tests import own_tests
 from torchfarm.facts.results.records import CellResult
 from torchfarm.facts.results.targets import target_of
-from torchfarm.facts.results.verdict import LABELS, verdict
+from torchfarm.facts.results.verdict import LABELS
 from torchfarm.support.text import one_line
 
 _FIRST_PAUSE_SECONDS = 2
@@ -84,19 +86,23 @@ class Progress:
     def finish(self, result: CellResult, *simulated: CellResult) -> None:
         self.done += 1
         self.doing.pop(result.id, None)
-        note = result.reason or _time_taken([result, *simulated])
-        line = f"{result.id}: {self._label(result)} ({one_line(note, 300)})"
+        entries = [result, *simulated]
+        of_a_project = any(own_tests(entry.checks, self.suites) for entry in entries)
+        note = result.reason or _time_taken(entries)
+        line = f"{result.id}: {self._label(result, of_a_project)} ({one_line(note, 300)})"
         gpus: dict[str, list[str]] = {}
         for entry in simulated:
-            gpus.setdefault(self._label(entry), []).append(target_of(entry).name)
+            gpus.setdefault(self._label(entry, of_a_project), []).append(target_of(entry).name)
         for label, names in gpus.items():
             line += f"; {label} on simulated {', '.join(names)}"
         say(f"[{self.done}/{self.total}] {line}")
 
-    def _label(self, result: CellResult) -> str:
+    def _label(self, result: CellResult, of_a_project: bool) -> str:
         if result.status == "error":
             return "error"
-        return LABELS[verdict(result, self.suites)]
+        answer = answer_of(result, self.suites, of_a_project)
+        parts = [LABELS[answer.verdict], answer.counts, SELECTION if result.some_tests else ""]
+        return ", ".join(filter(None, parts))
 
     def _lines(self) -> Text:
         lines = [f"  {cell}: {words}" for cell, words in list(self.doing.items())]

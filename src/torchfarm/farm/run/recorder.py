@@ -2,15 +2,13 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 from torchfarm.facts.results.changes import marked, replacing, with_history
 from torchfarm.facts.results.installs_elsewhere import with_earlier_systems
 from torchfarm.facts.results.merge import prevailing
+from torchfarm.facts.results.out_folder import OutFolder
 from torchfarm.facts.results.records import CellResult, Results, now
-from torchfarm.facts.results.storage import read_results, write_results
 from torchfarm.facts.results.targets import target_of
-from torchfarm.support.errors import BadInput
 
 _UNFINISHED = "the run ended before it reached this cell"
 # Writing takes at most a tenth of the time, however many cells there are.
@@ -20,24 +18,24 @@ _PAUSE_FACTOR = 10
 class Recorder:
     def __init__(
         self,
-        out: Path,
+        out: OutFolder,
         start: Results,
         cells: Sequence[str],
-        earlier: Results,
         previous: Results | None = None,
         partial: bool = False,
         some_tests: bool = False,
     ) -> None:
-        """`cells` are those of this shard. `earlier` is what the folder held, whose history goes on.
+        """`cells` are those of this shard. The history of what the folder held goes on.
 
         `previous` is what to compare with instead. `partial` says that cells, suites or GPUs were left out,
-        and `some_tests` that pytest's arguments chose among the tests.
+        and `some_tests` that every entry is a selection, whatever it says itself.
         """
+        earlier = out.earlier
         self.previous = earlier if previous is None else previous
         self.replaced = None if self.previous is earlier else earlier
         self.partial = partial
         self.some_tests = some_tests
-        self.path = out / "results.json"
+        self.out = out
         self.start = start
         self.cells = cells
         self.finished: dict[str, list[CellResult]] = {}
@@ -61,7 +59,8 @@ class Recorder:
 
     def add(self, result: CellResult) -> None:
         if result.status == "ran":
-            result = result.model_copy(update={"confirmed": now(), "some_tests": self.some_tests})
+            result.confirmed = now()
+            result.some_tests |= self.some_tests
         earlier = self._earlier_entry(result.id, gpu=None)
         if result.systems and earlier:
             result = with_earlier_systems(result, earlier)
@@ -79,7 +78,13 @@ class Recorder:
             self.next_write = started + (time.monotonic() - started) * _PAUSE_FACTOR
 
     def write(self, unreported: bool = True) -> None:
-        write_results(self.compared(unreported), self.path)
+        with self.out.writing(self.compared(unreported), self.may_be_a_selection):
+            pass
+
+    @property
+    def may_be_a_selection(self) -> bool:
+        """Until a cell has run, no entry can say whether pytest's arguments select."""
+        return self.partial and not any(own.status == "ran" for own, *_ in self.finished.values())
 
     def compared(self, unreported: bool) -> Results:
         """The results with their history."""
@@ -118,20 +123,3 @@ class Recorder:
 
 def _simulated_gpu(entry: CellResult) -> str | None:
     return target_of(entry).name if entry.device == "simulated" else None
-
-
-def earlier_results(out: Path) -> Results:
-    """Refuses a folder whose results.json we could not read, and so must not replace."""
-    check_out_folder(out)
-    if not (out / "results.json").exists():
-        return Results()
-    try:
-        return read_results(out)
-    except BadInput as error:
-        raise BadInput(f"{error} To write a new one here, move it away; or choose another --out.") from None
-
-
-def check_out_folder(out: Path) -> None:
-    for place in (out, *out.parents):
-        if place.exists() and not place.is_dir():
-            raise BadInput(f"--out {out}: {place} is a file. Name a folder.")

@@ -32,10 +32,11 @@ function tile(twins, { withPython, release }, label) {
   const reasonSaysAll = !cell.special && lacksWheel(cell) && cell.why.package === DOWN;
   const lines = reasonSaysAll ? [] : [versions, evidence].map((parts) => present(parts).join(" · "));
   const facts = [...lines, dateIfOld(twins)];
-  // A number stays on one line with its word.
-  const counts = cell.counts && h("span.counts", cell.counts.replace(/(\d) /g, "$1\u00a0"));
-  return tileLink(twins, h("strong", symbolOf(cell), label), counts, h("span.facts", present(facts).map((fact) => h("span", fact))), whyNot(twins));
+  return tileLink(twins, h("strong", symbolOf(cell), label), countsOf(cell), h("span.facts", present(facts).map((fact) => h("span", fact))), whyNot(twins));
 }
+
+/** A number stays on one line with its word. */
+const countsOf = (cell) => cell.counts && h("span.counts", cell.counts.replace(/(\d) /g, "$1\u00a0"));
 
 /** The oldest twin's. One sweep may run past midnight, so the day before the report's is not old. */
 function dateIfOld(twins) {
@@ -46,7 +47,7 @@ function dateIfOld(twins) {
 /** The grid's heading names the GPU. */
 function shortEvidence(cell) {
   if (!cell.onGpu) return cell.evidence;
-  return cell.method === "simulated" ? "simulated" : `real ${cell.device}`;
+  return present([cell.method === "simulated" ? "simulated" : `real ${cell.device}`, cell.isSelection && "selected tests"]).join(", ");
 }
 
 function whyNot(twins) {

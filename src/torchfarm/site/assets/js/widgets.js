@@ -45,7 +45,7 @@ function verdictPill(cell) {
 function evidenceOf(cell, others = []) {
   if (cell.system) return `on ${systemTitle(cell.system)}`;
   if (!cell.evidence) return present([cell.target !== CPU && `on ${fullTitle(cell.target)}`, cell.date]).join(", ");
-  return present([`ran on ${placesOf([cell, ...others])}`, cell.date]).join(", ");
+  return present([`ran on ${placesOf([cell, ...others])}`, cell.isSelection && "selected tests", cell.date]).join(", ");
 }
 
 function summaryOf(cell) {
@@ -58,7 +58,7 @@ function targetStrip(cell) {
   const { answers } = COMBINATIONS.get(cell.id);
   function pill(each) {
     const attributes = { href: cellLink(each), title: summaryOf(each), "aria-current": each === cellAt(route().get("cell") ?? "") && "true" };
-    return h(`a.pill.${lookOf(each)}`, attributes, `${VERDICTS.get(each.verdict).symbol} ${targetOf(each.target).title}`);
+    return h(`a.pill.${lookOf(each)}`, attributes, `${VERDICTS.get(each.verdict).symbol}${each.isSelection ? "*" : ""} ${present([targetOf(each.target).title, each.counts]).join(": ")}`);
   }
   const [simulated, rest] = [true, false].map((wanted) => [...answers.values()].filter((each) => (each.method === "simulated") === wanted));
   const pills = [rest.map(pill), simulated.length > 0 && h("small.muted", "simulated:"), simulated.map(pill)];
