@@ -85,6 +85,22 @@ def test_a_private_index_with_a_torch_of_its_own_keeps_its_own_packages(project,
         assert planned(project) == [EXPECTED | {"inhouse": "1.0"}]
 
 
+def test_a_mirror_at_any_address_hides_no_later_release_and_keeps_what_only_it_has(project, index):
+    with stocked(index, "/whl") as mirror:
+        mirror.add("idna", "2.0")
+        mirror.add("idna", "3.0", code="patched = True")
+        index.add("idna", "3.0")
+        for each in (mirror, index):
+            each.add("forked", "1.0")
+        mirror.add("forked", "1.1", code="ours = True")
+        index.add("forked", "1.1", "99.0")
+        tests = "def test_patched():\n    import idna\n    assert idna.patched\n"
+        project.matrix("idna: [latest, auto, '2.0', '3.0'], forked: latest", top=f"indexes: {mirror.url}", tests=tests)
+        assert planned(project) == [{"idna": idna, "forked": "1.1"} for idna in ("3.10", "3.10", "2.0", "3.0")]
+        (cell,) = project.run("--cell", "*idna3.0").values()
+        assert outcomes(cell) == {"test_patched": "passed"}
+
+
 def test_the_official_index_lacks_a_package_by_403_unless_it_refuses_torch_too(index, monkeypatch):
     monkeypatch.setattr(pytorch_index, "HOST", "127.0.0.1")
     with stocked(index, "/whl") as pytorch:

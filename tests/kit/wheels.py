@@ -29,7 +29,7 @@ def wheel(name, version, code="", requires=(), tag="py3-none-any", files=None, e
     return f"{name}-{version}-{tag}.whl", zipped(contents)
 
 
-def project_files(name, version, requires=(), build_code="extra = ''", extras=None):
+def project_files(name, version, requires=(), build_code="extra = ''", extras=None, build_requires=()):
     """A project that is its own build backend. `build_code` runs in the build, and sets code to append."""
     needs = [*requires, *(f"{need}; extra == '{extra}'" for extra, each in (extras or {}).items() for need in each)]
     fields = [f"Requires-Dist: {need}" for need in needs] + [f"Provides-Extra: {extra}" for extra in extras or ()]
@@ -55,7 +55,8 @@ build_editable = build_wheel
     return {
         "backend.py": backend,
         f"{name}/__init__.py": f"__version__ = {version!r}\n",
-        "pyproject.toml": '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n'
+        "pyproject.toml": f"[build-system]\nrequires = {list(build_requires)}\n"
+        'build-backend = "backend"\nbackend-path = ["."]\n'
         f'[project]\nname = "{name}"\nversion = "{version}"\ndependencies = {list(requires)!r}\n'
         f"[project.optional-dependencies]\n{optional}",
     }

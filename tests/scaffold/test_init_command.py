@@ -39,7 +39,7 @@ def test_the_first_run_tests_the_oldest_and_the_newest_torch_that_install(projec
     said = start(project, "torch>=2.1", "addon")
     assert "starts at torch 2.2, because torch 2.1 does not install with the rest: addon" in said
     assert "--simulate-gpu" in said
-    assert (written(project)["isolation"], written(project)["simulate_gpus"]) == ("session", [])
+    assert written(project)["simulate_gpus"] == written(project)["build_constraints"] == []
     cells = project.run("--strict").values()
     installed = [(cell["installed"]["torch"], cell["installed"]["numpy"]) for cell in cells]
     assert installed == [("2.2.2", "1.26.4"), ("2.4.0", "2.1.0")]
@@ -63,7 +63,7 @@ def test_each_torch_gets_a_python_that_has_its_wheel(project, index):
 
 @pytest.mark.parametrize(
     ("bounds", "default", "nightly"),
-    [("", ["2.6", "latest"], ">=2.6"), ("==2.4.1", "2.4.1", "2.4.1"), ("~=2.4,!=2.6.0", "2.4", ">=2.4,!=2.6.0,~=2.4")],
+    [("", ["2.6", "latest"], ">=2.6"), ("==2.4.1", "2.4.1", "2.4.1"), ("~=2.4,!=2.6.0", "2.4", "~=2.4,!=2.6.0")],
 )
 def test_open_pinned_and_capped_bounds(project, releases, bounds, default, nightly):
     start(project, f"torch{bounds}")
@@ -167,3 +167,9 @@ def test_a_clone_stands_for_its_remote_once_its_commit_is_there(installed_from, 
     git("update-ref refs/remotes/origin/main HEAD")
     expected = f"torchfarm @ git+https://git.example/us/tf.git@{git('rev-parse HEAD')}"
     assert installed_from({"url": tmp_path.as_uri()}) == expected
+
+
+def test_a_setup_py_that_needs_pkg_resources_gets_a_setuptools_that_has_it(project):
+    project.write({"setup.py": "from pkg_resources import Requirement\nsetup()"})
+    project.call("init")
+    assert written(project)["build_constraints"] == ["setuptools<82"]

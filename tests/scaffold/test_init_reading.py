@@ -79,6 +79,7 @@ def test_bounds_are_read_from_each_way_to_declare_them(project, form):
         ('"2.1.*"', "==2.1.*"),
         ('">= 2.0, != 2.0.1"', ">=2.0,!=2.0.1"),
         ('"*"', ""),
+        ('"^2.2.0+cpu"', ">=2.2.0,<3"),
         ('"^1.13 || ^2.0"', ">=1.13,<3"),
         ('[{version = "^2.2", platform = "linux"}, {version = "2.0.1", platform = "darwin"}]', ">=2.2,<3"),
     ],

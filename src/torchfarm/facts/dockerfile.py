@@ -4,7 +4,9 @@ import re
 import shlex
 from functools import cache
 
-from torchfarm.facts.locks import Lock
+from packaging.requirements import Requirement
+
+from torchfarm.facts.locks import Lock, applies_to
 from torchfarm.facts.stack import SETUPTOOLS, TORCH
 from torchfarm.support import bundled
 from torchfarm.support.secrets.credentials import VARIABLE
@@ -20,6 +22,8 @@ def standalone_dockerfile(lock: Lock, base: str = DEFAULT_BASE_IMAGE) -> str | N
         return None
     if not all(re.fullmatch(r"[\w.-]+", name) for name in built):
         return None
+    if not all(map(_is_a_constraint, lock.build_constraints)):
+        return None
     secrets = dict.fromkeys(VARIABLE.findall(lock.as_requirements()))
     values = {
         "PYTHON": lock.python,
@@ -27,9 +31,17 @@ def standalone_dockerfile(lock: Lock, base: str = DEFAULT_BASE_IMAGE) -> str | N
         "TOOLS": "".join(f" {name}" for name in _debian_packages(lock)),
         "CONDA_SPEC": conda_spec(lock.python),
         "SECRETS": "".join(f"\nARG {name}" for name in secrets),
-        "INSTALL": " \\\n && ".join(map(shlex.join, _install_commands(lock, built))),
+        "INSTALL": " \\\n && ".join(_install_commands(lock, built)),
     }
     return re.sub(r"@([A-Z_]+)@", lambda found: values[found[1]], _template())
+
+
+def _is_a_constraint(text: str) -> bool:
+    try:
+        applies_to(Requirement(text), "3.12")
+    except ValueError:
+        return False
+    return text.isprintable()
 
 
 def _debian_packages(lock: Lock) -> list[str]:
@@ -41,18 +53,23 @@ def _debian_packages(lock: Lock) -> list[str]:
     return names
 
 
-def _install_commands(lock: Lock, built: list[str]) -> list[list[str]]:
-    install = ["uv", "pip", "install", "--no-deps", "-r", "requirements.txt"]
-    if not built or TORCH not in lock.versions:
-        return [install]
-    # They must be built against this torch, not in isolation.
-    install += [f"--no-build-isolation-package={name}" for name in built]
-    missing_tools = [tool for tool in _BUILD_TOOLS if tool not in lock.versions]
-    if not missing_tools:
-        return [install]
-    add_tools = ["uv", "pip", "install", "--no-deps", *missing_tools]
-    remove_tools = ["uv", "pip", "uninstall", *missing_tools]
-    return [add_tools, install, remove_tools]
+def _install_commands(lock: Lock, built: list[str]) -> list[str]:
+    before, after = [], []
+    install = "uv pip install --no-deps -r requirements.txt"
+    add = "uv pip install --no-deps"
+    if lock.build_constraints:
+        before.append(f"printf '%s\\n' {shlex.join(lock.build_constraints)} > build-constraints.txt")
+        install += " --build-constraints build-constraints.txt"
+        add += " --constraints build-constraints.txt"
+    if built and TORCH in lock.versions:  # they must be built against this torch, not in isolation
+        install += "".join(f" --no-build-isolation-package={name}" for name in built)
+        if missing := " ".join(tool for tool in _BUILD_TOOLS if tool not in lock.versions):
+            before.append(f"{add} {missing}")
+            after.append(f"uv pip uninstall {missing}")
+        if refused := sorted(lock.versions.keys() - lock.usable_by_builds):
+            before.append(f"{add} --target build-tools {shlex.join(refused)}")
+            install = f'PYTHONPATH="$PWD/build-tools" {install}'
+    return [*before, install, *after]
 
 
 @cache

@@ -3,9 +3,12 @@
 from collections.abc import Mapping
 from typing import Literal
 
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 from pydantic import BaseModel
 
 from torchfarm.facts.reason import Reason
+from torchfarm.facts.stack import TORCH
 from torchfarm.support.files import digest
 
 
@@ -22,10 +25,12 @@ class Pin(BaseModel, frozen=True):
     """A local project or wheel, relative to the matrix file."""
     url: str | None = None
     """A direct link that the user's requirements name, without credentials."""
+    build_constraints: tuple[str, ...] = ()
+    """What held for the tools of its build, if it does not come as a wheel."""
 
     @property
     def key(self) -> str:
-        return f"{self.name}-{digest(self.version, self.hashes, self.source, self.url)}"
+        return f"{self.name}-{digest(self.version, self.hashes, self.source, self.url, *self.build_constraints)}"
 
     @property
     def requirement(self) -> str:
@@ -48,11 +53,33 @@ class Lock(BaseModel, frozen=True):
     def versions(self) -> dict[str, str]:
         return {pin.name: pin.version for pin in self.pins}
 
+    @property
+    def build_constraints(self) -> list[str]:
+        return sorted({line for pin in self.pins for line in pin.build_constraints})
+
+    @property
+    def usable_by_builds(self) -> list[str]:
+        """The packages that a source build takes from the cell: torch, and all that its constraints allow."""
+        usable = self.versions
+        for constraint in map(Requirement, self.build_constraints):
+            name = canonicalize_name(constraint.name)
+            applies = applies_to(constraint, self.python)
+            if applies and name in usable and name != TORCH and usable[name] not in constraint.specifier:
+                del usable[name]
+        return list(usable)
+
     def as_requirements(self) -> str:
         """A requirements file, to be installed with --no-deps."""
         lines = [f"# Python {self.python}"]
         lines += [pin.requirement for pin in self.pins]
         return "\n".join(lines) + "\n"
+
+
+def applies_to(requirement: Requirement, python: str, extra: str = "") -> bool:
+    """Whether its marker holds for a cell's Python. A series stands for its newest release."""
+    major, minor, patch = [*python.split("."), "99"][:3]
+    versions = {"python_version": f"{major}.{minor}", "python_full_version": f"{major}.{minor}.{patch}"}
+    return requirement.marker is None or requirement.marker.evaluate(versions | {"extra": extra})
 
 
 class SystemLock(BaseModel, extra="allow"):

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
+from torchfarm.support.errors import BadInput
 from torchfarm.support.files import digest, remove_tree, temporary_folder
 
 try:
@@ -40,6 +41,13 @@ class Home:
         self.runs = self.root / "runs"
         self.own_uv_cache = self.root / "uv"
         self.uv_cache = Path(os.environ.get("UV_CACHE_DIR") or self.own_uv_cache).expanduser().resolve()
+
+    def check_for_search_paths(self, simulates: bool) -> None:
+        """Refuses a home that would be cut in two in PATH, PYTHONPATH or the simulator's LD_LIBRARY_PATH."""
+        for separator, name in {os.pathsep: "colon", **({";": "semicolon"} if simulates else {})}.items():
+            if separator in str(self.root):
+                cure = "Set TORCHFARM_HOME to a folder without one."
+                raise BadInput(f"{self.root.parent}: has a {name}, which ends an entry of a search path. {cure}")
 
     @contextmanager
     def locked(self, name: str, shared: bool = False, wait: bool = True) -> Iterator[None]:

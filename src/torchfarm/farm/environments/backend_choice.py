@@ -37,4 +37,5 @@ def choose_backend(
             if host.gpus() and not gpus:
                 say("Containers get no GPU unless you add `--gpus all`.")
             return DockerBackend(engine, base, workspace.pythons, gpus, memory, simulates)
+    workspace.home.check_for_search_paths(simulates)
     return VenvBackend(workspace.home, workspace.scratch, workspace.pythons, gpus)

@@ -22,7 +22,7 @@ from torchfarm.farm.environments.backend import Backend, Job, Recipe, without_so
 from torchfarm.farm.matrix.records import Block
 from torchfarm.farm.resolve import reasons
 from torchfarm.farm.resolve.absences import confirming_failures
-from torchfarm.farm.resolve.projects import cached_wheel, copy_project, project_wheel
+from torchfarm.farm.resolve.projects import cached_wheel
 from torchfarm.farm.resolve.uv import is_trouble, trouble
 from torchfarm.farm.resolve.workspace import Workspace
 from torchfarm.support import bundled
@@ -50,6 +50,9 @@ class Builder:
             return self._recipe(lock, block)
 
     def _recipe(self, lock: Lock, block: Block) -> Recipe:
+        for pin in lock.pins:
+            if pin.path and not self.workspace.is_as_locked(pin, lock.python, block):
+                raise FarmError(f"{pin.path} has changed since the cell was resolved. Run again.")
         uv = self.workspace.uv(block)
         local_pins = [pin for pin in lock.pins if pin.path and not pin.source]
         local = {pin.name: self._local_wheel(pin, lock, block) for pin in local_pins}
@@ -61,9 +64,8 @@ class Builder:
         workspace = self.workspace
         path = workspace.folder / str(pin.path)
         if path.is_file():
-            return path
-        python = workspace.pythons.get(lock.python)
-        return project_wheel(path, python, workspace.uv(block), workspace.home, workspace.scratch)
+            return workspace.local.copy_of(path)[0]
+        return workspace.project_wheel(path, lock.python, block)
 
     def _source_wheel(self, pin: Pin, recipe: Recipe, block: Block) -> Path:
         # Never uv's own cache of builds, which would hand an xformers built for one torch to another.
@@ -90,7 +92,7 @@ class Builder:
 
     def _get_source(self, pin: Pin, block: Block, target: Path) -> None:
         if pin.path:
-            copy_project(self.workspace.folder / pin.path, target)
+            shutil.copytree(self.workspace.local.copy_of(self.workspace.folder / pin.path)[0], target)
             return
         archive = self._download_sdist(pin, block, target.parent)
         try:
@@ -110,13 +112,14 @@ class Builder:
         return archive
 
     def _install_tools(self, tools: list[str], lock: Lock, block: Block, folder: Path) -> None:
-        """Those that the cell lacks go in the folder's `tools`, which only the build sees."""
+        """Those that the cell lacks, or has in a release that the build may not use, go in the folder's `tools`."""
         if not tools:
             return
         (folder / "tools.txt").write_text("\n".join(tools), encoding="utf-8")
-        (folder / "present.txt").write_text("\n".join(lock.versions), encoding="utf-8")
+        (folder / "present.txt").write_text("\n".join(lock.usable_by_builds), encoding="utf-8")
+        (folder / "constraints.txt").write_text("\n".join(block.build_constraints), encoding="utf-8")
         options: list[str | Path] = ["--target", folder / "tools", "-r", folder / "tools.txt"]
-        options += ["--excludes", folder / "present.txt"]
+        options += ["--excludes", folder / "present.txt", "--constraints", folder / "constraints.txt"]
         options += ["--python", self.workspace.pythons.get(lock.python).executable, "--link-mode=copy"]
         if block.as_of:
             options.append(f"--exclude-newer={block.as_of}T23:59:59Z")
@@ -124,7 +127,8 @@ class Builder:
             answer = self.workspace.uv(block).attempt("pip", "install", *options)
         if "No solution found" in answer.stderr and not is_trouble(answer.stderr):
             reason, _ = reasons.from_resolver(answer.stderr, lock.python, {})
-            raise InstallFailed(f"the tools for a source build cannot be installed: {reason}", answer.stderr)
+            cure = reasons.ABOUT_BUILD_TOOLS if block.build_constraints else ""
+            raise InstallFailed(f"the tools for a source build cannot be installed: {reason}{cure}", answer.stderr)
         if answer.returncode:
             raise trouble(answer.stderr)
 

@@ -58,7 +58,7 @@ class WheelCache:
     def install(self, pins: Sequence[Pin], recipe: Recipe, venv: Path) -> dict[str, Seal]:
         """Returns the seals of the wheels that it linked, by the key of each pin."""
         indexed = [pin for pin in pins if pin.name not in recipe.wheels]
-        local = [str(recipe.wheels[pin.name]) for pin in pins if pin.name in recipe.wheels]
+        local = [f"{pin.name} @ {recipe.wheels[pin.name].as_uri()}" for pin in pins if pin.name in recipe.wheels]
         uv = self._with_undamaged_cache(indexed, recipe.uv)
         seals = {}
         if indexed:

@@ -7,6 +7,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
+from torchfarm.facts.locks import applies_to
 from torchfarm.facts.stack import NUMPY, TORCH
 from torchfarm.farm.init.declared import Declared
 from torchfarm.farm.init.needs import Needs
@@ -81,10 +82,8 @@ def _allows_some_patch(bounds: SpecifierSet, python: Version) -> bool:
 
 
 def _bounds(name: str, requirements: list[Requirement], python: Version) -> SpecifierSet:
-    environment = {"python_version": str(python), "python_full_version": f"{python}.{LATE_PATCH}"}
     bounds = SpecifierSet()
     for requirement in requirements:
-        applies = requirement.marker is None or requirement.marker.evaluate(environment)
-        if applies and canonicalize_name(requirement.name) == name:
+        if applies_to(requirement, str(python)) and canonicalize_name(requirement.name) == name:
             bounds &= requirement.specifier
     return bounds

@@ -5,13 +5,14 @@ from collections.abc import Callable
 from pathlib import Path
 
 from torchfarm.facts.findings import Incompatible
+from torchfarm.facts.stack import TORCH
 from torchfarm.farm.init.allowed import Allowed, allowed_by
 from torchfarm.farm.init.declared import Declared, read_declared
 from torchfarm.farm.init.ends import EndFinder, Ends, TorchChoice, guessed_ends
 from torchfarm.farm.init.filling import filled
 from torchfarm.farm.init.needs import Needs, needs_of
 from torchfarm.farm.init.profiles import default_blocks, nightly_blocks
-from torchfarm.farm.init.setuptools_files import imports_torch
+from torchfarm.farm.init.setuptools_files import imported_by_script
 from torchfarm.farm.init.suite_folders import left_out, suite_folders
 from torchfarm.farm.matrix.reading import BUILT_IN
 from torchfarm.farm.matrix.values import PYTHONS, simplified
@@ -22,6 +23,7 @@ from torchfarm.support.home import Home
 Say = Callable[[str], None]
 
 _MOST_NAMED = 3
+_WITH_PKG_RESOURCES = "setuptools<82"
 
 
 def first_matrix(folder: Path, say: Say) -> str:
@@ -31,7 +33,8 @@ def first_matrix(folder: Path, say: Say) -> str:
     suites = suite_folders(folder)
     _say_what_is_allowed(declared, allowed, say)
     _warn_of_missed_tests(folder, suites, say)
-    if imports_torch(folder):
+    imported = imported_by_script(folder)
+    if TORCH in imported:
         say("setup.py imports torch, so name the package under `from_source` in each block.")
     ends = _ends(folder, allowed, needs, say)
     default_ends = _sure_to_install(ends, declared, say)
@@ -39,6 +42,7 @@ def first_matrix(folder: Path, say: Say) -> str:
         "matrix.yaml",
         SUITES=json.dumps(suites or [BUILT_IN]),
         PACKAGES=json.dumps(needs.entries),
+        CONSTRAINTS=json.dumps([_WITH_PKG_RESOURCES] if "pkg_resources" in imported else []),
         DEFAULT=_listed(default_blocks(default_ends)),
         NIGHTLY=_listed(nightly_blocks(ends, allowed)),
     )

@@ -1,5 +1,6 @@
 """Reads `[tool.poetry]` with poetry-core."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,9 @@ from poetry.core.packages.dependency import Dependency
 from poetry.core.pyproject.toml import PyProjectTOML
 
 from torchfarm.support.errors import BadInput
+
+# Poetry allows `^2.2.0+cpu`, and the standard has such a label only after == and !=.
+_LABEL_IN_A_BOUND = re.compile(r"([<>]=?[\w.]+)\+[\w.]+")
 
 
 def fields(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
@@ -36,7 +40,7 @@ def fields(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
 def _lines(dependencies: Iterable[Dependency]) -> list[str]:
     """Leaves out paths and repositories, which only a build could resolve."""
     released = [each for each in dependencies if not each.is_direct_origin()]
-    return [_as_one_range(each).to_pep_508(with_extras=False) for each in released]
+    return [_LABEL_IN_A_BOUND.sub(r"\1", _as_one_range(each).to_pep_508(with_extras=False)) for each in released]
 
 
 def _as_one_range(dependency: Dependency) -> Dependency:

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from torchfarm.facts.stack import TORCH
 from torchfarm.support.errors import BadInput
 
 Variables = dict[str, ast.expr]
@@ -57,15 +56,15 @@ def script_fields(folder: Path) -> dict[str, Any]:
     return fields
 
 
-def imports_torch(folder: Path) -> bool:
-    """Whether setup.py does so unconditionally."""
+def imported_by_script(folder: Path) -> set[str]:
+    """Returns the packages that setup.py imports unconditionally."""
     modules = []
     for statement in _script(folder).body:
         if isinstance(statement, ast.Import):
             modules += [alias.name for alias in statement.names]
         elif isinstance(statement, ast.ImportFrom):
             modules.append(statement.module or "")
-    return any(module.partition(".")[0] == TORCH for module in modules)
+    return {module.partition(".")[0] for module in modules}
 
 
 def _script(folder: Path) -> ast.Module:

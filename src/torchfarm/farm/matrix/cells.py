@@ -151,4 +151,4 @@ def _excludes(rule: Rule, values: dict[str, Value]) -> bool:
 def _settings_digest(block: Block) -> str:
     """Tells apart two blocks that give one id."""
     packages = [line.rpartition("/")[2] for line in block.packages]  # the same in every checkout
-    return digest(packages, block.indexes, block.env, block.from_source, block.prerelease)[:6]
+    return digest(packages, block.indexes, block.env, block.from_source, block.prerelease, *block.build_constraints)[:6]

@@ -6,6 +6,7 @@ import re
 import sys
 from collections.abc import Callable, Iterable
 from datetime import date
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -16,6 +17,7 @@ from pydantic import BaseModel, BeforeValidator
 from torchfarm.facts.gpus.gpu_list import architectures_named, in_order
 from torchfarm.facts.stack import STACK
 from torchfarm.facts.systems import systems_in_order, systems_named
+from torchfarm.farm.matrix.build_constraints import constraint_lines, declared_build_constraints
 from torchfarm.farm.matrix.records import Axes, Block, Isolation, Matrix, Rule
 from torchfarm.farm.matrix.requirements import requirement_lines
 from torchfarm.farm.matrix.values import LATER_PYTHONS, PYTHONS, Value, expand_range, parse_value, series_of
@@ -49,6 +51,7 @@ class _Settings(BaseModel):
     """What the whole matrix and one block can both set."""
 
     packages: Texts = []
+    build_constraints: Texts = []
     indexes: Texts = []
     env: dict[str, str] = {}
     simulate_gpus: Texts = []
@@ -156,8 +159,11 @@ class _MatrixReader:
         indexes = self._each(typed.indexes, (*place, "indexes"), _index_address)
         gpus = self._each_expanded(typed.simulate_gpus, (*place, "simulate_gpus"), architectures_named)
         systems = self._each_expanded(typed.resolve_for, (*place, "resolve_for"), systems_named)
+        read_constraints = partial(constraint_lines, folder=self.folder)
+        constraints = self._each_expanded(typed.build_constraints, (*place, "build_constraints"), read_constraints)
         return _Settings(
             packages=packages,
+            build_constraints=[*constraints, *declared_build_constraints(packages, self.folder)],
             indexes=indexes,
             env=typed.env,
             simulate_gpus=list(in_order(gpus)),
@@ -213,6 +219,7 @@ class _MatrixReader:
             env=common.env | own.env,
             simulate_gpus=tuple(gpus),
             resolve_for=tuple(systems),
+            build_constraints=tuple(sorted({*common.build_constraints, *own.build_constraints})),
         )
 
     def _axes(self, data: dict[str, Any], keys: dict[str, str], place: Place) -> Axes:

@@ -30,6 +30,8 @@ class Block:
     """As typed: `${NAME}` is filled in only when a cell runs."""
     simulate_gpus: tuple[str, ...] = ()
     resolve_for: tuple[str, ...] = ()
+    build_constraints: tuple[str, ...] = ()
+    """Its own, the matrix's and those of the local projects."""
 
     @property
     def has_files_or_links(self) -> bool:

@@ -12,6 +12,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from torchfarm.support.errors import BadInput, suggestion
 from torchfarm.support.secrets.credentials import VARIABLE, note_requirement, note_variables
 
+LOCAL_PROJECT = re.compile(r"-e (?P<url>file:[^\[]+)(?P<extras>.*)")
 _GROUP = re.compile(r"--group[ =]+(?P<name>\S+)")
 _FILE_WITH_AN_OPTION = re.compile(r"(?P<option>-[rc]) *(?P<path>.+)")
 _BARE_FILE = re.compile(r"[^@ ]+\.(?:txt|in)")
@@ -48,6 +49,8 @@ def _line(text: str, folder: Path) -> str:
     if _BARE_FILE.fullmatch(text):
         return _file_line("-r", text, folder)
     if found := _PROJECT_OR_WHEEL.fullmatch(text):
+        if (folder / text).exists():  # the brackets, if any, are part of its name
+            return _local_line(text, "", folder)
         return _local_line(found["path"], found["extras"] or "", folder)
     try:
         return str(Requirement(text))

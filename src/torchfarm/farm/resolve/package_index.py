@@ -7,7 +7,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import cache
 from pathlib import Path
@@ -50,6 +50,8 @@ class _Found:
     pages: list[Page]
     by_detour: bool = False
     """uv, left to itself, would have stopped at an earlier index."""
+    kept: tuple[File, ...] = ()
+    """Of that earlier index, the files of the releases that only it has in this form."""
 
 
 class PackageIndex:
@@ -62,9 +64,11 @@ class PackageIndex:
         self._page_mutexes: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 
     def files(self, name: str) -> list[File]:
-        files = []
+        kept = self._search(name).kept
+        hidden = {file.version for file in kept}
+        files = list(kept)
         for page in self._pages_of(name):
-            files += self._files_on(page, name)
+            files += [file for file in self._files_on(page, name) if file.version not in hidden]
         return files
 
     def needs_detour(self, name: str) -> bool:
@@ -103,6 +107,7 @@ class PackageIndex:
         digests = []
         for name in names:
             digests += [_text_digest(page.text) for page in self._pages_of(name)]
+            digests += [f"{file.url} {file.sha256} {file.yanked}" for file in self._search(name).kept]
         return digest(digests)
 
     def check_address(self) -> None:
@@ -209,9 +214,7 @@ class PackageIndex:
             return self._search_in(others, name)
         if not self.settings.first_only:
             return _Found([page, *self._search_in(others, name).pages])
-        if originals := self._originals_of_copy(index, page, others, name):
-            return _Found(originals, by_detour=True)
-        return _Found([page])
+        return self._originals_of_copy(index, page, others, name) or _Found([page])
 
     def _search_after_403(self, index: str, others: list[str], name: str) -> _Found:
         if index in self.settings.ignoring_403:
@@ -219,19 +222,22 @@ class PackageIndex:
         self._raise_unless_403_means_absent(index, name)
         later = self._search_in(others, name)
         # uv passes over a 403 from the official address alone.
-        return _Found(later.pages, by_detour=later.by_detour or not pytorch_index.is_official(index))
+        return replace(later, by_detour=later.by_detour or not pytorch_index.is_official(index))
 
-    def _originals_of_copy(self, index: str, page: Page, others: list[str], name: str) -> list[Page]:
+    def _originals_of_copy(self, index: str, page: Page, others: list[str], name: str) -> _Found | None:
         """The pages of the later indexes, if this one is only the copy that PyTorch's index holds."""
         if not others or not self._has_torch_builds(index):
-            return []
+            return None
         files = self._files_on(page, name)
         if pytorch_index.is_own(name, files):
-            return []
-        later = self._search_in(others, name).pages
-        if later and pytorch_index.is_copy(index, files, self._files_on(later[0], name)):
-            return later
-        return []
+            return None
+        later = self._search_in(others, name)
+        originals = self._files_on(later.pages[0], name) if later.pages else []
+        kept = pytorch_index.kept_releases(index, files, originals)
+        if kept is None:
+            return None
+        own = [file for file in files if file.version in kept]
+        return _Found(later.pages, True, (*own, *(file for file in later.kept if file.version not in kept)))
 
     def _raise_unless_403_means_absent(self, index: str, name: str) -> None:
         """PyTorch's index answers so for what it lacks. One that does not even give torch is shut to us."""

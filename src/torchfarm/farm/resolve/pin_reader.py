@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from packaging.pylock import (
     Package,
@@ -19,11 +20,9 @@ from packaging.utils import parse_wheel_filename
 
 from torchfarm.facts.locks import Pin
 from torchfarm.farm.matrix.records import Cell
-from torchfarm.farm.resolve.package_index import PackageIndex
-from torchfarm.farm.resolve.projects import contents_digest, project_digest, project_wheel
-from torchfarm.farm.resolve.pythons import Pythons
-from torchfarm.farm.resolve.uv import Uv
+from torchfarm.farm.resolve.projects import contents_digest
 from torchfarm.farm.resolve.wheel_size import size_of, unpacked_size
+from torchfarm.farm.resolve.workspace import Workspace
 from torchfarm.support.errors import FarmError
 from torchfarm.support.files import file_digest
 from torchfarm.support.processes import map_in_threads
@@ -38,9 +37,7 @@ LockedFile = PackageWheel | PackageSdist | PackageArchive
 @dataclass
 class PinReader:
     cell: Cell
-    index: PackageIndex
-    uv: Uv
-    pythons: Pythons
+    workspace: Workspace
 
     def pins(self, packages: list[PackageTable]) -> tuple[Pin, ...]:
         """In the order of `packages`."""
@@ -48,6 +45,10 @@ class PinReader:
         others = [package for package in packages if "directory" not in package]
         pins += map_in_threads(self._pin, _validated(others))
         by_name = {pin.name: pin for pin in pins}
+        for package in packages:
+            if _is_built(package):
+                update = {"build_constraints": self.cell.block.build_constraints}
+                by_name[package["name"]] = by_name[package["name"]].model_copy(update=update)
         return tuple(by_name[package["name"]] for package in packages)
 
     def _pin(self, package: Package) -> Pin:
@@ -66,7 +67,9 @@ class PinReader:
             name=package.name,
             version=version,
             hashes=self._hashes(files),
-            size=unpacked_size(self.index, address, files[0].size, self.pythons.home.sizes),
+            size=unpacked_size(
+                self.workspace.index(self.cell.block), address, files[0].size, self.workspace.home.sizes
+            ),
             source=not package.wheels and not package.archive,
             path=path,
             url=url,
@@ -74,13 +77,13 @@ class PinReader:
 
     def _pin_of_project(self, package: PackageTable) -> Pin:
         name = package["name"]
-        project = (self.uv.folder / package["directory"]["path"]).resolve()
+        project = (self.workspace.folder / package["directory"]["path"]).resolve()
         path = self._relative(project)
         if name in self.cell.block.from_source:
             version = package.get("version", "0")
-            return Pin(name=name, version=version, hashes=(project_digest(project),), source=True, path=path)
-        python = self.pythons.get(self.cell.python)
-        wheel = project_wheel(project, python, self.uv, self.pythons.home, self.pythons.scratch)
+            _, source_digest = self.workspace.local.copy_of(project)
+            return Pin(name=name, version=version, hashes=(source_digest,), source=True, path=path)
+        wheel = self.workspace.project_wheel(project, self.cell.python, self.cell.block)
         _, version, _, _ = parse_wheel_filename(wheel.name)
         hashes = (contents_digest(wheel),)
         return Pin(name=name, version=str(version), hashes=hashes, size=size_of(wheel) or 0, path=path)
@@ -98,14 +101,20 @@ class PinReader:
         return tuple(sorted(hashes))
 
     def _address(self, file: LockedFile) -> str:
-        return file.url or (self.uv.folder / str(file.path)).as_uri()
+        return file.url or (self.workspace.folder / str(file.path)).as_uri()
 
     def _relative(self, path: Path) -> str:
-        return os.path.relpath(path, self.uv.folder)
+        return os.path.relpath(path, self.workspace.folder)
 
 
 def versions_in(packages: list[PackageTable]) -> dict[str, str]:
     return {package["name"]: package["version"] for package in packages if "version" in package}
+
+
+def _is_built(package: PackageTable) -> bool:
+    archive = package.get("archive", {})
+    address = archive.get("path") or urlsplit(archive.get("url", "")).path
+    return "directory" in package or not (package.get("wheels") or address.endswith(".whl"))
 
 
 def _validated(packages: list[PackageTable]) -> Sequence[Package]:

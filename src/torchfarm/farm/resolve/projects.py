@@ -2,6 +2,8 @@
 
 import itertools
 import shutil
+import tempfile
+import threading
 import zipfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -20,19 +22,48 @@ from torchfarm.support.files import digest, file_digest, remove_tree, temporary_
 from torchfarm.support.home import Home
 
 
-def project_wheel(project: Path, python: Python, uv: Uv, home: Home, scratch: Path) -> Path:
-    def build(folder: Path) -> None:
-        copy_project(project, folder / "source")
-        if (project / ".git").exists():  # for a version that comes from tags
-            (folder / "source/.git").symlink_to(project / ".git")
-        options = ["--wheel", f"--python={python.executable}", f"--out-dir={folder / 'dist'}"]
-        with home.locked("wheels", shared=True):  # or the budget could drop the build's tools meanwhile
-            answer = uv.attempt("build", folder / "source", *options)
-        if answer.returncode:
-            raise _build_error(answer.stderr)
+class LocalPackages:
+    """Projects and wheels as they were when the run first met them, so that what it locks is what it installs."""
 
-    key = digest(project_digest(project), python.version)
-    return cached_wheel(key, build, home, scratch)
+    def __init__(self, home: Home, scratch: Path) -> None:
+        self.home = home
+        self.scratch = scratch
+        self._copies: dict[Path, tuple[Path, str]] = {}
+        self._mutex = threading.Lock()
+
+    def copy_of(self, path: Path) -> tuple[Path, str]:
+        """Returns the copy and its digest."""
+        path = path.resolve()
+        with self._mutex:
+            if path not in self._copies:
+                copy = Path(tempfile.mkdtemp(dir=self.scratch), path.name)
+                self._copies[path] = copy, _copy_with_digest(path, copy)
+        return self._copies[path]
+
+    def wheel_of(self, project: Path, python: Python, uv: Uv) -> Path:
+        source, source_digest = self.copy_of(project)
+
+        def build(folder: Path) -> None:
+            shutil.copytree(source, folder / "source")
+            if (project / ".git").exists():  # for a version that comes from tags
+                (folder / "source/.git").symlink_to(project / ".git")
+            options = ["--wheel", f"--python={python.executable}", f"--out-dir={folder / 'dist'}"]
+            with self.home.locked("wheels", shared=True):  # or the budget could drop the build's tools meanwhile
+                answer = uv.attempt("build", folder / "source", *options)
+            if answer.returncode:
+                raise _build_error(answer.stderr)
+
+        key = digest(source_digest, python.version, uv.build_constraints)
+        return cached_wheel(key, build, self.home, self.scratch)
+
+
+def _copy_with_digest(path: Path, copy: Path) -> str:
+    if path.is_file():
+        shutil.copy(path, copy)
+        return file_digest(copy)
+    copy_project(path, copy)
+    files = sorted(file for file in copy.rglob("*") if file.is_file())
+    return digest([(str(file.relative_to(copy)), file_digest(file)) for file in files])
 
 
 def _build_error(log: str) -> TorchfarmError:
@@ -80,10 +111,6 @@ def complete_copies(wheel: Path, folders: Iterable[Path]) -> None:
             is_in_a_copied_package = "/" in name and (folder / package).is_dir()
             if is_in_a_copied_package and not (folder / name).exists():
                 archive.extract(name, folder)
-
-
-def project_digest(project: Path) -> str:
-    return digest([(str(path.relative_to(project)), file_digest(path)) for path in source_files(project)])
 
 
 def contents_digest(wheel: Path) -> str:

@@ -3,6 +3,8 @@
 import re
 from urllib.parse import urlsplit
 
+from packaging.version import Version
+
 from torchfarm.farm.resolve.pages import File
 
 HOST = "download.pytorch.org"
@@ -25,14 +27,18 @@ def is_own(name: str, files: list[File]) -> bool:
     return bool(_OWN.fullmatch(name)) or has_builds(files)
 
 
-def is_copy(index: str, files: list[File], originals: list[File]) -> bool:
-    """For a package on an index with builds of torch, given its files on a later index."""
+def kept_releases(index: str, files: list[File], originals: list[File]) -> set[Version] | None:
+    """Returns the releases that stay with an index with builds of torch, if a later one gives the package's others.
+
+    None means that the package is the index's own.
+    """
     if not files or not originals:
-        return False
+        return None
     if not is_official(index) and not _MIRROR_PATH.search(urlsplit(index).path):
         # It may be a company's own index, and a public namesake must never replace one of its packages.
         hashes = {file.sha256 for file in originals if file.sha256}
-        return all(file.sha256 in hashes for file in files)
+        only_here = {file.version for file in files if file.sha256 not in hashes}
+        return None if max(file.version for file in files) in only_here else only_here
     if _CUDA_LIBRARY.fullmatch(files[0].name):  # torch pins these, at times to a release that is nowhere else
-        return {file.version for file in files} <= {file.version for file in originals}
-    return True
+        return set() if {file.version for file in files} <= {file.version for file in originals} else None
+    return set()

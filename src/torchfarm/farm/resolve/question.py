@@ -1,5 +1,6 @@
 """One question to uv's resolver, and its answer."""
 
+import os
 import re
 import tomllib
 from collections.abc import Iterable
@@ -13,7 +14,9 @@ from torchfarm.farm.matrix.values import LATE_PATCH
 from torchfarm.farm.resolve.pin_reader import PackageTable
 from torchfarm.farm.resolve.uv import RESOLVER_LOG, Uv, is_trouble, without_logging
 from torchfarm.farm.resolve.wheel_tags import system_of_cells
+from torchfarm.support.errors import BadInput
 from torchfarm.support.files import temporary_folder
+from torchfarm.support.requirement_files import local_path
 
 RUNNER_NEEDS = "pytest>=7"
 NO_SOLUTION = "No solution found"
@@ -23,6 +26,7 @@ _SEARCH = re.compile(
     r"^DEBUG Searching for a compatible version of ([\w.-]+)(?:\[\S*\])?(?:\{.*\})?\S* \((.*)\)$", re.M
 )
 _CHOICE = re.compile(r"^DEBUG Selecting: ([\w.-]+)", re.M)
+_WITH_A_HASH_SIGN = re.compile(r"(?:-e )?(?P<url>file:[^\[]*%23[^\[]*)(?P<extras>.*)")
 _PASSED_OVER = re.compile(r"^WARN (.* has (?:an )?invalid .*)", re.M)
 _WHEEL_REQUIRED = re.compile(r"Wheels are required for `([\w.-]+)`")
 
@@ -66,7 +70,7 @@ class UvAnswer:
 def ask(question: Question, uv: Uv, python: Path | str, scratch: Path) -> UvAnswer:
     uv = replace(uv, log=RESOLVER_LOG)  # only its log tells what the resolver gave up on
     with temporary_folder(scratch) as folder:
-        options = [f"--python={python}", *_options(question), *_write_inputs(question, folder)]
+        options = [f"--python={python}", *_options(question), *_write_inputs(question, folder, uv.folder)]
         process = uv.attempt("pip", "compile", "--format=pylock.toml", *options, timeout=_RESOLVE_SECONDS)
     for warning in _PASSED_OVER.findall(process.stderr):
         if is_trouble(warning):  # uv has gone on to an older release
@@ -77,13 +81,13 @@ def ask(question: Question, uv: Uv, python: Path | str, scratch: Path) -> UvAnsw
     return UvAnswer(packages, without_logging(process.stderr), _without_wheels(process.stderr))
 
 
-def _write_inputs(question: Question, folder: Path) -> list[str]:
+def _write_inputs(question: Question, folder: Path, cwd: Path) -> list[str]:
     """Gives the arguments that name the files."""
     cell = question.cell
     pinned = [f"{name}=={version}" for name, version in question.pins.items()]
     # The order decides which package gives way: the axes get their newest releases first.
     packages, constraints = inlined(cell.block.packages)
-    requirements = [*pinned, *cell.axes_of_kind("auto"), *packages]
+    requirements = [*pinned, *cell.axes_of_kind("auto"), *(_for_uv(line, cwd) for line in packages)]
     constraints += question.constraints
     if not question.is_aside:
         requirements.append(RUNNER_NEEDS)
@@ -98,6 +102,19 @@ def _write_inputs(question: Question, folder: Path) -> list[str]:
     if question.preferred:
         arguments.append(f"--output-file={_earlier_output(question.preferred, folder)}")
     return arguments
+
+
+def _for_uv(line: str, cwd: Path) -> str:
+    """Unless a name comes first, uv ends a path at its first #, even an escaped one."""
+    found = _WITH_A_HASH_SIGN.fullmatch(line)
+    if not found or not (path := local_path(found["url"])):
+        return line
+    if path.is_file():
+        return f"{path.name.partition('-')[0]}{found['extras']} @ {found['url']}"
+    relative = os.path.relpath(path, cwd)
+    if "#" in relative:
+        raise BadInput(f"{relative}: uv cannot build a project from a path with # in it. Rename that folder.")
+    return f"-e ./{relative}{found['extras']}"
 
 
 def _write_lines(path: Path, lines: Iterable[str]) -> Path:

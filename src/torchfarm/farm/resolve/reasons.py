@@ -30,6 +30,8 @@ _NO_VERSION = re.compile(r"there (?:is no version|are no versions) of (?P<requir
 # The lines of a failed build.
 _ERROR_LINE = re.compile(r"^\s*(?:cause: |(?=\w*(?:Error|Exception)\b)|(?=.*\berror: ))(.+)", re.MULTILINE)
 _ONLY_SAYS_THAT_IT_FAILED = re.compile(r"error: Failed|The build backend|Call to")
+_OF_BUILD_TOOLS = re.compile(r"pkg_resources|setuptools|distutils|[Cc]ython|wheel\.|bdist_wheel|in \S+ setup command")
+ABOUT_BUILD_TOOLS = "; `build_constraints` in the matrix sets the versions of a build's tools"
 
 
 class _Subject(NamedTuple):
@@ -167,7 +169,8 @@ def from_build(what: str, log: str) -> str:
         return shorten(f"{what}: see the log")
     specific = [line for line in errors if not _ONLY_SAYS_THAT_IT_FAILED.match(line)]
     cause = specific[-1] if specific else errors[-1]
-    return shorten(f"{what}: {cause}")
+    is_of_the_tools = _OF_BUILD_TOOLS.search(cause) or "Failed to resolve requirements from" in log
+    return shorten(f"{what}: {cause}") + (ABOUT_BUILD_TOOLS if is_of_the_tools else "")
 
 
 def shorten(reason: str) -> str:

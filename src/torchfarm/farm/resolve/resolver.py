@@ -1,7 +1,9 @@
 """Turns a cell into a lock, and keeps that for the day."""
 
+import re
 from dataclasses import replace
 from datetime import date
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 
@@ -12,14 +14,16 @@ from torchfarm.facts.findings import Unresolvable
 from torchfarm.facts.locks import Lock
 from torchfarm.facts.reason import Kind, Reason
 from torchfarm.farm.matrix.records import Block, Cell
+from torchfarm.farm.matrix.requirement_files import lines_of_files
 from torchfarm.farm.matrix.values import Value
 from torchfarm.farm.resolve.package_index import IndexRefused, PackageIndex
 from torchfarm.farm.resolve.pin_reader import PackageTable, PinReader, versions_in
 from torchfarm.farm.resolve.question import Question
 from torchfarm.farm.resolve.solver import Solver
 from torchfarm.farm.resolve.workspace import Workspace
-from torchfarm.support.files import digest, read_cached, write_atomically
+from torchfarm.support.files import digest, file_digest, read_cached, write_atomically
 from torchfarm.support.home import Home
+from torchfarm.support.requirement_files import local_path
 
 
 class Resolution(BaseModel):
@@ -48,6 +52,19 @@ class Resolver:
         resolution = self._resolve_afresh(cell, pins)
         _write_to_cache(entry, resolution, index)
         return resolution
+
+    def inputs(self, cell: Cell) -> str:
+        """A digest of what the user's files ask for and offer. It is empty without any, and names no checkout."""
+        block = cell.block
+        folders = filter(None, map(local_path, self.workspace.index(block).settings.find_links))
+        offered = [_offered_in(folder) for folder in folders]
+        named = [entry for entry in block.packages if not re.match(r"(-[erc] )?file:", entry)]
+        inputs = named, [line.text for line in lines_of_files(block.packages)], block.build_constraints, offered
+        return digest(inputs) if any(inputs) else ""
+
+    def is_current(self, cell: Cell, lock: Lock) -> bool:
+        """Whether each local project and wheel in the lock is as it was then."""
+        return all(self.workspace.is_as_locked(pin, lock.python, cell.block) for pin in lock.pins if pin.path)
 
     def versions(self, cell: Cell) -> dict[str, str]:
         """Quicker than a lock, which reads every wheel's size."""
@@ -113,9 +130,13 @@ class Resolver:
         return {}
 
     def _lock_of(self, cell: Cell, packages: list[PackageTable]) -> Lock:
-        workspace = self.workspace
-        reader = PinReader(cell, workspace.index(cell.block), workspace.uv(cell.block), workspace.pythons)
-        return Lock(python=cell.python, pins=reader.pins(packages))
+        return Lock(python=cell.python, pins=PinReader(cell, self.workspace).pins(packages))
+
+
+@cache
+def _offered_in(folder: Path) -> list[tuple[str, str]]:
+    archives = sorted(path for path in folder.glob("*") if path.suffix in (".whl", ".gz", ".zip"))
+    return [(path.name, file_digest(path)) for path in archives]
 
 
 def _no_release(name: str, value: Value, as_of: date | None) -> Unresolvable:

@@ -13,12 +13,13 @@ from packaging.utils import parse_wheel_filename
 from torchfarm.facts.findings import Unresolvable
 from torchfarm.facts.reason import Kind
 from torchfarm.farm.matrix.records import Cell
+from torchfarm.farm.matrix.requirements import LOCAL_PROJECT
 from torchfarm.farm.resolve import reasons
 from torchfarm.farm.resolve.absences import confirm_absences, confirming_failures
 from torchfarm.farm.resolve.package_index import IndexRefused
 from torchfarm.farm.resolve.pin_reader import PackageTable, versions_in
 from torchfarm.farm.resolve.plain_sources import PlainSources
-from torchfarm.farm.resolve.projects import may_build_in_cell, project_wheel
+from torchfarm.farm.resolve.projects import may_build_in_cell
 from torchfarm.farm.resolve.question import NO_SOLUTION, Question, UvAnswer, ask
 from torchfarm.farm.resolve.solver_errors import error_for
 from torchfarm.farm.resolve.torch_libraries import library_constraints
@@ -30,7 +31,6 @@ from torchfarm.support.requirement_files import local_path
 
 _PYTEST_AND_ITS_PARTS = ("pytest", "pluggy", "iniconfig", "pygments", "packaging", "exceptiongroup", "tomli")
 _PYTEST_OF_ANY_DAY = [f"--exclude-newer-package={name}=false" for name in _PYTEST_AND_ITS_PARTS]
-_LOCAL_PROJECT = re.compile(r"-e (?P<url>file:[^\[]+)(?P<extras>.*)")
 _NEEDS_BUILD = re.compile(r"Building source distributions for `(?P<name>[\w.-]+)` is disabled")
 _NO_SUCH_EXTRA = re.compile(r"The package `(?P<name>\S+) @ file:[^`]*` does not have an extra named `(?P<extra>[^`]+)`")
 
@@ -70,7 +70,7 @@ class Solver:
         lines = []
         folders: dict[str, Path] = {}
         for line in cell.block.packages:
-            found = _LOCAL_PROJECT.fullmatch(line)
+            found = LOCAL_PROJECT.fullmatch(line)
             project = local_path(found["url"]) if found else None
             if found and project and not may_build_in_cell(project, cell.block.from_source):
                 wheel = self._build(project, cell)
@@ -83,8 +83,7 @@ class Solver:
     def _build(self, project: Path, cell: Cell) -> Path:
         workspace = self.workspace
         with confirming_failures(workspace.index(cell.block), cell.block.as_of):
-            python = workspace.pythons.get(cell.python)
-            return project_wheel(project, python, workspace.uv(cell.block), workspace.home, workspace.scratch)
+            return workspace.project_wheel(project, cell.python, cell.block)
 
     def _solve(self, question: Question) -> list[PackageTable]:
         """Wheels are tried first. Then source builds, where allowed."""

@@ -18,12 +18,13 @@ from torchfarm.support.secrets.credentials import link_variables
 _IGNORED = re.compile(
     r"PYTHON.*|VIRTUAL_ENV|CONDA_PREFIX|(CLICOLOR_)?FORCE(_COLOR)?|RUST_LOG"
     r"|UV_(PYTHON|SYSTEM_PYTHON|VENV_SEED|NO_CACHE|COMPILE_BYTECODE|LINK_MODE|REQUIRE_HASHES|WORKING_DIR|PROJECT)"
+    r"|UV_BUILD_CONSTRAINT"
 )
 _INDEX_OR_MACHINE_FAULT = re.compile(
     r"No space left|Disk quota|File too large|Read-only file system|Too many open files|Cannot allocate memory"
     r"|Failed to fetch|error sending request|timed out|network timeout|HTTP status|Hash mismatch|Connection re"
     r"|could not be queried|Network connectivity is disabled|network was disabled|\b40[13] (Unauthorized|Forbidden)"
-    r"|Killed signal|signal: 9|error decoding response|end of file before message"
+    r"|Killed signal|signal: 9|error decoding response|end of file before message|path segment contains separator"
     # What came is not the whole file, or is some page in its place.
     r"|Failed to read from zip file|Failed to extract archive|Metadata field Name not found"
 )
@@ -39,6 +40,8 @@ class Uv:
     """Searched before the user's own."""
     from_files: FileIndexes = field(default_factory=FileIndexes)
     """A lock names no index, so its install needs those that the requirements files gave to the resolver."""
+    build_constraints: Path | None = None
+    """A file that is named by its contents."""
     log: str = ""
     """What uv logs, as a RUST_LOG filter."""
 
@@ -49,6 +52,8 @@ class Uv:
             variables["UV_INDEX"] = " ".join([*self.indexes, *variables.get("UV_INDEX", "").split()])
         _add_file_indexes(variables, self.from_files)
         variables |= link_variables()
+        if self.build_constraints:
+            variables["UV_BUILD_CONSTRAINT"] = self.build_constraints.as_uri()
         variables["MACOSX_DEPLOYMENT_TARGET"] = f"{MACOS_RELEASE}.0"  # uv's default rules out torch's newer wheels
         if self.log:
             variables["RUST_LOG"] = self.log
@@ -90,6 +95,8 @@ def is_trouble(log: str) -> bool:
 
 def trouble(log: str) -> FarmError:
     """The error for a failure of uv that says nothing about a combination."""
+    if "path segment contains separator" in log:
+        return FarmError("uv cannot build in a cache whose path has a colon. Change UV_CACHE_DIR or TORCHFARM_HOME.")
     lines = [line.strip() for line in log.splitlines() if line.strip()]
     words = _summary(lines)
     faults = [line for line in lines if is_trouble(line)]

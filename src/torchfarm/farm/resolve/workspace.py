@@ -3,14 +3,17 @@
 import threading
 from pathlib import Path
 
+from torchfarm.facts.locks import Pin
 from torchfarm.farm.matrix.records import Block
 from torchfarm.farm.matrix.requirement_files import indexes_in
 from torchfarm.farm.matrix.requirements import fill_in
 from torchfarm.farm.resolve.detours import DetouredUv, Detours
 from torchfarm.farm.resolve.index_settings import read_settings
 from torchfarm.farm.resolve.package_index import PackageIndex
+from torchfarm.farm.resolve.projects import LocalPackages, contents_digest
 from torchfarm.farm.resolve.pythons import Pythons
 from torchfarm.farm.resolve.uv import Uv
+from torchfarm.support.files import digest, write_atomically
 from torchfarm.support.home import Home
 
 
@@ -21,6 +24,7 @@ class Workspace:
         self.home = home
         self.scratch = scratch
         self.pythons = Pythons(home, scratch)
+        self.local = LocalPackages(home, scratch)
         self.indexes: dict[Uv, PackageIndex] = {}
         self._mutex = threading.Lock()
         self._detours: dict[Uv, Detours] = {}
@@ -32,7 +36,7 @@ class Workspace:
         if not may_hide_a_later_index:
             return uv
         detours = self._detours.setdefault(uv, Detours(index, self.home.locks))
-        return DetouredUv(uv.folder, uv.cache, uv.indexes, uv.from_files, detours=detours)
+        return DetouredUv(uv.folder, uv.cache, uv.indexes, uv.from_files, uv.build_constraints, detours=detours)
 
     def index(self, block: Block) -> PackageIndex:
         """Blocks with the same settings share one, and so the pages that it has read."""
@@ -42,6 +46,23 @@ class Workspace:
                 self.indexes[uv] = PackageIndex(read_settings(uv))
         return self.indexes[uv]
 
+    def project_wheel(self, project: Path, python: str, block: Block) -> Path:
+        return self.local.wheel_of(project, self.pythons.get(python), self.uv(block))
+
+    def is_as_locked(self, pin: Pin, python: str, block: Block) -> bool:
+        """Whether a local project or wheel still has the contents that its pin names."""
+        path = self.folder / str(pin.path)
+        if path.is_dir() and not pin.source:
+            return contents_digest(self.project_wheel(path, python, block)) in pin.hashes
+        return path.exists() and self.local.copy_of(path)[1] in pin.hashes
+
     def _as_configured(self, block: Block) -> Uv:
         addresses = tuple(map(fill_in, block.indexes))
-        return Uv(self.folder, self.home.uv_cache, addresses, indexes_in(block.packages))
+        constraints = self._file_of(block.build_constraints) if block.build_constraints else None
+        return Uv(self.folder, self.home.uv_cache, addresses, indexes_in(block.packages), constraints)
+
+    def _file_of(self, constraints: tuple[str, ...]) -> Path:
+        path = self.home.locks / f"constraints-{digest(constraints)}.txt"
+        if not path.exists():
+            write_atomically(path, "\n".join(constraints))
+        return path

@@ -42,6 +42,8 @@ class Step:
     seconds: float = 0
     result: CellResult | None = None
     systems: dict[str, SystemLock] = field(default_factory=dict)
+    inputs: str = ""
+    """The digest of the user's files from which it was resolved."""
 
     @property
     def pins(self) -> Sequence[Pin]:
@@ -151,18 +153,27 @@ def resolving_threads() -> int:
 
 
 def _resolved(step: Step, resolver: Resolver) -> Step:
-    if step.lock or step.result:
-        return step
     started = time.monotonic()
     scrubber = scrubber_for(step.cell, resolver.workspace)
+    inputs = ""
     try:
+        inputs = resolver.inputs(step.cell)
+        if inputs == step.inputs and _still_holds(step, resolver):
+            return step
         resolution = resolver.resolve(step.cell)
     except (Incompatible, FarmError, OSError) as error:
-        result = failure(step, error, {"resolve": seconds_since(started)}, scrubber)
-        return Step(step.cell, result=result)
+        result = failure(Step(step.cell), error, {"resolve": seconds_since(started)}, scrubber)
+        return Step(step.cell, result=result, inputs=inputs)
     except BadInput as error:
         raise BadInput(scrubber.log(str(error))) from None
-    return Step(step.cell, resolution.lock, resolution.metadata_allows, seconds_since(started))
+    return Step(step.cell, resolution.lock, resolution.metadata_allows, seconds_since(started), inputs=inputs)
+
+
+def _still_holds(step: Step, resolver: Resolver) -> bool:
+    """Whether a plan's answer stands. A refusal has no lock that would show a change in a local package."""
+    if step.lock:
+        return resolver.is_current(step.cell, step.lock)
+    return step.result is not None and not step.cell.block.has_files_or_links
 
 
 def unused_indexes(steps: Sequence[Step], workspace: Workspace) -> list[str]:
@@ -194,6 +205,7 @@ class _SavedStep(BaseModel):
     simulate_gpus: tuple[str, ...] = ()
     resolve_for: tuple[str, ...] = ()
     systems: dict[str, SystemLock] = {}
+    inputs: str = ""
 
 
 class _SavedPlan(BaseModel):
@@ -226,6 +238,7 @@ def _saved(step: Step, blocks: list[Block]) -> _SavedStep:
         simulate_gpus=step.cell.simulate_gpus,
         resolve_for=step.cell.resolve_for,
         systems=step.systems,
+        inputs=step.inputs,
         lock=step.lock,
         metadata_allows=step.metadata_allows,
         seconds=step.seconds,
@@ -247,7 +260,9 @@ def load_plan(path: Path, matrix: Matrix) -> list[Step]:
         gpus = in_order(saved.simulate_gpus)
         systems = systems_in_order(saved.resolve_for)
         cell = Cell(saved.id, plan.profile, values, block, gpus, systems)
-        steps.append(Step(cell, saved.lock, saved.metadata_allows, saved.seconds, saved.result, saved.systems))
+        steps.append(
+            Step(cell, saved.lock, saved.metadata_allows, saved.seconds, saved.result, saved.systems, saved.inputs)
+        )
     return steps
 
 

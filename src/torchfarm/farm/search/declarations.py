@@ -13,10 +13,11 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
+from torchfarm.facts.locks import applies_to
 from torchfarm.farm.matrix.records import Cell
 from torchfarm.farm.matrix.requirement_files import index_options, lines_of_files
 from torchfarm.farm.matrix.requirements import project_settings, requirement_lines
-from torchfarm.farm.resolve.projects import may_build_in_cell, project_wheel
+from torchfarm.farm.resolve.projects import may_build_in_cell
 from torchfarm.farm.resolve.workspace import Workspace
 from torchfarm.support.errors import BadInput
 from torchfarm.support.files import digest
@@ -157,25 +158,18 @@ class _Reader:
         return None
 
     def _applies(self, requirement: Requirement, *extras: str) -> bool:
-        if requirement.marker is None:
-            return True
-        major, minor, patch = [*self.cell.python.split("."), "99"][:3]  # a series stands for its newest release
-        python = {"python_version": f"{major}.{minor}", "python_full_version": f"{major}.{minor}.{patch}"}
-        return any(requirement.marker.evaluate(python | {"extra": extra}) for extra in extras)
+        return any(applies_to(requirement, self.cell.python, extra) for extra in extras or [""])
 
     def _note(self, source: _Source, specifier: SpecifierSet) -> None:
         self.found[source] = self.found.get(source, SpecifierSet()) & specifier
 
     def _metadata(self, path: Path) -> _Metadata:
-        workspace = self.workspace
         block = self.cell.block
         if path.is_file():
             return _of_wheel(path)
         if may_build_in_cell(path, block.from_source):
             return _of_settings(path)
-        python = workspace.pythons.get(self.cell.python)
-        wheel = project_wheel(path, python, workspace.uv(block), workspace.home, workspace.scratch)
-        return _of_wheel(wheel)
+        return _of_wheel(self.workspace.project_wheel(path, self.cell.python, block))
 
 
 def _unbounded(requirement: Requirement) -> Requirement:
