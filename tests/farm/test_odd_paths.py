@@ -31,7 +31,7 @@ def test_every_kind_of_package_installs(project, index, odd):
     project.write({f"own/{name}": text for name, text in wheels.project_files("own", "1.0").items()})
     put_wheel(project.folder / inner / "links", "linked")
     project.write({f"{inner}/r.txt": "-r s.txt\n-f links", f"{inner}/s.txt": "linked"})
-    project.write({"r.txt": "./" + put_wheel(project.folder, "listed")})
+    project.write({"r.txt": "./c#3/" + put_wheel(project.folder / "c#3", "listed")})
     packages = [f"./{inner}/{put_wheel(project.folder / inner, 'plain')}", f"-r {inner}/r.txt", "r.txt", "built"]
     packages += [f"./{inner}/mine[z]", "./own"]
     top = f"packages: {packages}\nbuild_constraints: tool<2"

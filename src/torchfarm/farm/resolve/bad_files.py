@@ -76,7 +76,7 @@ def _syntax_error(log: str, packages: list[str]) -> BadInput | None:
     words = found["cause"] or found["words"]
     quoted = {text.strip() for text in log.splitlines()}
     for line in lines_of_files(packages):
-        if line.target and line.target in quoted:
+        if line.text in quoted or (line.target and line.target in quoted):
             return bad_line(line.place, line.text, words)
     return BadInput(f"uv refuses a line of the requirements files: {words}. Mend that line.")
 

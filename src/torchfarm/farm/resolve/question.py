@@ -27,6 +27,7 @@ _SEARCH = re.compile(
 )
 _CHOICE = re.compile(r"^DEBUG Selecting: ([\w.-]+)", re.M)
 _WITH_A_HASH_SIGN = re.compile(r"(?:-e )?(?P<url>file:[^\[]*%23[^\[]*)(?P<extras>.*)")
+_AT_A_LINE = re.compile(r"/(wanted\.txt|constraints\.txt):(\d+):\d+$", re.M)
 _PASSED_OVER = re.compile(r"^WARN (.* has (?:an )?invalid .*)", re.M)
 _WHEEL_REQUIRED = re.compile(r"Wheels are required for `([\w.-]+)`")
 
@@ -72,6 +73,9 @@ def ask(question: Question, uv: Uv, python: Path | str, scratch: Path) -> UvAnsw
     with temporary_folder(scratch) as folder:
         options = [f"--python={python}", *_options(question), *_write_inputs(question, folder, uv.folder)]
         process = uv.attempt("pip", "compile", "--format=pylock.toml", *options, timeout=_RESOLVE_SECONDS)
+        at = _AT_A_LINE.search(process.stderr)
+        if at and (folder / at[1]).exists():  # it is about to go, so the log gets the line
+            process.stderr += (folder / at[1]).read_text(encoding="utf-8").split("\n")[int(at[2]) - 1]
     for warning in _PASSED_OVER.findall(process.stderr):
         if is_trouble(warning):  # uv has gone on to an older release
             return UvAnswer(None, f"error: {warning}\n", {})
@@ -106,6 +110,8 @@ def _write_inputs(question: Question, folder: Path, cwd: Path) -> list[str]:
 
 def _for_uv(line: str, cwd: Path) -> str:
     """Unless a name comes first, uv ends a path at its first #, even an escaped one."""
+    if "#" in line and os.path.exists(written := cwd / line.removeprefix("-e ")):
+        line = written.resolve().as_uri()
     found = _WITH_A_HASH_SIGN.fullmatch(line)
     if not found or not (path := local_path(found["url"])):
         return line
