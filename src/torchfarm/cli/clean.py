@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from torchfarm.cli.options import Backend, BackendName
 from torchfarm.farm.environments.docker.connection import named_engine
 from torchfarm.farm.environments.docker.engine import Engine
 from torchfarm.farm.environments.docker.layers import place_and_size
@@ -27,9 +28,10 @@ class Stock:
 
 def clean(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the sizes, and free nothing.")] = False,
+    backend: Backend = BackendName.auto,
 ) -> None:
     home = Home()
-    stored = _take_stock(home)
+    stored = _take_stock(home, backend)
     total = _show_sizes(stored)
     if dry_run:
         print(f"{show_size(total):>9}  in all, in {home.root}")
@@ -39,7 +41,7 @@ def clean(
     _mention_images_in_use(stored)
 
 
-def _take_stock(home: Home) -> Stock:
+def _take_stock(home: Home, backend: BackendName) -> Stock:
     folders = {
         "wheels": [home.own_uv_cache, home.seals, home.sizes],
         "bytecode": [home.bytecode],
@@ -52,10 +54,12 @@ def _take_stock(home: Home) -> Stock:
     }
     if home.uv_cache != home.own_uv_cache:
         print("Your UV_CACHE_DIR is left alone.")
+    if backend == BackendName.venv:
+        return Stock(folders, engine=None, images=[])
     try:
         engine = Engine(home)
     except FarmError as error:
-        if named_engine():
+        if backend == BackendName.docker or named_engine():
             print(f"Images are left alone: {error}")
         return Stock(folders, engine=None, images=[])
     return Stock(folders, engine, images=sorted(engine.tags(), key=place_and_size, reverse=True))
