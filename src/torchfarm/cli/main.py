@@ -63,5 +63,5 @@ def main() -> None:
         with exit_on_error():
             app(prog_name="torchfarm")
     except SystemExit as ending:
-        log.note(f"exit {ending.code or 0}")
+        log.logger.info(f"exit {ending.code or 0}")
         raise

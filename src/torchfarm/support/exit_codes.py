@@ -8,7 +8,6 @@ from typing import NoReturn
 
 from torchfarm.support import log
 from torchfarm.support.errors import FarmError, TorchfarmError
-from torchfarm.support.secrets.scrub import Scrubber
 
 
 @contextmanager
@@ -25,7 +24,9 @@ def exit_on_error() -> Iterator[None]:
 
 
 def _end(message: str, code: int) -> NoReturn:
-    log.note(message, is_shown=False)
+    from torchfarm.support.secrets.scrub import Scrubber  # slow to import, and --help does not need it
+
+    log.logger.debug(message)
     if code == FarmError.exit_code and log.path():
         print(f"The log, for a bug report: {log.path()}", file=sys.stderr)
     print(Scrubber({}).error(message), file=sys.stderr)
