@@ -7,6 +7,7 @@ from contextlib import closing
 import pytest
 from kit.index import Index
 from kit.project import PYTHON, check, outcomes
+from kit.secrets import nothing_noted  # noqa: F401
 
 from torchfarm.support.secrets import credentials
 from torchfarm.support.secrets.scrub import Scrubber, hide_secrets_in_files
@@ -36,13 +37,6 @@ TELLING = """
         import lib
         raise OSError("postgres: curl -f https://example.org/health")
 """
-
-
-@pytest.fixture(autouse=True)
-def nothing_noted(monkeypatch):
-    monkeypatch.setattr(credentials, "_secrets", set())
-    monkeypatch.setattr(credentials, "_hosts", set())
-    monkeypatch.setattr(credentials, "_in_links", {})
 
 
 def written(project):

@@ -11,6 +11,7 @@ import typer
 
 from torchfarm.support import log
 from torchfarm.support.errors import BadInput
+from torchfarm.support.secrets.credentials import note_arguments
 
 Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="Show each outside command, with its time.")]
 
@@ -68,6 +69,7 @@ def load(name: str) -> Any:
         if command.platforms and sys.platform not in command.platforms:
             others = "Here you can use diagnose, recommend, report and plan."
             raise BadInput(f"`torchfarm {name}` needs Linux, or WSL on Windows. {others}")
+        note_arguments(sys.argv[1:])
         log.begin(verbose or context.find_root().params["verbose"], command.keeps_a_log)
         function(**arguments)
 

@@ -1,20 +1,21 @@
 """The secrets and private hosts that this process was given, so that all it writes can leave them out."""
 
-import base64
 import hashlib
+import itertools
 import os
 import re
+from collections.abc import Sequence
 from urllib.parse import quote, unquote
 
 SHORTEST_SECRET = 6
 VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 # People do not escape passwords, so one may hold a slash or an @. After a host, `:8080/` is a port.
-LOGIN = re.compile(r"""(?<=://)(?:[^\s/@:\['"]*:(?!\d+[/?'"])[^\s@]*|[^\s/@?'"]*)@(?:[^\s/@]*@)*""")
+LOGIN = re.compile(r"""(?<=://)(?:[^\s/@:\['"]*:(?!\d+[/?'"<\\])[^\s@]*|[^\s/@?'"]*)@(?:[^\s/@]*@)*""")
 SECRET_PARAMETER = re.compile(
     r"(?<=[?&])(?!page_?token|next_?token)"
     r"((?:[\w-]*(?:token|secret|password|signature|credential|(?:api|access)[_-]?key)|sig|auth|jwt)=)"
-    r"(?![$<])([^\s&#'\"`)]+)",
+    r"(?![$<])([^\s&#'\"`)<\\]+)",
     re.IGNORECASE,
 )
 # A link to a wheel has no innocent use for these, as a link in a test has.
@@ -22,8 +23,17 @@ _PARAMETER_OF_A_LINK = re.compile(r"(?<=[?&])((?:[\w-]*key|code|pass|pwd)=)(?![$
 _SECRET_FIELD = re.compile(r'"\w*(?:password|secret|token|key)\w*"\s*:\s*"([^"]+)"', re.IGNORECASE)
 _LOGIN_OF_AN_INDEX = re.compile(r"://([^/@:\[]*:.*|[^/]*)@")
 _TYPED_LOGIN = re.compile(r"https?://([^/@]*:[^/]*|[^/@]{20,})@")  # with a password, or as long as a token
-_SECRET_NAME = re.compile(r"(PASSWORD|PASSWD|TOKEN|SECRET|API_KEY|ACCESS_KEY)S?(?![A-Z])", re.IGNORECASE)
-_NAME_OF_A_SETTING = re.compile(r"_(FILE|PATH|DIR|NAME)$|(MAX|NUM)_\w*TOKENS", re.IGNORECASE)
+_SECRET_NAME = re.compile(
+    r"(PASSWORD|PASSWD|PASSPHRASE|TOKEN|SECRET|CREDENTIAL|(API|ACCESS|PRIVATE)_?KEY)S?(?![A-Z])"
+    r"|(_PWD|(^|_)(KEY|PASS|AUTH|AUTHORIZATION|PAT|COOKIE))(_?\d+)?$"
+)
+_NAME_OF_A_SETTING = re.compile(
+    r"_(FILE|PATH|DIR|NAME|TYPE|MODE|METHOD|PROVIDER|HELPER|LIMIT|LENGTH|BUDGET|TIMEOUT|TTL)$|(MAX|MIN|NUM)_\w*TOKENS"
+    r"|(^|_)((BOS|EOS|PAD|UNK|SEP|CLS|MASK|STOP|SPECIAL)_TOKENS?(_ID)?|(CACHE|SORT|PUBLIC)_KEY|(FOR|BACK)WARD_PASS)$"
+)
+_SWITCH = re.compile(r"(en|dis)abled?|required|optional|default", re.IGNORECASE)
+_NAMED_VALUE = re.compile(r"""(?<![\w/:-])([\w-]+)(?:=|: |": ?)(?=["']?((?:(?:Bearer|Basic|token) )?[^\s;&"']+))""")
+_SCHEME_OR_USER = re.compile(r"^((Bearer|Basic|token) |[\w.@-]+:(?!//))")
 _MAY_HOLD_ADDRESSES = re.compile(r"(UV|PIP|TORCHFARM)_.*|.*_PROXY", re.IGNORECASE)
 
 _secrets: set[str] = set()
@@ -40,10 +50,48 @@ def note_variables(text: str) -> None:
 
 
 def note_env(name: str, text: str) -> None:
-    """A value that the user typed under a secret's name is one too."""
     note_variables(text)
-    if _SECRET_NAME.search(name) and not _NAME_OF_A_SETTING.search(name) and not VARIABLE.search(text):
-        _secrets.add(text)
+    _note_setting(name, _filled_in(text))
+
+
+def note_arguments(arguments: Sequence[str]) -> None:
+    """Notes the secrets in a command line, as in `--token=x`, `--api-key x` and `--db postgres://me:x@host`."""
+    for argument in arguments:
+        named = re.fullmatch(r"([\w-]+)=(.*)", argument, re.DOTALL)
+        _note_setting(*(named.groups() if named else ("", argument)))
+    for name, value in _options(arguments):
+        _note_setting(name, value)
+
+
+def _note_setting(name: str, text: str) -> None:
+    """A value under a secret's name is a secret, and so is a login or such a value inside any other."""
+    for word in text.split():
+        _secrets.update(secrets_in(word))
+    words = [word for word in text.split() if "::" not in word]  # a test's id may hold `key=value`
+    for key, value in [(name, text), *_NAMED_VALUE.findall(" ".join(words)), *_options(words)]:
+        if _is_secret(key, value):
+            _secrets.update([value, _SCHEME_OR_USER.sub("", value)])
+
+
+def _filled_in(text: str) -> str:
+    return VARIABLE.sub(lambda variable: os.environ.get(variable[1], variable[0]), text)
+
+
+def _options(words: Sequence[str]) -> list[tuple[str, str]]:
+    """Gives each option with the word after it, unless that is another option or a test's path."""
+    return [
+        (name, value)
+        for name, value in itertools.pairwise(words)
+        if re.fullmatch(r"--[\w-]+", name) and not value.startswith("-") and not os.path.exists(value.split("::")[0])
+    ]
+
+
+def _is_secret(name: str, value: str) -> bool:
+    name = name.lstrip("-").upper().replace("-", "_")
+    if not _SECRET_NAME.search(name) or _NAME_OF_A_SETTING.search(name) or _SWITCH.fullmatch(value):
+        return False
+    is_a_count = "TOKENS" in name and value.isdigit()
+    return not is_a_count and not ("/" in value and os.path.exists(value))
 
 
 def note_server(address: str) -> None:
@@ -55,8 +103,7 @@ def note_requirement(line: str) -> None:
     note_variables(line)
     for name in VARIABLE.findall(line):
         _in_links[name] = os.environ.get(name, "")
-    filled_in = VARIABLE.sub(lambda variable: os.environ.get(variable[1], variable[0]), line)
-    for link in re.findall(r"\S+://\S+", filled_in):
+    for link in re.findall(r"\S+://\S+", _filled_in(line)):
         _note_link(link)
     for link in re.findall(r"https?://\S+", line):
         login = _TYPED_LOGIN.match(link)
@@ -115,11 +162,7 @@ def private_hosts() -> set[str]:
 
 def secrets_of_the_host() -> set[str]:
     """Going by the names of its variables."""
-    found = set()
-    for name, value in os.environ.items():
-        if _SECRET_NAME.search(name) and not _NAME_OF_A_SETTING.search(name):
-            found.add(value)
-    return found
+    return {value for name, value in os.environ.items() if _is_secret(name, value)}
 
 
 def secrets_in(address: str) -> list[str]:
@@ -135,8 +178,7 @@ def _secrets_in_login(login: str, scheme: str) -> list[str]:
     user, _, password = login.partition(":")
     if not password and not scheme.endswith(("http", "https")):  # only there is a lone user a token
         return []
-    as_a_header = base64.b64encode(unquote(f"{user}:{password}").encode(errors="replace")).decode()
-    return [password or user, login, as_a_header]
+    return [password or user, unquote(password or user), login, unquote(f"{user}:{password}")]
 
 
 def without_login(address: str) -> str:

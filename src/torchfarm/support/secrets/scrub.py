@@ -1,14 +1,16 @@
 """Takes this machine's paths, index addresses and credentials out of text that is stored or shown."""
 
 import re
+import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from torchfarm.support.secrets import credentials
+from torchfarm.support.secrets import credentials, file_formats
 from torchfarm.support.secrets.credentials import LOGIN, SECRET_PARAMETER, host_of
 from torchfarm.support.secrets.finder import HIDDEN, finder_of, is_a_word
+from torchfarm.support.text import one_line
 
-_URL = re.compile(r"\b[a-z][a-z0-9+]{1,12}://[^\s`'\"<>)]+")
+_URL = re.compile(r"\b[a-z][a-z0-9+]{1,12}://[^\s`'\"<>)\\]+")
 # A library's error may quote an install command, and so an index that this run never used.
 _INDEX_OPTION = re.compile(
     r"(?<![\w-])(?P<option>--(?:extra-)?index-url|--(?:default-)?index|--find-links|-[if])"
@@ -16,8 +18,7 @@ _INDEX_OPTION = re.compile(
 )
 _INSTALL_COMMAND = re.compile(r"\b(?:pip3?|pipx|uv)\b|^\s*$")
 # pytest and torch name a temporary folder after whoever runs them.
-_USER_FOLDER = re.compile(r"(?<=/)(pytest-of-|torchinductor_)[\w.@-]+(?=/)")
-_LARGEST_TEXT = 100_000_000
+_USER_FOLDER = re.compile(r"(/pytest-of-|/torchinductor_)[\w.@-]+(?=/)")
 _LONGEST_COMMAND = 500
 
 
@@ -37,11 +38,12 @@ class Scrubber:
     def text(self, text: str, places: Mapping[str, str] | None = None) -> str:
         """For a test's words. Links stay, unless they lead to an index."""
         text = self._in_tests.hide_whole(text)
-        text = LOGIN.sub(_only_a_name, text)
-        text = _INDEX_OPTION.sub(_hide_option, text)
-        text = _URL.sub(self._link, text)
+        if "://" in text:
+            text = LOGIN.sub(_only_a_name, text)
+            text = _INDEX_OPTION.sub(_hide_option, text)
+            text = _URL.sub(self._link, text)
         text = self._with_names(text, places or {})
-        return self._in_tests.hide_parts(text)
+        return self._in_tests.hide(text)
 
     def log(self, text: str) -> str:
         """For an installer's words, in which any address may be an index's."""
@@ -52,18 +54,30 @@ class Scrubber:
         for host in self.hosts:
             text = re.sub(rf"\b{re.escape(host)}\b", "<index>", text)
         text = self._with_names(text, {})
-        return self._in_logs.hide_parts(text)
+        return self._in_logs.hide(text)
 
     def error(self, text: str) -> str:
         """For the user's own terminal, where paths and addresses help."""
         text = self._in_tests.hide_whole(text)
         text = LOGIN.sub(_without_password, text)
         text = _without_tokens(text)
-        return self._in_tests.hide_parts(text)
+        return self._in_tests.hide(text)
 
-    def file(self, text: str) -> str:
-        """For a file that a test left, which a program may read: only whole secrets go."""
-        return self._in_tests.hide_whole(text)
+    def file(self, text: str, only_secrets: bool = False) -> str:
+        """For a file that a test left. In XML and HTML the markers are escaped."""
+        scrub = self._in_tests.hide if only_secrets else self.text
+        if not file_formats.is_markup(text):
+            return scrub(text)
+        marker = re.compile("|".join(map(re.escape, {HIDDEN, "<index>", "<user>", *self.places.values()} - {"~"})))
+        own_tags_marked = marker.sub(lambda tag: f"{tag[0][:-1]}\0>", text)
+        return marker.sub(lambda added: f"&lt;{added[0][1:-1]}&gt;", scrub(own_tags_marked)).replace("\0", "")
+
+    def file_name(self, name: str) -> str:
+        """Its marker is one that every system allows in a name."""
+        return self._in_tests.hide(name).replace(HIDDEN, "_secret_")
+
+    def finds_secret_in(self, blocks: Iterable[bytes]) -> bool:
+        return bool(self._in_tests.spellings) and any(map(self._in_tests.is_in, blocks))
 
     def _link(self, url: re.Match[str]) -> str:
         if host_of(url[0]) in self.hosts:
@@ -79,16 +93,43 @@ class Scrubber:
 
 
 def hide_secrets_in_files(folder: Path, scrubber: Scrubber) -> None:
-    """Only in text: a change would damage any other file."""
-    for path in folder.rglob("*"):
-        if not path.is_file() or path.stat().st_size > _LARGEST_TEXT:
+    """Rewrites text and names. A file that cannot be rid of a secret gives way to a note that says so."""
+    for path in sorted(folder.rglob("*"), reverse=True):  # each folder after what it holds
+        if path.is_dir():
+            if not any(path.iterdir()):  # its files have moved, as its name held a secret
+                path.rmdir()
             continue
-        text = path.read_bytes().decode(errors="surrogateescape")
-        if "\0" in text:
-            continue
-        hidden = scrubber.file(text)
-        if hidden != text:
-            path.write_bytes(hidden.encode(errors="surrogateescape"))
+        name = scrubber.file_name(path.relative_to(folder).as_posix())
+        if objection := _hide_in_file(path, scrubber):
+            note = f"{one_line(name)} is left out of the collected files, because {objection}.\n"
+            sys.stderr.write(f"warning: {note}")
+            path.write_text(note, "utf-8")
+            name += ".left-out.txt"
+        if (target := folder / name) != path:
+            while target.exists():
+                target = target.with_name(f"_{target.name}")
+            target.parent.mkdir(parents=True, exist_ok=True)
+            path.rename(target)
+
+
+def _hide_in_file(path: Path, scrubber: Scrubber) -> str | None:
+    """Gives the reason why the file cannot be published, if there is one."""
+    try:
+        if not (content := file_formats.read_text(path)):
+            with path.open("rb") as file:
+                holds_one = scrubber.finds_secret_in(file_formats.blocks(file))
+            return "it holds a secret, and is binary or too large to rewrite" if holds_one else None
+    except Exception:  # each unpacker has errors of its own
+        return "it cannot be searched for secrets"
+    text, encoding = content
+    for only_secrets in (False, True):
+        hidden = scrubber.file(text, only_secrets)
+        if hidden == text:
+            return None
+        if file_formats.is_well_formed(hidden, encoding) or not file_formats.is_well_formed(text, encoding):
+            path.write_bytes(hidden.encode(encoding, "surrogateescape"))
+            return None
+    return "hiding its secret would break its syntax"
 
 
 def _hide_option(found: re.Match[str]) -> str:
