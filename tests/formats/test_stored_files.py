@@ -1,20 +1,29 @@
-"""The files in `1/` are as the first release wrote and read them. They are never written again."""
+"""The files in `1/` and `2/` are as commits 55482d3 and 6b54416 wrote and read them. They are never written again.
+
+Each index.html is cut after its first lines.
+"""
 
 import json
+import shutil
 from datetime import date
 from pathlib import Path
 
+import pytest
 import yaml
 
+from torchfarm.facts.contents.zip_file import as_bytes, read_archive
+from torchfarm.facts.results.archive import write_archive
+from torchfarm.facts.results.archiving import add_to_archive
 from torchfarm.facts.results.changes import regressions, with_history
 from torchfarm.facts.results.index import index_of
-from torchfarm.facts.results.storage import read_results
+from torchfarm.facts.results.storage import read_for_answers, read_results
 from torchfarm.facts.suite_file import read_knowledge
 from torchfarm.farm.matrix.reading import read_matrix
 from torchfarm.farm.run.plan import load_plan
 from torchfarm.site.site import write_report
 
 STORED = Path(__file__).parent / "1"
+SECOND = Path(__file__).parent / "2"
 
 
 def assert_holds(whole, part, place=""):
@@ -77,3 +86,63 @@ def test_a_matrix_and_its_plan_open_whole():
         assert step.cell.block is blocks[saved["block"]]
         record = step.lock or step.result
         assert_holds(record.model_dump(mode="json"), saved["lock"] or saved["result"])
+
+
+@pytest.mark.parametrize("folder", [STORED / "report", SECOND / "report"], ids=["first", "second"])
+def test_an_earlier_report_is_known_as_ours_and_replaced(folder, tmp_path):
+    shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
+    assert "</html>" in write_report(read_results(STORED), tmp_path).read_text()
+
+
+def test_the_second_results_pass_through_a_report_with_nothing_lost(tmp_path):
+    results = read_results(SECOND / "report")
+    write_report(results, tmp_path)
+    assert_holds(*(json.loads((folder / "results.json").read_text()) for folder in (tmp_path, SECOND / "report")))
+    assert not any(record.model_extra for cell in results.cells for record in (cell, *cell.checks))
+    assert [(each.target.name, each.verdict, each.counts) for each in index_of(results).entries] == [
+        ("cpu", "broken", "1 failed, 1 reproduced, 1 passed, 1 skipped"),
+        ("sm_86", "broken", "1 failed, 1 passed, 1 skipped"),
+        ("cpu", "broken", "1 failed, 2 passed, 1 skipped"),
+        ("cpu", "not-installable", ""),
+    ]
+
+
+def test_an_archive_opens_whole_and_keeps_the_files_of_its_cells(tmp_path):
+    results, archived = read_results(SECOND / "report"), read_results(SECOND / "archive")
+    assert (archived.cells, archived.history, archived.suites) == (results.cells, results.history, results.suites)
+    whole, compact = (index_of(each).entries for each in (results, read_for_answers(SECOND / "archive")))
+    assert [(each.address, each.brief) for each in compact] == [(each.address, each.brief) for each in whole]
+
+    write_archive(archived, tmp_path)
+    assert (tmp_path / "sweep.json").read_text() == (SECOND / "archive/sweep.json").read_text()
+
+
+def test_an_earlier_archive_takes_new_results(tmp_path):
+    shutil.copytree(SECOND / "archive", tmp_path, dirs_exist_ok=True)
+    assert len(add_to_archive(read_results(SECOND / "report"), tmp_path).cells) == 4
+
+
+def test_contents_open_whole():
+    path = SECOND / "archive/contents.zip"
+    assert as_bytes(read_archive(path)) == path.read_bytes()
+    assert read_archive(path).table("torchaudio").releases == ("0.1.0",)
+
+
+def test_the_second_suite_opens_whole():
+    path = SECOND / "suites/stuck/suite.yaml"
+    stored = yaml.safe_load(path.read_text())
+    assert_holds(read_knowledge(path).model_dump(), stored)
+
+
+def test_the_second_matrix_and_its_plan_open_whole():
+    matrix = read_matrix(SECOND / "matrix.yaml")
+    assert (matrix.isolation, matrix.record_contents) == ("session", True)
+    stored = json.loads((SECOND / "plan.json").read_text())["cells"]
+    for step, saved in zip(load_plan(SECOND / "plan.json", matrix), stored, strict=True):
+        assert [list(step.cell.simulate_gpus), list(step.cell.resolve_for)] == [
+            saved["simulate_gpus"],
+            saved["resolve_for"],
+        ]
+        assert_holds({name: lock.model_dump(mode="json") for name, lock in step.systems.items()}, saved["systems"])
+        assert_holds((step.lock or step.result).model_dump(mode="json"), saved["lock"] or saved["result"])
+    assert stored[0]["simulate_gpus"] == ["sm_86"] and list(stored[0]["systems"]) == ["windows"]

@@ -1,0 +1,1 @@
+document.currentScript.dataset.block = "H4sIAAAAAAAAA23OOw6AMAwD0Bluw8plqpAEGlGaqh/ODyxIkI5+9uCqGT00Eh2msb5h/ibnliahSizO/RsE9EzWSdHiKoGtBgXibD3C0VknwB22blG91ZK4c+TkXETjv3ie3HIB5xn8xRYBAAA=";
