@@ -455,3 +455,13 @@ def test_a_projects_name_and_output_stay_text(visit):
     page.get_by_text("Captured output").click()
     expect(page.locator("#cell details pre")).to_contain_text("<img src=x")
     expect(page.locator("img")).to_have_count(0)
+
+
+def test_a_failure_of_a_later_selection_is_found_from_the_whole_run(visit):
+    results = of_a_project(3)
+    later = project_cell("3.10", "2.5.1", [failing_test("test_new", "OSError: since")], some_tests=True)
+    results.cells.append(later)
+    page = visit(results, cell=later.id)
+    page.get_by_role("link", name="Selected tests ran later: broken.").click()
+    expect(page.get_by_role("dialog")).to_contain_text("test_new")
+    expect(visit(results, view="failures").locator(".card", has_text="OSError: since")).to_be_visible()

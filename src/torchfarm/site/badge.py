@@ -22,64 +22,65 @@ _RED = "#cf222e"
 
 def badge_svg(index: Index) -> str:
     label = one_line(index.project or _LABEL, _LONGEST_LABEL)
-    message, colour = _message_and_colour(index)
-    left, right = _width(label), _width(message)
+    rows = _rows_of_a_project(index) if index.project else [_row(_message(index), list(index.standing()))]
+    left, right = _width(label), max(_width(message) for message, _ in rows)
+    height = _HEIGHT * len(rows)
     parts = [
-        element("title", f"{label}: {message}"),
-        element("rect", width=left + right, height=_HEIGHT, rx=3, fill=_DARK),
-        element("rect", x=left, width=right, height=_HEIGHT, rx=3, fill=colour),
-        # Squares the corners at which the two halves meet.
-        element("rect", x=left, width=4, height=_HEIGHT, fill=colour),
-        _words(label, 0),
-        _words(message, left),
+        element("title", f"{label}: {' · '.join(message for message, _ in rows)}"),
+        element("rect", width=left + right, height=height, rx=3, fill=_DARK),
+        _words(label, 0, 0),
     ]
+    for number, (message, colour) in enumerate(rows):
+        top = number * _HEIGHT
+        parts += [element("rect", x=left, y=top, width=right, height=_HEIGHT, fill=colour), _words(message, left, top)]
     return element(
         "svg",
         "",
         parts,
         xmlns="http://www.w3.org/2000/svg",
         width=left + right,
-        height=_HEIGHT,
+        height=height,
         role="img",
         font_family="Verdana,DejaVu Sans,sans-serif",
         font_size=11,
     )
 
 
-def _message_and_colour(index: Index) -> tuple[str, str]:
-    standing = list(index.standing())
-    verdicts = {answer.verdict for answer in standing}
-    message = _with_counts(index) if index.project else _message(index)
-    is_selection = any(answer.is_selection for answer in standing)
-    fails_since = any(answer.later and answer.later.verdict == "broken" for answer in standing)
-    if is_selection:
-        message += f" · {SELECTION}"
-    if fails_since:
-        message += f" · {SELECTION} failed since"
+def _row(message: str, answers: list[Answer]) -> tuple[str, str]:
+    """Gives the words and the colour. Only whole runs make it green."""
+    verdicts = {answer.verdict for answer in answers}
+    remarks = []
+    if any(answer.is_selection for answer in answers):
+        remarks.append(SELECTION)
+    if any(answer.later and answer.later.verdict == "broken" for answer in answers):
+        remarks.append("a later selection failed")
+    message = ", ".join([message, *remarks])
     if verdicts <= {"not-run"}:
-        return message if any(answer.tests for answer in standing) else "not run", _GREY
-    if verdicts == {"works"} and not is_selection and not fails_since:
+        return message, _GREY
+    if verdicts == {"works"} and not remarks:
         return message, _GREEN
     return message, _AMBER if verdicts.intersection(USABLE) else _RED
 
 
-def _with_counts(index: Index) -> str:
-    """Gives a project's cells and tests on each target. Targets that gave the same share their words."""
-    titles: dict[tuple[str, str], list[str]] = {}
+def _rows_of_a_project(index: Index) -> list[tuple[str, str]]:
+    """Counts the cells and the tests on each target. Targets that gave the same share a row."""
+    titles: dict[tuple[str, str, str], list[str]] = {}
     for target in index.targets:
         answers = list(index.standing(target))
         counts = counts_in_words(test for answer in answers for test in answer.tests)
-        words = f"{_share(answers)} ({counts})" if counts else _share(answers)
+        message, colour = _row(f"{_share(answers)} ({counts})" if counts else _share(answers), answers)
         method = "simulated " if any(answer.method == "simulated" for answer in answers) else ""
-        titles.setdefault((method, words), []).append(target.title)
-    return " · ".join(f"{method}{', '.join(names)}: {words}" for (method, words), names in titles.items())
+        titles.setdefault((method, message, colour), []).append(target.title)
+    return [(f"{method}{', '.join(names)}: {message}", colour) for (method, message, colour), names in titles.items()]
 
 
 def _message(index: Index) -> str:
+    answers = list(index.standing())
+    if all(answer.verdict == "not-run" for answer in answers):
+        return "not run"
     groups = by_evidence(index)
     if len(groups) > 1:
         return " · ".join(f"{evidence}: {_share(group)}" for evidence, group in groups.items())
-    answers = list(index.standing())
     message = _share(answers)
     if with_anyattn := tally(answers).get("works-with-anyattn"):
         message += f", {with_anyattn} more with anyattn"
@@ -97,6 +98,6 @@ def _width(text: str) -> int:
     return round(len(text) * _CHARACTER_WIDTH) + 2 * _PADDING
 
 
-def _words(text: str, start: int) -> str:
+def _words(text: str, start: int, top: int) -> str:
     # textLength fits the words to their box in whatever font the viewer has.
-    return element("text", text, x=start + _PADDING, y=14, fill="#fff", textLength=_width(text) - 2 * _PADDING)
+    return element("text", text, x=start + _PADDING, y=top + 14, fill="#fff", textLength=_width(text) - 2 * _PADDING)

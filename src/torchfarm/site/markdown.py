@@ -84,7 +84,7 @@ def _mark_with_footnote(answer: Answer, footnotes: dict[str, int]) -> str:
     if not answer.causes or answer.verdict == "not-run":
         return f"{mark(answer)} {answer.counts}".rstrip()
     number = footnotes.setdefault(answer.brief, len(footnotes) + 1)
-    return f"{mark(answer)} {number}" + (f": {answer.counts}" if answer.counts else "")
+    return f"{mark(answer)} {number}" + (f" ({answer.counts})" if answer.counts else "")
 
 
 def _versions(sample: Answer, axes: Axes) -> list[str]:
@@ -194,7 +194,7 @@ def _notes_by_target(combination: Combination) -> str:
     for answer in combination.answers.values():
         if answer.brief:
             groups.setdefault(answer.brief, []).append(answer)
-    notes = [f"on {places(answers)}: {brief}" for brief, answers in groups.items()]
+    notes = [f"on {places(answers)}: {brief.removesuffix('.')}" for brief, answers in groups.items()]
     return one_line("; ".join(notes), _NOTES_LIMIT)
 
 

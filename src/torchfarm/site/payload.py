@@ -178,6 +178,7 @@ class _Packer:
             "brief": printable(answer.brief),
             "counts": answer.counts,
             "isSelection": answer.is_selection,
+            "later": answer.later and answer.later.address,
             "causes": [[cause.suite, cause.is_known, self.texts[cause.brief]] for cause in answer.causes],
             "rerunError": answer.rerun_error,
             "date": answer.date and f"{answer.date:%Y-%m-%d}",

@@ -113,17 +113,16 @@ def _answers(cells: list[CellResult], results: Results, match_cache: MatchCache)
             answer = replace(answer, presumed=_presumed(cell, results.cells))
         answers.append(answer)
     whole = {answer.device_name for answer in answers if not answer.is_selection}
-    beside = [answer for answer in answers if answer.is_selection and answer.device_name in whole]
-    for selection in beside:
-        answers = [_with_later(answer, selection) for answer in answers]
+    for number, answer in enumerate(list(answers)):
+        if answer.is_selection and answer.device_name in whole:
+            selection = answers[number] = replace(answer, is_beside_a_whole_run=True)
+            answers = [_with_later(each, selection) for each in answers]
     return answers
 
 
 def _with_later(answer: Answer, selection: Answer) -> Answer:
     """What passes in a selection cures nothing. What fails there, with the same versions, breaks the whole."""
-    if answer is selection:
-        return replace(selection, is_beside_a_whole_run=True)
-    if answer.device_name != selection.device_name or answer.status != "ran":
+    if answer.is_selection or answer.device_name != selection.device_name or answer.status != "ran":
         return answer
     answer = replace(answer, later=selection)
     if selection.verdict == "broken" != answer.verdict and selection.cell.installed == answer.cell.installed:

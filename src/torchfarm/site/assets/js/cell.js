@@ -6,8 +6,9 @@ function cellPanel(cell) {
   const facts = [evidenceOf(cell), cell.driver && `driver ${cell.driver}`, cell.asOf && `resolved as of ${cell.asOf}`];
   const notices = [
     cell.status === "untried" ? `${DATA.words.notTried} No other target's result speaks for it.` : cell.reason,
-    cell.status !== "untried" && isOutranked(cell) && "A stronger or newer result stands for this target.",
+    cell.status !== "untried" && isOutranked(cell) && "A whole, stronger or newer result stands for this target.",
     cell.surprise ? `The ${SURPRISES.get(cell.surprise).label}.` : cell.forced && "Forced against the packages' metadata.",
+    cell.later && h("a", { href: cellLink(CELL_AT.get(cell.later)) }, `Selected tests ran later: ${VERDICTS.get(CELL_AT.get(cell.later).verdict).label}.`),
     cell.rerunError && `This is an earlier result. The farm failed to run it again: ${cell.rerunError}`,
   ];
   const checks = checkSections(cell);

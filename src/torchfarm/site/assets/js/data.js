@@ -119,7 +119,7 @@ const lacksWheel = (cell) => cell.why?.kind === "no-wheel";
 /** Equal for cells that differ only in their Python, or in how they asked for the same versions. */
 function twinKey(cell) {
   const versions = namedPackages(cell).filter((name) => name !== "python" || ACROSS === "python").map((name) => [name, versionOf(cell, name)]);
-  const result = [cell.target, cell.verdict, cell.status, cell.surprise, cell.causes, cell.counts, cell.isSelection, lacksWheel(cell) ? [cell.why.package, cell.why.version] : cell.system ? cell.brief : cell.reason];
+  const result = [cell.target, cell.verdict, cell.status, cell.surprise, cell.causes, cell.counts, cell.isSelection, cell.later, lacksWheel(cell) ? [cell.why.package, cell.why.version] : cell.system ? cell.brief : cell.reason];
   return JSON.stringify([versions.length ? versions : cell.id, result, cell.evidence, cell.asOf, cell.forced, cell.special]);
 }
 

@@ -73,5 +73,5 @@ function overviewHeading(cell) {
 function square(cell) {
   const words = ((cell.causes.length > 0 && cell.verdict !== "not-run") || cell.verdict === "installs-in-part") && cell.brief;
   const other = otherBuildOf(cell);
-  return tileLink([cell], symbolOf(cell), cell.isSelection && "*", countsOf(cell), words && h("span.why", words, other && h("b", `try ${other.index}`)), cell.onGpu && cell.method === "real" && h("span.tag", "real"));
+  return tileLink([cell], symbolOf(cell), countsOf(cell), cell.isSelection && h("span.why", "selected tests"), words && h("span.why", words, other && h("b", `try ${other.index}`)), cell.onGpu && cell.method === "real" && h("span.tag", "real"));
 }

@@ -29,7 +29,8 @@ function ownTests(cell) {
 
 /** Each error, with the tests and the cells that have it. */
 function errorCards(isWanted) {
-  const sightings = standing(chosenTarget()).flatMap((cell) => cell.checks.filter(isWanted).map((check) => ({ cell, check })));
+  const results = standing(chosenTarget()).flatMap((cell) => present([cell, CELL_AT.get(cell.later)]));
+  const sightings = results.flatMap((cell) => cell.checks.filter(isWanted).map((check) => ({ cell, check })));
   function card(group) {
     const { check } = group[0];
     const names = unique(group.map((each) => checkName(each.check)));
