@@ -87,7 +87,7 @@ class EndFinder:
         self.packages = list(dict.fromkeys(packages))
         self.refusals: list[str] = []
         """Why each release that was passed over on the way to the oldest does not install."""
-        block = _block(self.packages)
+        block = Block(packages=self.packages)
         self.releases = resolver.releases(block, TORCH)
         self.files = resolver.workspace.index(block).files(TORCH)
 
@@ -165,7 +165,7 @@ class EndFinder:
 
     def _resolve(self, choice: TorchChoice) -> Version:
         values = {"python": Value("series", str(choice.python)), TORCH: parse_value(choice.torch)}
-        block = _block([*self.packages, *choice.packages])
+        block = Block(packages=[*self.packages, *choice.packages])
         versions = self.resolver.versions(Cell("init", "default", values, block))
         return Version(versions[TORCH])
 
@@ -175,18 +175,3 @@ def _packages_beside(torch: Version, allowed: Allowed) -> tuple[str, ...]:
     if torch < FIRST_TORCH_FOR_NUMPY_2 and allowed.has_numpy_1:
         return (OLD_NUMPY,)
     return ()
-
-
-def _block(packages: list[str]) -> Block:
-    return Block(
-        place=(),
-        axes={},
-        name=None,
-        force=False,
-        prerelease=False,
-        from_source=[],
-        as_of=None,
-        packages=packages,
-        indexes=[],
-        env={},
-    )

@@ -1,6 +1,6 @@
 """A matrix and its cells."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date
 from pathlib import Path
 from typing import Literal
@@ -16,17 +16,17 @@ Isolation = Literal["test", "session"]
 
 @dataclass(frozen=True)
 class Block:
-    place: Place
-    axes: Axes
-    name: str | None
-    force: bool
-    prerelease: bool
-    from_source: list[str]
-    as_of: date | None
     packages: list[str]
     """Requirement lines, the matrix's own included. A local project is `-e file:///path[extras]`."""
-    indexes: list[str]
-    env: dict[str, str]
+    place: Place = ()
+    axes: Axes = field(default_factory=dict)
+    name: str | None = None
+    force: bool = False
+    prerelease: bool = False
+    from_source: list[str] = field(default_factory=list)
+    as_of: date | None = None
+    indexes: list[str] = field(default_factory=list)
+    env: dict[str, str] = field(default_factory=dict)
     """As typed: `${NAME}` is filled in only when a cell runs."""
     simulate_gpus: tuple[str, ...] = ()
     resolve_for: tuple[str, ...] = ()

@@ -103,7 +103,7 @@ class _Reader:
         if requirement := line.requirement:
             if canonicalize_name(requirement.name) != self.package:
                 return [line.text if requirement.url else line.target]
-            if self._applies(requirement, ""):
+            if self._applies(requirement):
                 self._note(_Source.REQUIREMENTS_FILE, requirement.specifier)
             return [str(_unbounded(requirement))]
         try:
@@ -149,7 +149,7 @@ class _Reader:
         return self._with_implied(implied, requirements, project)
 
     def _source(self, requirement: Requirement, installed: set[str], offered: list[str]) -> _Source | None:
-        if self._applies(requirement, ""):
+        if self._applies(requirement):
             return _Source.DEPENDENCIES
         if self._applies(requirement, *installed):
             return _Source.INSTALLED_EXTRA

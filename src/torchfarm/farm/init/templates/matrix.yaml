@@ -2,7 +2,6 @@ version: 1
 suites: @SUITES@ # add `builtin` for the known failures of torch, xformers and triton
 packages: @PACKAGES@ # installed in every cell
 build_constraints: @CONSTRAINTS@ # limits on the tools that build your project, such as an old setuptools
-files: [] # what tests read outside their folders, unless it is small and tracked by git
 env: {} # variables that tests need: they do not see your shell's
 simulate_gpus: [] # such as [T4, "RTX 5090"]: the tests run on these too, and need no GPU
 
