@@ -12,4 +12,8 @@ for package, folder in (("torchfarm_cell", "src"), ("anyattn", "packages/anyattn
 
 
 def pytest_configure(config):
-    config.pluginmanager.import_plugin("torchfarm_cell.plugin")
+    if not config.getoption("torchfarm_instructions", None):  # under torchfarm, its runner does all this
+        from torchfarm_cell.runner import plain_plugin
+
+        config.pluginmanager.import_plugin(plain_plugin.__name__)
+        config.pluginmanager.register(plain_plugin.KnownFailures())

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
-import pytest
+if TYPE_CHECKING:  # the host imports this package too, and need not wait for pytest
+    import pytest
 
 NEEDS_GPU = "needs a GPU: "
 BLOCKED = "blocked: "
@@ -17,23 +18,10 @@ def register_markers(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "shapes_suffice: on a simulated GPU it checks shapes and dtypes, not numbers")
 
 
-def anyattn_covers(item: pytest.Item) -> bool:
-    return item.get_closest_marker("anyattn_covers") is not None
-
-
-def note_if_shapes_suffice(item: pytest.Item) -> None:
-    """Call it on a simulated GPU, before the test runs."""
-    if item.get_closest_marker("shapes_suffice"):
-        recorded["shapes_only"] = ["true"]
-
-
 def summary(item: pytest.Item) -> dict[str, Any]:
-    said: dict[str, Any] = {}
-    for key, values in recorded.items():
-        distinct = dict.fromkeys(values)
-        said[key] = ", ".join(distinct)
-    said["anyattn_covers"] = anyattn_covers(item)
-    return said
+    """What the test has said so far, by the names of a check's fields."""
+    said = {key: ", ".join(dict.fromkeys(values)) for key, values in recorded.items()}
+    return {**said, "anyattn_covers": item.get_closest_marker("anyattn_covers") is not None}
 
 
 def stand_in(words: str) -> None:
@@ -53,9 +41,15 @@ def checks_shapes_only() -> bool:
 
 def needs_gpu(why: str) -> NoReturn:
     """Ends the test: on a CPU it shows nothing."""
-    pytest.skip(NEEDS_GPU + why)
+    _skip(NEEDS_GPU + why)
 
 
 def blocked(why: str) -> NoReturn:
     """Ends a repro or a fix that cannot get to its point, because torch or numpy is unusable."""
-    pytest.skip(BLOCKED + why)
+    _skip(BLOCKED + why)
+
+
+def _skip(reason: str) -> NoReturn:
+    import pytest
+
+    pytest.skip(reason)

@@ -3,7 +3,7 @@ import importlib.util
 import pytest
 
 from torchfarm_cell import is_simulated, needs_gpu
-from torchfarm_cell.simulator.playing import launches_without_code
+from torchfarm_cell.simulator.library import launches_without_code
 
 # Not imported up here, since this suite also joins matrices that have no torch.
 PRELOAD = ("torch",)

@@ -25,7 +25,7 @@ def test_verbose_shows_each_outside_command_with_its_time_and_the_log_holds_the_
     ends = re.findall(r"#(\d+) exit \d+ after \d+\.\d\d s", text)
     commands = dict(re.findall(r"\] #(\d+) (?!exit )(.*)", text))
     assert sorted(ends) == sorted(commands)
-    for words in (" pip compile ", " pip install ", " -m torchfarm_cell "):
+    for words in (" pip compile ", " pip install ", " -m torchfarm_cell.runner "):
         assert any(words in command for command in commands.values())
     assert "torchfarm run --verbose" in text and text.endswith("] exit 0\n")
     assert str(project.top) not in text and "127.0.0.1" not in text

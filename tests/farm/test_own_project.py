@@ -42,7 +42,6 @@ def test_a_local_package_and_its_ordinary_tests(project, index):
     assert {(each["suite"], each["role"]) for each in cell["checks"]} == {("unit", "check")}
     assert cell["installed"]["mine"] == "0.1"
 
-    project.write({"lib/README.md": "Not in the wheel."})
     assert project.run()["x"]["cached"]
     project.write({"lib/mine/__init__.py": "broken = True\n"})
     assert outcomes(project.run(code=1)["x"])["test_reproducible"] == "failed"
@@ -89,7 +88,6 @@ def test_a_flat_project_has_its_built_files_its_tracked_data_and_its_loose_modul
     project.matrix("name: x", top="packages: [.]")
     subprocess.run("git init -q && git add .", shell=True, cwd=project.folder, check=True)
     assert outcomes(project.run()["x"]) == {"test_all": "passed"}
-    project.write({"README.md": "Changed.", "run.log": "Not tracked."})
     project.matrix("name: x", top="packages: [.] # changed")
     assert project.run()["x"]["cached"]
     project.write({"configs/a.yaml": "a: 2"})

@@ -77,7 +77,7 @@ def test_only_what_changed_runs_again(project, index):
     counting = f"def test_counts():\n    open({str(project.top / 'runs')!r}, 'a').write(__name__ + ' ')\n"
     index.add("tiny", "1.0.0")
     project.write({"suites/one/test_one.py": counting, "suites/two/test_two.py": counting})
-    project.matrix("tiny: latest")
+    project.matrix("tiny: latest", top="isolation: test")
 
     def ran(*arguments):
         (project.top / "runs").write_text("")
@@ -118,7 +118,7 @@ def test_torch_is_imported_once_unless_a_test_must_come_first(project, index):
     uses = f"import torch\ndef test_a():\n{body}def test_b():\n{body}"
     early = f"import os\nos.environ['EARLY'] = 'early'\n{uses}"
     project.write({"suites/a/test_a.py": uses, "suites/b/test_b.py": uses, "suites/c/test_c.py": early})
-    project.matrix("torch: 1.0.0")
+    project.matrix("torch: 1.0.0", top="isolation: test")
     assert {each["outcome"] for each in project.run()["torch1.0.0"]["checks"]} == {"passed"}
     assert sorted((project.top / "imports").read_text().split()) == ["early", "plain"]
 

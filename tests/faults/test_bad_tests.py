@@ -40,7 +40,7 @@ MISBEHAVING = """
 def test_a_test_that_misbehaves_costs_only_itself(project):
     project.write({"suites/crash/test_crash.py": f"import os\nos.abort()\n{PASSING}".replace("passes", "unloadable")})
     project.write({"suites/syntax/test_syntax.py": "def (", "suites/zeta/test_zeta.py": PASSING})
-    project.matrix("name: x", tests=MISBEHAVING)
+    project.matrix("name: x", top="isolation: test", tests=MISBEHAVING)
     cell = project.run("--timeout", "12", "--memory", "400M", code=1)["x"]
     assert outcomes(cell) == {
         "test_segfaults": "crashed",

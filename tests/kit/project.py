@@ -60,8 +60,6 @@ class Project:
 
     def matrix(self, *blocks, top="", tests=None):
         """Each block is the inside of a YAML flow mapping."""
-        if "isolation" not in top:
-            top += "\nisolation: test"
         lines = "".join(f"    - {{{block}}}\n" for block in blocks)
         self.write({"matrix.yaml": f"version: 1\nsuites: [suites]\n{top}\nprofiles:\n  default:\n{lines}"})
         if tests or not (self.folder / "suites").exists():

@@ -7,6 +7,8 @@ from kit.plain import by_nodeid, plain_pytest
 from kit.project import PASSING, check, outcomes
 
 from torchfarm.farm.run.tally import Tally
+from torchfarm_cell.runner.events import Message, Outcome, Place, Result, TaskDone
+from torchfarm_cell.runner.job import Session
 
 SESSION = "isolation: session"
 either = pytest.mark.parametrize("isolation", ["isolation: test", SESSION])
@@ -68,7 +70,7 @@ def test_pytest_just_works_in_the_shell(project):
     project.write(WITH_OPTIONS | {"scripts/test_stray.py": "raise OSError"})
     project.matrix("name: x", top=SESSION)
     assert "1 failed, 2 passed in" in project.call("shell", "*", typed="pytest\n", code=1).stdout
-    assert "1 passed in" in project.call("shell", "*", "-c", "pytest tests-1/suites/b").stdout
+    assert "1 passed in" in project.call("shell", "*", "-c", "pytest suites/b").stdout
     assert "3 tests collected, 1 error" in project.call("shell", "*", "-c", "pytest --co .", code=2).stdout
 
 
@@ -127,7 +129,7 @@ def test_progress_counts_tests_while_a_cell_runs(project):
 
 
 def test_outside_a_session_progress_counts_files_and_takes_no_repro_for_a_failure():
-    tally = Tally([{}, {}], known_failures=["known"])
-    for event in ({"event": "test", "status": "failed", "suite": "known"}, {"event": "file-done"}):
-        tally.add(event)
+    tally = Tally([Session(number, only_its_files=True) for number in range(2)], known_failures=["known"])
+    for event in (Result("test", Place("known", "test_a.py"), Outcome("failed")), TaskDone()):
+        tally.add(Message(event, task=0))
     assert str(tally) == "1 test, 1/2 files"

@@ -55,7 +55,7 @@ def test_a_failure_of_the_machines_is_a_result_and_is_not_stored(project):
     for name, error in errors.items():
         tests = f"import os\ndef test_{name}():\n    if os.path.exists({str(down)!r}):\n        raise {error}\n"
         project.write({f"suites/{name}/test_{name}.py": tests})
-    project.matrix("name: x")
+    project.matrix("name: x", top="isolation: test")
     down.touch()
     assert set(outcomes(project.run(code=1)["x"]).values()) == {"failed"}
     down.unlink()

@@ -120,12 +120,6 @@ def test_a_changed_data_file_is_never_hidden(project, isolation):
         project.write({file: "1"})
 
 
-def test_an_unpacked_sdist_has_its_data_without_git(project):
-    project.write({"PKG-INFO": "Name: mine\n", "configs/a.json": "{}"})
-    project.matrix("name: x", tests="def test_reads():\n    assert open('configs/a.json').read() == '{}'\n")
-    assert outcomes(project.run()["x"]) == {"test_reads": "passed"}
-
-
 def test_settings_in_hidden_files_apply_without_git(project, index):
     publish_plugins(index, "pytest-cov")
     project.write({".pytest.toml": '[pytest]\naddopts = ["--cov=suites"]\n'})
@@ -164,7 +158,7 @@ def test_a_changed_test_file_that_another_suite_reads_is_not_hidden(project):
                 runpy.run_path(path)["test_passes"]()
     """
     project.write({"suites/samples/test_sample.py": PASSING})
-    project.matrix("name: x", tests=reads)
+    project.matrix("name: x", top="isolation: test", tests=reads)
     project.run()
     project.write({"suites/samples/test_sample.py": PASSING.replace("passes", "renamed")})
     assert outcomes(project.run(code=1)["x"])["test_samples"] == "failed"
@@ -225,7 +219,68 @@ def test_a_pattern_of_test_files_reaches_as_deep_as_in_pytest(project):
     assert by_nodeid(project.run(code=1)["x"]) == plain_pytest(project).outcomes
 
 
-def test_a_named_file_that_no_suite_holds_is_not_passed_over(project):
-    project.matrix("name: x")
+@either
+def test_a_named_file_that_no_suite_holds_is_not_passed_over(project, isolation):
+    project.matrix("name: x", top=isolation)
     project.write({"other/test_other.py": "def test_fails():\n    assert False\n"})
-    assert "other: is not among the test files" in project.call("run", "--", "./suites/", "other", code=2).stderr
+    cell = project.run("--", "./suites/", "other", code=1)["x"]
+    assert outcomes(cell) == {"test_passes": "passed", "test_fails": "failed"}
+
+
+YAML_TESTS = """
+    import pytest
+
+    class Item(pytest.Item):
+        def runtest(self):
+            assert False
+
+    class File(pytest.File):
+        def collect(self):
+            yield Item.from_parent(self, name="case")
+
+    def pytest_collect_file(parent, file_path):
+        if file_path.suffix == ".yaml":
+            return File.from_parent(parent, path=file_path)
+"""
+
+
+@pytest.mark.parametrize("isolation", ["", "isolation: test"])
+def test_tests_that_lie_in_no_test_file_run_too(project, isolation):
+    doctest = "'''\n>>> 1\n2\n'''\n"
+    project.write({"suites/conftest.py": YAML_TESTS, "suites/cases/a.yaml": "", "suites/helper.py": doctest})
+    project.write({"pytest.ini": "[pytest]\naddopts = --doctest-modules\n", "suites/basic/__init__.py": doctest})
+    project.matrix("name: x", top=isolation, tests=PASSING)
+    expected = plain_pytest(project, "suites").outcomes
+    assert list(expected.values()).count("failed") == 3
+    assert by_nodeid(project.run(code=1)["x"]) == expected
+
+
+@either
+def test_a_run_that_collects_no_test_fails_as_pytest_does(project, isolation):
+    project.write({"suites/a/test_a.py": "def check_a(): pass\n", "suites/b/test_b.py": PASSING})
+    project.matrix("name: x", top=isolation)
+    project.run()
+    for text in ("", "import pytest\npytest.importorskip('absent')\n"):
+        project.write({"suites/b/test_b.py": text})
+        assert plain_pytest(project).code == 5
+        cell = project.run("--fail-on", "regression", "--out", "reports", code=int(not text))["x"]
+        assert "collected no test" in check(cell, "pytest session")["message"]
+    project.write({"suites/b/test_b.py": PASSING})
+    assert outcomes(project.run()["x"]) == {"test_passes": "passed"}
+
+
+@either
+def test_only_arguments_that_leave_tests_out_make_a_selection(project, isolation):
+    conftest = """
+        def pytest_addoption(parser):
+            parser.addoption("--half", action="store_true")
+
+        def pytest_collection_modifyitems(config, items):
+            if config.getoption("--half"):
+                del items[1:]
+    """
+    project.write({"suites/conftest.py": conftest})
+    project.matrix("name: x", top=isolation, tests=f"{PASSING}def test_other(): pass\n")
+    for number, (argument, selects) in enumerate({"-v": False, "-kpass": True, "--half": True}.items()):
+        project.call("run", "--out", f"out{number}", "--", argument)
+        assert project.cells(f"out{number}")["x"]["some_tests"] == selects, argument

@@ -24,7 +24,7 @@ CONFTEST = """
 """
 EVERY_OUTCOME = """
     import ctypes, types, pytest
-    from torchfarm_cell.simulator import guards
+    from torchfarm_cell.simulator import plugin
 
     @pytest.fixture
     def bad_setup():
@@ -53,7 +53,7 @@ EVERY_OUTCOME = """
     def test_segfaults(): ctypes.string_at(0)
 
     def test_shows_a_tensor(monkeypatch):
-        guards.keep_pytest_from_reading(types.SimpleNamespace(Tensor=Tensor), monkeypatch)
+        plugin.keep_pytest_from_reading(types.SimpleNamespace(Tensor=Tensor), monkeypatch)
         assert Tensor() is None
 """
 FAILS_OUTSIDE_TESTS = """
@@ -123,8 +123,8 @@ def test_the_runner_works(project, run_cases):
             assert test in traceback and "_pytest" not in traceback and "pluggy" not in traceback
 
     # With a process for each test, pytest's own slow rendering is switched off in every phase.
-    assert "rendered as <ValueError: wrong>" in check(cell, "test_fails")["output"]
-    assert "rendered as <OSError: setup>" in check(cell, "test_setup")["output"]
+    for test in ("test_fails", "test_setup"):
+        assert "rendered as <Traceback (most recent call last)" in check(cell, test)["output"]
 
     cells = run_cases("test", FAILS_OUTSIDE_TESTS, "conftest", "import", "handler")
     assert messages(cells["conftest"]) == ["ImportError: no helper"]

@@ -218,7 +218,7 @@ def test_a_coverage_floor_decides_as_in_pytest(project, index):
     assert outcomes(cells["high"]) == {"test_used": "passed", "pytest session": "failed"}
     assert "75" in check(cells["high"], "pytest session")["message"]
 
-    project.matrix(blocks[1], top="packages: [pytest-cov]")
+    project.matrix(blocks[1], top="isolation: test\npackages: [pytest-cov]")
     unmeasured = check(project.run()["high"], "pytest session")
     assert unmeasured["outcome"] == "skipped" and "isolation: session" in unmeasured["message"]
 

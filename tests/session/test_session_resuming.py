@@ -3,7 +3,7 @@
 from kit.plain import publish_plugins
 from kit.project import check, outcomes, wait_for
 
-from torchfarm_cell.resuming import remaining
+from torchfarm_cell.runner.selection import remaining
 
 SESSION = "isolation: session"
 MISBEHAVING = """
@@ -108,7 +108,7 @@ def test_random_ids_are_not_run_for_ever(project):
             if os.environ.get("CRASH"):
                 os.abort()
     """
-    project.matrix("name: x", tests=tests)
+    project.matrix("name: x", top="isolation: test", tests=tests)
     assert list(outcomes(project.run()["x"]).values()) == ["passed"] * 2
     project.matrix("name: x, env: {CRASH: yes}", top=SESSION)
     assert list(outcomes(project.run(code=1)["x"]).values()) == ["crashed"] * 2

@@ -2,7 +2,8 @@
 
 from torchfarm.farm.environments.existing import ExistingEnvironment
 from torchfarm.farm.run.testing import JobLimits, Tester
-from torchfarm.farm.suites.catalog import take_simulating_catalog
+from torchfarm.farm.suites.catalog import take_catalog
+from torchfarm.farm.suites.records import Sources
 from torchfarm.support.secrets.scrub import Scrubber
 
 Tester.__test__ = False  # whatever its name says
@@ -95,7 +96,9 @@ def test_own_fork_is_refused_as_on_a_real_gpu():
 def test_a_users_tests_on_an_old_and_a_new_gpu(torch_python, headers, tmp_path):
     (tmp_path / "project/tests").mkdir(parents=True)
     (tmp_path / "project/tests/test_model.py").write_text(TESTS)
-    catalog = take_simulating_catalog([tmp_path / "project/tests"], tmp_path / "project", [], tmp_path / "snapshot")
+    catalog = take_catalog(
+        Sources([tmp_path / "project/tests"], tmp_path / "project"), tmp_path / "snapshot", simulates=True
+    )
     tester = Tester(catalog, JobLimits(300, 4 << 30, 1), Scrubber({}), {})
     suites = {gpu: list(catalog.simulated_suites.values()) for gpu in ("sm_61", "sm_90")}
 

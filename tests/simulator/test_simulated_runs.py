@@ -268,7 +268,7 @@ def test_without_headers_the_gpu_is_not_run_and_the_cpu_is_kept(project):
 
 def test_a_shell_has_the_gpu(simulating):
     write(simulating, "")
-    command = "cd tests-1/suites/basic && python -c 'from test_basic import *; print(architecture())'"
+    command = "cd suites/basic && python -c 'from test_basic import *; print(architecture())'"
     assert simulating.call("shell", "*", "--simulate-gpu", "B200", "-c", command).stdout == "100\n"
 
 

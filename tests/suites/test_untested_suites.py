@@ -2,6 +2,7 @@ import pytest
 
 from torchfarm.facts.suite_file import read_knowledge
 from torchfarm.farm.suites.catalog import take_catalog
+from torchfarm.farm.suites.records import Sources
 from torchfarm.farm.suites.selection import only_suites
 from torchfarm.support.errors import BadInput
 
@@ -19,7 +20,7 @@ def catalog_of(tmp_path_factory):
         for name, text in (TESTED | files).items():
             (project / "suites" / name).parent.mkdir(parents=True, exist_ok=True)
             (project / "suites" / name).write_text(text)
-        return take_catalog([project / "suites"], project, [], tmp_path_factory.mktemp("snapshot"))
+        return take_catalog(Sources([project / "suites"], project), tmp_path_factory.mktemp("snapshot"))
 
     return take
 
@@ -47,8 +48,16 @@ def test_a_draft_or_a_file_above_other_suites_is_passed_over(catalog_of):
     assert list(catalog.knowledge) == ["bug"]
 
 
-def test_adding_one_reruns_nothing(catalog_of):
-    assert catalog_of({"dll/suite.yaml": REPORTED}).suites["bug"].digest == catalog_of({}).suites["bug"].digest
+def test_adding_a_built_in_one_reruns_nothing(tmp_path, monkeypatch):
+    monkeypatch.setattr("torchfarm.support.bundled.SUITES", tmp_path / "suites")
+    digests = []
+    for files in (TESTED, {"dll/suite.yaml": REPORTED, "other/test_other.py": ""}):
+        for name, text in files.items():
+            (tmp_path / "suites" / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / "suites" / name).write_text(text)
+        sources = Sources([tmp_path / "suites"], tmp_path / "suites")
+        digests.append(take_catalog(sources, tmp_path / f"snapshot{len(digests)}").suites["bug"].digest)
+    assert digests[0] == digests[1]
 
 
 def test_it_is_chosen_with_others_but_not_alone(catalog_of):

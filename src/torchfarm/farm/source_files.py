@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sysconfig
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,9 +10,9 @@ from torchfarm.support.errors import BadInput
 from torchfarm.support.processes import run_briefly
 
 MAX_FILES = 100_000
-_NEVER = ("__pycache__", "node_modules", ".git", ".hg", ".nox", ".tox", ".hypothesis")
-# A folder that holds one of these is a cache, an environment, a build or one of our reports.
-_MARKERS = ("CACHEDIR.TAG", "pyvenv.cfg", "conda-meta", "farm-1", "changes.atom", "bdist.linux-*")
+_GENERATED = ("__pycache__", "node_modules", ".git", ".hg", ".nox", ".tox", ".hypothesis")
+# A folder that holds one of these is a cache, an environment or a build.
+_MARKERS = ("CACHEDIR.TAG", "pyvenv.cfg", "conda-meta", "farm-1", f"bdist.{sysconfig.get_platform()}")
 
 
 def source_files(folder: Path) -> list[Path]:
@@ -26,7 +27,7 @@ def source_files(folder: Path) -> list[Path]:
 def _walk(folder: Path, ignored: set[Path], above: tuple[Path, ...]) -> Iterator[Path]:
     """`above` keeps it from following a link in circles."""
     for path in sorted(folder.iterdir()):
-        if path in ignored or path.name in _NEVER or path.name.endswith((".egg-info", ".pyc")):
+        if path in ignored or is_generated(path):
             continue
         if path.is_file():
             yield path
@@ -34,14 +35,16 @@ def _walk(folder: Path, ignored: set[Path], above: tuple[Path, ...]) -> Iterator
             yield from _walk(path, ignored, (*above, folder.resolve()))
 
 
+def is_generated(path: Path) -> bool:
+    """Whether it is an environment, a cache or what a build left."""
+    if path.name in _GENERATED or path.name.endswith(".egg-info"):
+        return True
+    return os.path.isdir(path) and any(os.path.exists(path / marker) for marker in _MARKERS)
+
+
 def _holds_source(path: Path) -> bool:
-    if not path.is_dir() or not os.access(path, os.R_OK | os.X_OK):
-        return False
-    return not any(_holds(path, marker) for marker in _MARKERS)
-
-
-def _holds(folder: Path, pattern: str) -> bool:
-    return any(folder.glob(pattern))
+    is_readable = path.is_dir() and os.access(path, os.R_OK | os.X_OK)
+    return is_readable and not (path / "changes.atom").exists()  # or it is one of our reports
 
 
 def _ignored_by_git(folder: Path) -> set[Path]:

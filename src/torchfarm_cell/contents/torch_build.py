@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from torchfarm_cell.contents.elf import exported_symbols
-from torchfarm_cell.isolation import Message
 
 # The same folder holds copies of others' libraries, such as cuDNN and OpenMP.
 _OWN_LIBRARIES = ("libtorch*.so", "libc10*.so", "libshm.so", "libcaffe2*.so")
@@ -29,7 +28,7 @@ def symbols(folder: Path) -> list[str]:
     return sorted(symbol for symbol in found if not _OUT_OF_REACH.search(symbol))
 
 
-def facts(torch: Any) -> Message | None:
+def facts(torch: Any) -> dict[str, Any] | None:
     """None for a build that is neither for CUDA nor for the CPU alone."""
     version = getattr(torch, "version", None)
     if version is None or getattr(version, "hip", None) or getattr(version, "xpu", None):

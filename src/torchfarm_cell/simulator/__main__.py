@@ -10,8 +10,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+from torchfarm_cell.runner.device import MODULE_VARIABLE
 from torchfarm_cell.simulator.build import LIBRARY, build
-from torchfarm_cell.simulator.playing import NOTES_VARIABLE
+from torchfarm_cell.simulator.library import NOTES_VARIABLE
 
 
 def main(folder: str, program: str, *arguments: str) -> None:
@@ -28,6 +29,7 @@ def main(folder: str, program: str, *arguments: str) -> None:
     _prepend("PATH", str(library))  # for triton 2.0 and 2.1, which ask whereis and ldconfig
     os.environ["TRITON_LIBCUDA_PATH"] = str(library)
     os.environ[NOTES_VARIABLE] = str(library / "notes")
+    os.environ[MODULE_VARIABLE] = "torchfarm_cell.simulator.device"
     os.environ["CUDA_VISIBLE_DEVICES"] = "0"  # or torch would count this machine's real ones
     program = sys.executable if program == "python" else program
     os.execvp(program, [program, *arguments])

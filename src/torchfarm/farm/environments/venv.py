@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from torchfarm.facts.locks import Lock
@@ -17,7 +18,7 @@ from torchfarm.farm.environments.wheel_cache import Seal, WheelCache, is_intact
 from torchfarm.farm.resolve.pythons import Python, Pythons, executable_name
 from torchfarm.support import processes
 from torchfarm.support.errors import FarmError
-from torchfarm.support.files import digest, remove_tree, temporary_folder
+from torchfarm.support.files import digest, file_digest, remove_tree, temporary_folder
 from torchfarm.support.home import Home
 from torchfarm.support.log import logged
 
@@ -27,6 +28,7 @@ _HARMLESS = re.compile(r"(?i:(https?|no)_proxy)|SSL_CERT_(FILE|DIR)|REQUESTS_CA_
 _FOR_BUILDS = re.compile(r"CC|CXX|C(XX|PP)?FLAGS|LDFLAGS|TORCH_CUDA_ARCH_LIST")
 # Below ~/.cache. The rest of it holds what was compiled, which another cell must not see.
 _DOWNLOADS = ("huggingface", "torch", "clip")
+_LINKER_CACHE = Path("/etc/ld.so.cache")
 _SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"  # triton 2.1 calls ldconfig
 
 
@@ -47,7 +49,16 @@ class VenvBackend:
 
     def identity(self, python: str) -> str:
         found = self.pythons.get(python)
-        return digest(self.name, found.version, found.prefix, host.gpus(), self.decisive)
+        return digest(self.name, found.version, found.prefix, host.gpus(), self.decisive, self._system)
+
+    @cached_property
+    def _system(self) -> str:
+        """Changes when a library, a program or a header is installed on this machine, or removed."""
+        folders = [*_SYSTEM_PATH.split(":"), "/usr/include", *self.decisive.get("LD_LIBRARY_PATH", "").split(":")]
+        listings = [
+            sorted(os.listdir(folder)) for folder in folders if os.access(folder, os.R_OK) and os.path.isdir(folder)
+        ]
+        return digest(listings, _LINKER_CACHE.is_file() and file_digest(_LINKER_CACHE))
 
     def needs(self, lock: Lock) -> dict[str, int]:
         return self.cache.needs(lock.pins)

@@ -62,6 +62,7 @@ class _Top(_Settings):
     version: int = VERSION
     suites: Texts = [BUILT_IN]
     files: Texts = []
+    leave_out: Texts = []
     isolation: Isolation = "session"
     record_contents: bool = False
     profiles: Any
@@ -106,6 +107,7 @@ class _MatrixReader:
             folder=self.folder,
             suites=list(dict.fromkeys(suites)),
             files=self._each(top.files, ("files",), self._existing),
+            leave_out=[Path(os.path.normpath(self.folder / text)) for text in top.leave_out],
             profiles=profiles,
             exclude=exclude,
             isolation=top.isolation,

@@ -45,6 +45,7 @@ class Matrix:
     folder: Path
     suites: list[Path]
     files: list[Path]
+    leave_out: list[Path]
     profiles: dict[str, list[Block]]
     exclude: list[Rule]
     isolation: Isolation = "session"

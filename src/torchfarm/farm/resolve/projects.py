@@ -104,12 +104,14 @@ def copy_project(project: Path, target: Path) -> None:
 
 
 def complete_copies(wheel: Path, folders: Iterable[Path]) -> None:
-    """A copy of a package's source may shadow its installed wheel, so it gets what only the build makes."""
+    """A copy of a package's source may shadow its installed wheel, so it gets what this cell's build has made."""
     with zipfile.ZipFile(wheel) as archive:
         for folder, name in itertools.product(folders, archive.namelist()):
-            package = name.partition("/")[0]
-            is_in_a_copied_package = "/" in name and (folder / package).is_dir()
-            if is_in_a_copied_package and not (folder / name).exists():
+            package, copy = folder / name.partition("/")[0], folder / name
+            if "/" not in name.rstrip("/") or not package.is_dir() or copy.is_dir():
+                continue
+            if not copy.exists() or copy.read_bytes() != archive.read(name):  # as an extension for another torch
+                copy.unlink(missing_ok=True)
                 archive.extract(name, folder)
 
 

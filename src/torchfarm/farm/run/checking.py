@@ -15,8 +15,8 @@ from torchfarm.farm.run.devices import Device, OpenCell, share_faults
 from torchfarm.farm.run.gpu_simulation import fetch_headers
 from torchfarm.farm.run.progress import Progress
 from torchfarm.farm.run.testing import JobLimits, Tester
-from torchfarm.farm.suites.catalog import take_simulating_catalog
-from torchfarm.farm.suites.records import Catalog
+from torchfarm.farm.suites.catalog import take_catalog
+from torchfarm.farm.suites.records import Catalog, Sources
 from torchfarm.farm.suites.selection import only_suites
 from torchfarm.support import bundled
 from torchfarm.support.home import Home
@@ -35,7 +35,7 @@ def check_environment(
     uv = Uv(Path.cwd(), home.uv_cache)
     environment = ExistingEnvironment(python)
     with home.scratch() as scratch:
-        built_in = take_simulating_catalog([bundled.SUITES], Path.cwd(), [], scratch / "snapshot")
+        built_in = take_catalog(Sources([bundled.SUITES], bundled.SUITES), scratch / "snapshot", simulates=True)
         catalog = only_suites(built_in, globs)
         has_extra_packages = lend_pytest(python, installed, catalog.snapshot / _EXTRA_PACKAGES, uv)
         tester = _tester(catalog, home, timeout, has_extra_packages)

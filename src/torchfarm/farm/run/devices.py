@@ -14,10 +14,10 @@ from torchfarm.facts.results.records import CellResult, Check, Gpu, PlannedCell,
 from torchfarm.facts.results.verdict import faults
 from torchfarm.farm.environments.backend import Runs
 from torchfarm.farm.run import second_look
+from torchfarm.farm.run.observations import Observations
 from torchfarm.farm.run.plan import seconds_since
 from torchfarm.farm.run.progress import Progress
-from torchfarm.farm.run.store import Stored
-from torchfarm.farm.run.testing import Observations, Tester
+from torchfarm.farm.run.testing import Tester
 from torchfarm.farm.suites.import_probes import without_repeats
 from torchfarm.farm.suites.records import Suite
 from torchfarm.support.files import temporary_folder
@@ -33,7 +33,7 @@ class Device:
     suites: Mapping[str, Suite]
     key: str = ""
     """Names its findings in the store."""
-    found: Stored = field(default_factory=Stored)
+    found: Observations = field(default_factory=Observations)
     cached: bool = True
     compared_with: Mapping[str, PastOutcomes] | None = None
     """The cell's earlier outcomes by the name of their device, in a run that looks for regressions."""
@@ -43,7 +43,7 @@ class Device:
         """The suites that have yet to run."""
         if self._failed_gate():
             return []
-        absent = [suite for name, suite in self.suites.items() if name not in self.found.checks]
+        absent = [suite for name, suite in self.suites.items() if name not in self.found.runs]
         # A session runs whole or not at all.
         sessions = {suite.session for suite in absent if suite.session}
         return [suite for suite in self.suites.values() if suite in absent or suite.session in sessions]
@@ -56,7 +56,8 @@ class Device:
         return second_look.suspects(self.found.checks, self._earlier())
 
     def add_second_look(self, second: Observations) -> None:
-        self.found.checks = second_look.reconciled(self.found.checks, second.checks, self._earlier())
+        for name, checks in second_look.reconciled(self.found.checks, second.checks, self._earlier()).items():
+            self.found.runs[name].checks = checks
 
     @property
     def kind(self) -> str:
@@ -74,7 +75,7 @@ class Device:
         return (self.compared_with or {}).get(device_name(self.kind, self.gpu), PastOutcomes())
 
     def add(self, new: Observations, stages: dict[Stage, float]) -> None:
-        self.found = Stored(installed=new.installed, gpu=new.gpu, checks=self.found.checks | new.checks, stages=stages)
+        self.found = new.model_copy(update={"runs": self.found.runs | new.runs, "stages": stages})
         self.cached = False
 
     def result(self, cell: PlannedCell) -> CellResult:
@@ -87,6 +88,7 @@ class Device:
             device=self.kind,
             gpu=self.gpu,
             checks=checks,
+            some_tests=any(run.is_selection for run in self.found.runs.values()),
             cached=self.cached,
             date=max(dates, default=now()),
             stages=self.found.stages,
@@ -95,7 +97,7 @@ class Device:
     def _checks(self) -> list[Check]:
         checks = []
         for name in self.suites:
-            checks += self.found.checks[name]
+            checks += self.found.runs[name].checks
         return without_repeats(checks)
 
     def _failed_gate(self) -> list[Check]:
@@ -103,9 +105,9 @@ class Device:
         if not self.simulated:
             return []
         for name, suite in self.suites.items():
-            checks = self.found.checks.get(name, [])
-            if suite.is_gate and any(check.outcome not in _PASSES_A_GATE for check in checks):
-                return checks
+            run = self.found.runs.get(name)
+            if run and suite.is_gate and any(check.outcome not in _PASSES_A_GATE for check in run.checks):
+                return run.checks
         return []
 
 

@@ -157,7 +157,8 @@ class Farm:
     def _devices(self, cell: Cell, lock: Lock, backend_identity: str) -> list[Device]:
         """Each comes with what the store has for it."""
         packages = _on_axes(cell)
-        key = digest(lock.digest, backend_identity, self.tester(cell).variables, self.limits.require_gpu, packages)
+        limits = self.limits.require_gpu, self.settings.memory
+        key = digest(lock.digest, backend_identity, self.tester(cell).variables, limits, packages)
         probes = import_probes.suite_for(packages, self.catalog)
         devices = [Device(None, self.catalog.suites | probes, key)]
         for name in cell.simulate_gpus:
@@ -180,18 +181,20 @@ class Farm:
         return recording is not None and bool(recording.due(work.cell, work.lock))
 
     def _recall(self, device: Device) -> None:
-        device.found = self.store.recall(device.key, device.suites, self.limits.timeout)
+        # Without --jobs, the threads follow from the number of cells, and adding a cell must not rerun the others.
+        threads = self.limits.threads if self.settings.jobs else None
+        device.found = self.store.recall(device.key, device.suites, self.limits.timeout, threads)
         for suite in device.newly_failing:  # it may have been stored without a second look
-            del device.found.checks[suite]
+            del device.found.runs[suite]
 
     def _budget(self, work: list[_Work]) -> Budget:
         home = self.workspace.home
         locks = {each.cell.id: each.lock for each in work}
         copies = max(len(each.devices) for each in work)
         budget = Budget(home, self.backend, self.max_disk, locks, self.catalog.size * copies)
-        suites = _missing_suites(work) & self.catalog.roots.keys()
+        tests = self.catalog.in_words(_missing_suites(work))
         say(
-            f"Running {counted(len(suites), 'suite')} in {counted(len(work), 'cell')} ({self.backend.name}, "
+            f"Running {tests} in {counted(len(work), 'cell')} ({self.backend.name}, "
             f"{self.jobs} at a time). They install about {show_size(budget.new)}; "
             f"the farm keeps at most {show_size(budget.limit)} on disk."
         )
@@ -266,7 +269,7 @@ class Farm:
     def _store(self, devices: list[Device], environment: Environment) -> None:
         if environment.is_intact():
             for device in devices:
-                self.store.keep(device.key, device.suites, device.found, device.found.stages)
+                self.store.keep(device.key, device.suites, device.found)
 
     def _entries(self, work: _Work, failed: CellResult | None = None) -> list[CellResult]:
         """`failed` speaks for the devices that were not finished."""

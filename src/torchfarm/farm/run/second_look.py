@@ -8,6 +8,7 @@ from torchfarm.facts.results.changes import PastOutcomes
 from torchfarm.facts.results.identity import Counterparts
 from torchfarm.facts.results.own_tests import PASSES
 from torchfarm.facts.results.records import Check
+from torchfarm.farm.suites.judge import NO_TEST
 from torchfarm.farm.suites.records import Suite
 
 BySuite = Mapping[str, list[Check]]
@@ -24,6 +25,9 @@ def suspects(found: BySuite, earlier: PastOutcomes) -> dict[str, list[Check]]:
 def to_repeat(suites: Mapping[str, Suite], failing: BySuite) -> list[Suite]:
     """A session is repeated whole: alone, a test that fails because of an earlier one would pass."""
     sessions = {suites[name].session for name in failing}
+    # That no test was collected shows only among all the suites.
+    if any(check.message == NO_TEST for checks in failing.values() for check in checks):
+        return list(suites.values())
     repeated = []
     for name, suite in suites.items():
         if suite.session and suite.session in sessions:

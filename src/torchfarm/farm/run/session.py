@@ -20,8 +20,8 @@ from torchfarm.farm.run.plan import Step, resolve_all, resolve_one
 from torchfarm.farm.run.progress import say
 from torchfarm.farm.run.settings import Settings
 from torchfarm.farm.run.testing import JobLimits
-from torchfarm.farm.suites.catalog import take_catalog, take_simulating_catalog
-from torchfarm.farm.suites.records import Catalog
+from torchfarm.farm.suites.catalog import take_catalog
+from torchfarm.farm.suites.records import Catalog, Sources
 from torchfarm.farm.suites.selection import only_suites, with_arguments
 from torchfarm.support.errors import FarmError
 from torchfarm.support.home import Home
@@ -69,9 +69,15 @@ class Session:
 
     def catalog(self, globs: Sequence[str] = (), simulates: bool = False, profile: str | None = None) -> Catalog:
         matrix = self.matrix
-        take = take_simulating_catalog if simulates else take_catalog
-        snapshot = self.workspace.scratch / "snapshot"
-        catalog = take(matrix.suites, matrix.folder, matrix.files, snapshot, matrix.isolation)
+        sources = Sources(
+            matrix.suites,
+            matrix.folder,
+            matrix.files,
+            matrix.leave_out,
+            matrix.isolation,
+            matrix.document.path.resolve(),
+        )
+        catalog = take_catalog(sources, self.workspace.scratch / "snapshot", simulates)
         return only_suites(catalog, globs, profile)
 
     def farm(self, catalog: Catalog, settings: Settings, cells: int) -> Farm:

@@ -1,41 +1,38 @@
 """Runs suites in an environment, and reads what the runner inside reports."""
 
-import itertools
-import json
 import re
 import shutil
+import time
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from pydantic import BaseModel
-
 from torchfarm.facts.findings import InstallFailed
 from torchfarm.facts.gpus.architectures import ARCHITECTURES
-from torchfarm.facts.gpus.gpu_list import in_order
 from torchfarm.facts.results.records import Check, Gpu
 from torchfarm.farm.environments.backend import Job, Runs
 from torchfarm.farm.resolve.projects import complete_copies
-from torchfarm.farm.run import gpu_simulation, reruns
+from torchfarm.farm.run import gpu_simulation
+from torchfarm.farm.run.observations import Observations, TaskLog, suite_runs
 from torchfarm.farm.run.tally import Tally
-from torchfarm.farm.run.work_list import WorkList
+from torchfarm.farm.run.tasks import tasks_for
 from torchfarm.farm.suites.catalog import RUNNER
-from torchfarm.farm.suites.import_probes import judge_probes
-from torchfarm.farm.suites.judge import Event, judge
 from torchfarm.farm.suites.records import Catalog, Suite
-from torchfarm.farm.suites.selection import refuse_paths_outside
-from torchfarm.support.errors import BadInput, FarmError, Shadowed
+from torchfarm.support.errors import FarmError
+from torchfarm.support.files import remove_tree
 from torchfarm.support.secrets.scrub import Scrubber, hide_secrets_in_files
+from torchfarm_cell.runner import events
+from torchfarm_cell.runner.job import COLLECTED, Task
+from torchfarm_cell.runner.job import Job as RunnerJob
+from torchfarm_cell.runner.records import decode, encode
 
-OnFile = Callable[[str], None]
+OnProgress = Callable[[str], None]
 
-_EVENT_PREFIX = "torchfarm-event "
-_TEXTS = ("message", "traceback", "test", "nodeid", "output", "rerun")
+_JOB_FILE = "job.json"
+_TEXTS = ("message", "traceback", "test", "nodeid", "output", "rerun", "kernel", "stand_in")
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 _KILLED = (-9, 137)  # SIGKILL, as a process and as a container report it
-_COLLECTED = "collected"
-_DAMAGED_BYTECODE = re.compile(r"bad marshal data|marshal data too short|EOF read where|Non-code object in")
 
 
 @dataclass(frozen=True)
@@ -54,13 +51,6 @@ class FilesToCollect:
     folder: Path
 
 
-class Observations(BaseModel):
-    installed: dict[str, str] = {}
-    gpu: Gpu | None = None
-    checks: dict[str, list[Check]] = {}
-    """By suite."""
-
-
 @dataclass
 class Tester:
     catalog: Catalog
@@ -77,7 +67,7 @@ class Tester:
 
     def job(self, folder: Path, arguments: list[str]) -> Job:
         """Each cell has a copy of the tests, which may write beside themselves."""
-        shutil.copytree(self.catalog.snapshot, folder, dirs_exist_ok=True)
+        shutil.copytree(self.catalog.snapshot, folder, symlinks=True, dirs_exist_ok=True)
         tops = set()
         for root in self.catalog.roots.values():
             tops |= {folder / root.tree, folder / root.cwd}
@@ -93,148 +83,101 @@ class Tester:
         # A pool of compilers takes longer to start than a test's few kernels take to compile.
         return replace(job, variables={"TORCHINDUCTOR_COMPILE_THREADS": "1", **job.variables})
 
-    def run(self, environment: Runs, suites: Sequence[Suite], folder: Path, on_file: OnFile) -> Observations:
+    def run(self, environment: Runs, suites: Sequence[Suite], folder: Path, on_progress: OnProgress) -> Observations:
         job = self.job(folder, self._runner_arguments(folder))
-        files = WorkList(self.catalog, self.packages, None).of(suites)
-        inventory, *events = self._events(environment, job, files, self.limits, on_file)
-        if self.limits.require_gpu and not inventory["gpu"]:
+        found = self._observe(environment, job, {None: suites}, on_progress)[None]
+        if self.limits.require_gpu and not found.gpu:
             raise FarmError("--gpus: this cell's torch cannot use the GPU. Check that the driver is new enough for it.")
-        return self._findings(suites, inventory, events)
+        return found
 
     def simulate(
-        self, environment: Runs, suites: Mapping[str, Sequence[Suite]], headers: Path, folder: Path, on_file: OnFile
+        self,
+        environment: Runs,
+        suites: Mapping[str, Sequence[Suite]],
+        headers: Path,
+        folder: Path,
+        on_progress: OnProgress,
     ) -> dict[str, Observations]:
         """`suites` and the answer are by architecture. Where a gate fails, the other suites are left out."""
         job = self.simulated_job(folder, [*gpu_simulation.LAUNCHER, "python", *self._runner_arguments(folder)], headers)
-        files = []
-        for gpu, own_suites in suites.items():
-            for tests in folder.glob("tests-*"):
-                shutil.copytree(tests, folder / gpu / tests.name)
-            files += WorkList(self.catalog, self.packages, gpu).of(own_suites)
-        inventory, *events = self._events(environment, job, files, replace(self.limits, require_gpu=False), on_file)
-        return {gpu: self._findings_on(gpu, suites[gpu], files, inventory, events) for gpu in suites}
+        for tree in {root.tree for root in self.catalog.roots.values()}:
+            for gpu in suites:
+                shutil.copytree(folder / tree, folder / gpu / tree, symlinks=True)
+            remove_tree(folder / tree)
+        found = self._observe(environment, job, dict(suites.items()), on_progress)
+        return {gpu: found[gpu] for gpu in suites}
 
     def _runner_arguments(self, folder: Path) -> list[str]:
-        return ["-m", "torchfarm_cell", "job.json", *(str(folder / name) for name in self.lent)]
+        return ["-m", "torchfarm_cell.runner", _JOB_FILE, *(str(folder / name) for name in self.lent)]
 
-    def _events(
-        self, environment: Runs, job: Job, files: list[Event], limits: JobLimits, on_file: OnFile
-    ) -> list[Event]:
-        """The first describes the environment."""
-        orders = self._orders(files, limits)
-        (job.folder / "job.json").write_text(json.dumps(orders), "utf-8")
-        if orders["collect"]["folders"]:
-            job = replace(job, output=_COLLECTED)
-        events: list[Event] = []
-        tally = Tally(files, self.catalog.knowledge)
+    def _observe(
+        self, environment: Runs, job: Job, suites: Mapping[str | None, Sequence[Suite]], on_progress: OnProgress
+    ) -> dict[str | None, Observations]:
+        """`suites` and the answer are by simulated GPU, where None is the machine's own device."""
+        tasks = [task for gpu, own in suites.items() for task in tasks_for(own, self.catalog, self.packages, gpu)]
+        for number, task in enumerate(tasks):
+            task.number = number
+        gpus = {gpu: gpu_simulation.description(ARCHITECTURES[gpu]) for gpu in suites if gpu}
+        patterns = list(self.collection.patterns) if self.collection else []
+        limits = self.limits
+        orders = RunnerJob(tasks, gpus, limits.require_gpu and not gpus, limits.timeout, limits.memory, patterns)
+        (job.folder / _JOB_FILE).write_text(encode(orders), "utf-8")
+
+        started = time.monotonic()
+        inventory, logs = self._listen(
+            environment, replace(job, output=COLLECTED if patterns else None), tasks, on_progress
+        )
+        sufficient_timeout = min(limits.timeout, time.monotonic() - started)
+        self._keep_collected(job.folder / COLLECTED)
+
+        found = {}
+        for gpu, own in suites.items():
+            runs = suite_runs(own, [log for log in logs if log.task.target == gpu], self.catalog)
+            for run in runs.values():
+                run.sufficient_timeout, run.threads = sufficient_timeout, limits.threads
+                for check in run.checks:
+                    self._scrub(check, inventory.places, gpu)
+            real_gpu = Gpu.model_validate(inventory.gpu) if inventory.gpu else None
+            found[gpu] = Observations(installed=inventory.installed, gpu=real_gpu, runs=runs)
+        return found
+
+    def _listen(
+        self, environment: Runs, job: Job, tasks: list[Task], on_progress: OnProgress
+    ) -> tuple[events.Inventory, list[TaskLog]]:
+        messages: list[events.Message] = []
+        tally = Tally(tasks, self.catalog.knowledge)
         output: deque[str] = deque(maxlen=40)
 
         def on_line(line: str) -> None:
-            if line.startswith(_EVENT_PREFIX) and line.endswith("}\n"):
-                events.append(json.loads(line.removeprefix(_EVENT_PREFIX)))
-                tally.add(events[-1])
-                on_file(str(tally))
+            if line.startswith(events.PREFIX) and line.endswith("}\n"):
+                messages.append(decode(line.removeprefix(events.PREFIX)))
+                tally.add(messages[-1])
+                on_progress(str(tally))
             elif line.strip():
                 output.append(line[:2000])
 
         code = environment.run(job, on_line)
-        if not events or events[-1]["event"] != "done":
-            raise _runner_failure(code, "".join(output), started=bool(events))
-        self._keep_collected(job.folder / _COLLECTED)
-        return events
+        if not messages or not isinstance(messages[-1].event, events.JobDone):
+            raise _runner_failure(code, "".join(output), started=bool(messages))
+        if any(message.disk_full for message in messages):
+            raise FarmError("the disk filled up during the tests. Free some space, then run again.")
+        logs = list(map(TaskLog, tasks))
+        for message in messages:
+            if message.task is not None:
+                logs[message.task].received.append(message.event)
+        assert isinstance(messages[0].event, events.Inventory)
+        return messages[0].event, logs
 
-    def _orders(self, files: list[Event], limits: JobLimits) -> Event:
-        """What the runner reads from job.json."""
-        names = in_order(file["simulated"] for file in files)
-        gpus = {name: gpu_simulation.description(ARCHITECTURES[name]) for name in names}
-        return {"files": files, "gpus": gpus, "collect": self._to_collect(files), **vars(limits)}
-
-    def _to_collect(self, files: list[Event]) -> Event:
-        if self.collection is None:
-            return {"patterns": [], "folders": {}}
-        destinations = {}
-        for file in files:
-            if "cwd" in file:  # import probes have none
-                gpu = file["simulated"] or ""
-                destinations[file["cwd"]] = f"{_COLLECTED}/{gpu}"
-        return {"patterns": list(self.collection.patterns), "folders": destinations}
+    def _scrub(self, check: Check, places: Mapping[str, str], gpu: str | None) -> None:
+        for name in _TEXTS:
+            if text := getattr(check, name):
+                # A GPU's copy of the tests is named as the original is.
+                setattr(check, name, self.scrubber.text(text, places).replace(f"<workspace>/{gpu}/", "<workspace>/"))
 
     def _keep_collected(self, collected: Path) -> None:
         if self.collection and any(collected.glob("*")):
             hide_secrets_in_files(collected, self.scrubber)
             shutil.copytree(collected, self.collection.folder, dirs_exist_ok=True)
-
-    def _findings_on(
-        self, gpu: str, suites: Sequence[Suite], files: list[Event], inventory: Event, events: list[Event]
-    ) -> Observations:
-        """Its copy of the tests is named as the original is."""
-        own = [event for event in events if event.get("simulated") == gpu]
-        reached = _suites_reached(files, own)
-        ran = [suite for suite in suites if suite.name in reached]
-        own = [{**event, "file": event.get("file", "").removeprefix(f"{gpu}/")} for event in own]
-        findings = self._findings(ran, inventory, own)
-        _rewrite(findings, lambda text: text.replace(f"<workspace>/{gpu}/", "<workspace>/"))
-        return findings
-
-    def _findings(self, suites: Sequence[Suite], inventory: Event, events: list[Event]) -> Observations:
-        for event in events:
-            _refuse_if_meaningless(event, suites)
-            if event["event"] == "paths" and "suite" in event:  # from the pytest of a single file
-                refuse_paths_outside(self.catalog, event["suite"], event["paths"])
-        checks = {suite.name: self._checks(suite, events) for suite in suites}
-        findings = Observations(installed=inventory["installed"], gpu=inventory["gpu"], checks=checks)
-        _rewrite(findings, lambda text: self.scrubber.text(text, inventory["places"]))
-        return findings
-
-    def _checks(self, suite: Suite, events: list[Event]) -> list[Check]:
-        if suite.probed:
-            return judge_probes(events)
-        own = [event for event in events if event.get("suite") == suite.name and "status" in event]
-        checks = judge(suite, own, list(self.catalog.knowledge.values()), self.catalog.roots[suite.name].cwd)
-        paths = _given_paths(events)
-        for check in filter(reruns.is_worth_rerunning, checks):
-            check.rerun = reruns.in_the_shell(check, suite, self.catalog, paths)
-        return checks
-
-
-def _suites_reached(files: list[Event], events: list[Event]) -> set[str]:
-    done = {event["file"] for event in events if event["event"] == "file-done"}
-    reached = set()
-    for file in files:
-        if file["path"] in done:
-            reached.update(file["answers_for"])
-    return reached
-
-
-def _given_paths(events: list[Event]) -> set[str]:
-    """Those of the user's arguments that pytest took for paths."""
-    paths = set()
-    for event in events:
-        if event["event"] == "paths":
-            paths.update(event["paths"])
-    return paths
-
-
-def _refuse_if_meaningless(event: Event, suites: Sequence[Suite]) -> None:
-    """A test may raise any error by itself, so its words alone prove no error of the farm's."""
-    if event.get("disk_full"):
-        raise FarmError("the disk filled up during the tests. Free some space, then run again.")
-    words = event.get("message", "") + event.get("traceback", "")
-    was_loading_bytecode = event.get("loading_bytecode") or "_bootstrap_external" in words
-    if was_loading_bytecode and _DAMAGED_BYTECODE.search(words):
-        raise FarmError("cached bytecode is damaged. Run `torchfarm clean`.")
-    for package, file in event.get("shadowed", {}).items():
-        cure = f"Keep it off the tests' import path, as in a src/ layout, or drop the axis {package}."
-        raise Shadowed(f"the tests would import the project's own {file}, not the release of {package}. {cure}")
-    if event.get("usage_error") and any(suite.arguments for suite in suites):
-        raise BadInput(f"{event['message']}. Check the arguments after --.")
-
-
-def _rewrite(findings: Observations, change: Callable[[str], str]) -> None:
-    for check in itertools.chain(*findings.checks.values()):
-        for name in _TEXTS:
-            if text := getattr(check, name):
-                setattr(check, name, change(text))
 
 
 def _runner_failure(code: int, output: str, started: bool) -> Exception:

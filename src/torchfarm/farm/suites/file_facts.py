@@ -1,10 +1,9 @@
 """What can be told about a test file without running it."""
 
 import ast
-import re
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 
@@ -12,8 +11,6 @@ from torchfarm.facts.stack import NUMPY, TORCH
 
 # Importing these before torch changes nothing about how torch loads.
 _INERT = {*sys.stdlib_module_names, "pytest", NUMPY}
-_IMPORT_STATEMENT = re.compile(r"^\s*(?:import|from|pytest_plugins)\s(?:.*?\([^)]*\)|.*)", re.MULTILINE)
-_STRING_LIKE_A_PATH = re.compile(r"""["']([\w./*{}-]+)(?=["'])""")
 
 
 def parse(path: Path) -> ast.Module:
@@ -25,7 +22,7 @@ def parse(path: Path) -> ast.Module:
         return ast.Module([], [])
 
 
-def preloads(path: Path, conftests: list[Path]) -> list[str]:
+def preloads(path: Path, conftests: Sequence[Path]) -> list[str]:
     """The modules that may be imported once for many tests, because the file starts by importing them anyway."""
     module = parse(path)
     names = _declared_preloads(module)
@@ -89,14 +86,3 @@ def _tests(body: list[ast.stmt], prefix: str) -> Iterator[tuple[str, ast.stmt]]:
             yield prefix + node.name, node
         elif isinstance(node, ast.ClassDef) and (node.name.startswith("Test") or node.bases):
             yield from _tests(node.body, f"{prefix}{node.name}::")
-
-
-def imported_words(path: Path) -> set[str]:
-    statements = _IMPORT_STATEMENT.findall(path.read_text("utf-8", "replace"))
-    return set(re.findall(r"\w+", " ".join(statements)))
-
-
-def words_in_paths(path: Path) -> set[str]:
-    """Those of each string that could name a file, a folder or a module: a test may read another as its data."""
-    strings = _STRING_LIKE_A_PATH.findall(path.read_text("utf-8", "replace"))
-    return set(re.findall(r"[\w-]+", " ".join(strings)))

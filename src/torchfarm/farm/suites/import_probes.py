@@ -1,12 +1,12 @@
 """The suite that every cell gets: each package on an axis must import."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from torchfarm.facts.results.records import FAILURES, IMPORT_PROBES, Check, now
 from torchfarm.facts.stack import STACK, TRITON, XFORMERS
 from torchfarm.farm.suites.records import Catalog, Suite
 from torchfarm.support.files import digest
+from torchfarm_cell.runner.events import Probed
 
 _COVERED_BY_ANYATTN = (XFORMERS, TRITON)
 
@@ -18,7 +18,9 @@ def suite_for(packages: Sequence[str], catalog: Catalog) -> dict[str, Suite]:
     if not packages:
         return {}
     suite_digest = digest(packages, catalog.runner)
-    suite = Suite(IMPORT_PROBES, files=[], knowledge=None, digest=suite_digest, probed=tuple(packages))
+    suite = Suite(
+        IMPORT_PROBES, files=[], knowledge=None, digest=suite_digest, own_digest=suite_digest, probed=tuple(packages)
+    )
     return {IMPORT_PROBES: suite}
 
 
@@ -29,23 +31,22 @@ def _runs_built_in_suites(catalog: Catalog) -> bool:
     return catalog.main_suites[0].is_built_in
 
 
-def judge_probes(events: list[dict[str, Any]]) -> list[Check]:
+def judge_probes(probes: list[Probed]) -> list[Check]:
     """Only those that failed: an import that works must not vouch for a cell in which no test passed."""
-    checks = []
-    for event in events:
-        if event["event"] == "import" and event["status"] in FAILURES:
-            check = Check(
-                suite=IMPORT_PROBES,
-                test=f"import {event['package']}",
-                role="probe",
-                outcome=event["status"],
-                message=event["message"],
-                traceback=event["traceback"],
-                anyattn_covers=event["package"] in _COVERED_BY_ANYATTN,
-                date=now(),
-            )
-            checks.append(check)
-    return checks
+    return [
+        Check(
+            suite=IMPORT_PROBES,
+            test=f"import {probe.package}",
+            role="probe",
+            outcome=probe.outcome.status,
+            message=probe.outcome.message,
+            traceback=probe.outcome.traceback,
+            anyattn_covers=probe.package in _COVERED_BY_ANYATTN,
+            date=now(),
+        )
+        for probe in probes
+        if probe.outcome.is_failure
+    ]
 
 
 def without_repeats(checks: list[Check]) -> list[Check]:

@@ -4,66 +4,76 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import PurePath
-from typing import Any
+from typing import Any, NamedTuple
 
 from torchfarm.facts.results.knowledge import Knowledge
-from torchfarm.facts.results.records import FAILURES, WHOLE_SESSION, Check, Outcome, Role, now
+from torchfarm.facts.results.records import WHOLE_SESSION, Check, Outcome, Role, now
 from torchfarm.farm.suites.records import Suite
+from torchfarm_cell.runner import events
 
-Event = dict[str, Any]
+NO_TEST = "pytest stopped with exit code 5: it collected no test"
 
-_FIELDS_FROM_EVENTS = Check.model_fields.keys() - {"suite", "test"}
 _ROLES: dict[str, Role] = {"test_repro": "repro", "test_fix": "fix", "test_probe": "probe"}
 
 
-def judge(suite: Suite, events: list[Event], known: Iterable[Knowledge] = (), cwd: str = ".") -> list[Check]:
-    """`events` are the suite's own, from a pytest that ran in `cwd`. `known` are all the run's failures."""
-    tests = _one_event_for_each_test(events, suite, cwd)
-    uses = Counter(test["test"] for test in tests)
+class _Test(NamedTuple):
+    file: str
+    name: str
+    nodeid: str | None
+    outcome: events.Outcome
+
+
+def judge(suite: Suite, results: list[events.Result], known: Iterable[Knowledge], cwd: str) -> list[Check]:
+    """`results` are the suite's own, from a pytest that ran in `cwd`. `known` are all the run's failures."""
+    tests = _each_test_once(results, suite, cwd)
+    uses = Counter(test.name for test in tests)
     checks = []
-    for test in tests:
-        name = test["test"]
+    for file, name, nodeid, happened in tests:
         role = _role(suite, name)
-        outcome = _outcome(suite, role, test, known)
-        if uses[name] > 1:
-            name = f"{PurePath(test['file']).name}::{name}"
-        details = {field: test[field] for field in _FIELDS_FROM_EVENTS if test.get(field)}
-        checks.append(Check(suite=suite.name, test=name, role=role, outcome=outcome, date=now(), **details))
+        texts: dict[str, Any] = {
+            "message": happened.message,
+            "traceback": happened.traceback,
+            "output": happened.output,
+        }
+        check = Check(
+            suite=suite.name,
+            test=f"{PurePath(file).name}::{name}" if uses[name] > 1 else name,
+            role=role,
+            outcome=_outcome(suite, role, happened, known),
+            nodeid=nodeid,
+            seconds=happened.seconds,
+            date=now(),
+            **{field: value for field, value in (texts | happened.notes).items() if value},
+        )
+        checks.append(check)
     return checks
 
 
-def _one_event_for_each_test(events: list[Event], suite: Suite, cwd: str) -> list[Event]:
+def _each_test_once(results: list[events.Result], suite: Suite, cwd: str) -> list[_Test]:
     """A later session or another xdist worker may report a test again. Its first failure counts, or else the last."""
-    tests: dict[tuple[str, str], Event] = {}
-    for event in sorted(events, key=lambda event: PurePath(event["file"])):
-        for test in _tests_of(event, suite, cwd):
-            key = (test["file"], test["test"])
-            if key not in tests or tests[key]["status"] not in FAILURES:
+    tests: dict[tuple[str, str], _Test] = {}
+    for result in sorted(results, key=lambda result: PurePath(result.place.file)):
+        for test in _tests_of(result, suite, cwd):
+            key = (test.file, test.name)
+            if key not in tests or not tests[key].outcome.is_failure:
                 tests[key] = test
     return list(tests.values())
 
 
-def _tests_of(event: Event, suite: Suite, cwd: str) -> Iterator[Event]:
+def _tests_of(result: events.Result, suite: Suite, cwd: str) -> Iterator[_Test]:
     """A file that could not be loaded gives its error to each of its tests."""
-    if event["event"] == "test":
-        yield event
+    file, nodeid = result.place.file, result.place.nodeid
+    if result.scope == "test":
+        yield _Test(file, nodeid.partition("::")[2] or PurePath(file).name, nodeid, result.outcome)
         return
-    path = os.path.relpath(event["file"], cwd)
-    if event["event"] == "session":
-        nodeid = None if suite.session else path
-        yield {**event, "test": WHOLE_SESSION, "nodeid": nodeid}
-    elif names := _test_names(suite, event["file"]):
+    path = os.path.relpath(file, cwd)
+    if result.scope == "session":
+        yield _Test(file, WHOLE_SESSION, None if file == cwd else path, result.outcome)
+    elif names := next((each.tests for each in suite.files if each.path == file), None):
         for name in names:
-            yield {**event, "test": name, "nodeid": f"{path}::{name}"}
+            yield _Test(file, name, f"{path}::{name}", result.outcome)
     else:
-        yield {**event, "test": PurePath(event["file"]).name, "nodeid": path}
-
-
-def _test_names(suite: Suite, path: str) -> list[str]:
-    for file in suite.files:
-        if file.path == path:
-            return list(file.tests)
-    return []
+        yield _Test(file, PurePath(file).name, path, result.outcome)
 
 
 def _role(suite: Suite, test: str) -> Role:
@@ -77,23 +87,21 @@ def _role(suite: Suite, test: str) -> Role:
     return "check"
 
 
-def _fits(knowledge: Knowledge, event: Event) -> bool:
-    message = event.get("message", "")
-    traceback = event.get("traceback", "")
-    return any(signature.matches(message, traceback) for signature in knowledge.signatures)
+def _fits(knowledge: Knowledge, happened: events.Outcome) -> bool:
+    return any(signature.matches(happened.message, happened.traceback) for signature in knowledge.signatures)
 
 
-def _outcome(suite: Suite, role: Role, event: Event, known: Iterable[Knowledge]) -> Outcome:
-    status: Outcome = event["status"]
+def _outcome(suite: Suite, role: Role, happened: events.Outcome, known: Iterable[Knowledge]) -> Outcome:
+    status = happened.status
     if role == "repro" and status == "passed":
         return "not-affected"
     if role == "repro" and status in ("failed", "crashed"):
-        if suite.knowledge and _fits(suite.knowledge, event):
+        if suite.knowledge and _fits(suite.knowledge, happened):
             return "reproduced"
         # A crash that nothing explains stays a crash.
-        if status == "failed" or any(_fits(other, event) for other in known):
+        if status == "failed" or any(_fits(other, happened) for other in known):
             return "blocked"
-    if role == "fix" and status == "failed" and event.get("torch_unusable"):
+    if role == "fix" and status == "failed" and happened.torch_unusable:
         return "blocked"
     if role in ("probe", "check") and status == "blocked":
         return "skipped"

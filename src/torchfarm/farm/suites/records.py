@@ -1,20 +1,50 @@
 """Suites, and where their copies lie. Paths are relative to the snapshot."""
 
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from torchfarm.facts.results.knowledge import Knowledge
+from torchfarm.farm.matrix.records import Isolation
+from torchfarm.farm.suites import file_facts
+from torchfarm.support.text import counted
+
+
+@dataclass(frozen=True)
+class Sources:
+    """Where the tests come from."""
+
+    suites: Sequence[Path]
+    project: Path
+    extra: Sequence[Path] = ()
+    """What tests read outside the project."""
+    left_out: Sequence[Path] = ()
+    isolation: Isolation = "session"
+    matrix_file: Path | None = None
+    """An edit to it reruns only the cells that it changes."""
 
 
 @dataclass(frozen=True)
 class TestFile:
+    """Its source is parsed only when asked, since most runs of a session never do."""
+
     path: str
     root: str
     """The entry of `suites` that holds it, relative to where pytest runs."""
-    preload: list[str]
-    """The modules that may be imported once for all its tests."""
-    tests: dict[str, str]
-    """The source of each, by name."""
+    copy: Path
+    loaded_before: Sequence[Path]
+    """The copies of the files that pytest imports on its way down to it."""
+
+    @cached_property
+    def preload(self) -> list[str]:
+        """The modules that may be imported once for all its tests."""
+        return file_facts.preloads(self.copy, self.loaded_before)
+
+    @cached_property
+    def tests(self) -> dict[str, str]:
+        """The source of each, by name."""
+        return file_facts.tests_in(self.copy)
 
 
 @dataclass(frozen=True)
@@ -22,12 +52,14 @@ class PytestRoot:
     """A folder in which pytest runs, with the suites below it."""
 
     tree: str
-    """The top of its copy, which lies higher if `files` reaches there."""
+    """The top of the project's copy."""
     cwd: str
     paths: list[str]
     """Its entries of `suites`, relative to `cwd`."""
     folders: dict[str, str]
     """The suite to which the tests in and below each folder belong."""
+    test_files: dict[str, str]
+    """The suite of each."""
 
 
 @dataclass(frozen=True)
@@ -36,12 +68,16 @@ class Suite:
     files: list[TestFile]
     knowledge: Knowledge | None
     digest: str
-    """Of all that could change an outcome: its own files, those it shares with others, and the runner."""
+    """Of all the files that its tests can see, and the runner."""
+    own_digest: str
+    """Leaves out the tests of other suites, for a run that read none of them."""
     is_built_in: bool = False
     session: str | None = None
     """Suites with the same one run together, in one pytest session."""
     arguments: tuple[str, ...] = ()
     """The user's, for pytest."""
+    companions: tuple[str, ...] = ()
+    """The suites of its session that are chosen, on which its outcomes may depend."""
     probed: tuple[str, ...] = ()
     """The packages that it imports, if it is the suite of import probes."""
 
@@ -83,6 +119,17 @@ class Catalog:
     @property
     def simulated_suites(self) -> dict[str, Suite]:
         return self.gates | {name: suite for name, suite in self.suites.items() if suite.device_matters}
+
+    def in_words(self, names: Collection[str]) -> str:
+        """Names the user's tests as the matrix does, however many folders they have."""
+        chosen = [suite for name, suite in self.suites.items() if name in names]
+        paths = dict.fromkeys(
+            path for suite in chosen if not suite.is_built_in for path in self.roots[suite.name].paths
+        )
+        words = [f"the tests of {', '.join(f'{path}/' for path in paths)}"] if paths else []
+        if built_in := sum(suite.is_built_in for suite in chosen):
+            words.append(counted(built_in, "built-in suite"))
+        return " and ".join(words) or "what is left"
 
     @property
     def main_root(self) -> PytestRoot:

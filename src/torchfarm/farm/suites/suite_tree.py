@@ -1,115 +1,105 @@
-"""The suite folders under one pytest root: the files that they need, and which can change each one's outcome."""
+"""The suite folders under one pytest root, and the copy of the project in which they run."""
 
 import os
-import re
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Iterable
 from pathlib import Path
 
 from torchfarm.facts.results.knowledge import Knowledge
 from torchfarm.facts.suite_file import read_knowledge
-from torchfarm.farm.matrix.records import Isolation
-from torchfarm.farm.source_files import source_files, tracked_by_git
-from torchfarm.farm.suites import file_facts
-from torchfarm.farm.suites.pytest_config import CONFIG_FILES, is_a_test_file, settings_in, test_file_patterns
-from torchfarm.farm.suites.records import PytestRoot, Suite, TestFile
+from torchfarm.farm.suites.project_files import ProjectFiles
+from torchfarm.farm.suites.pytest_config import is_a_test_file, settings_in, test_file_patterns
+from torchfarm.farm.suites.records import PytestRoot, Sources, Suite, TestFile
 from torchfarm.support import bundled
 from torchfarm.support.errors import BadInput
-
-_SMALL_BYTES = 1_000_000
-_ALL_SMALL_BYTES = 50_000_000
-_SETTINGS = (*CONFIG_FILES, ".coveragerc")
-_NOT_DATA = re.compile(r"^(\.git|docs?/|noxfile\.py$)|(^|/)matrix[^/]*\.ya?ml$|\.(md|rst)$")
+from torchfarm.support.files import digest
 
 
 class SuiteTree:
-    """pytest runs in `top`. `roots` are the entries of `suites` below it, and `name` is the folder of its copy."""
+    """pytest runs in `top`. `roots` are the entries of `suites` below it, and `copy` is made at once."""
 
-    def __init__(self, top: Path, roots: list[Path], extra: Sequence[Path], name: str, isolation: Isolation) -> None:
+    def __init__(self, top: Path, roots: list[Path], sources: Sources, copy: Path) -> None:
         self.top = top
         self.roots = roots
-        self.name = name
+        self.copy = copy
         self.is_built_in = top.is_relative_to(bundled.SUITES)
-        self.has_session = isolation == "session" and not self.is_built_in
-        if self.is_built_in:
-            extra = []
-        self.base = Path(os.path.commonpath([top, *extra]))
+        self.has_session = sources.isolation == "session" and not self.is_built_in
         self.settings = settings_in(top)
-        self.files = self._find_files(extra)
+
+        project = sources.project if top.is_relative_to(sources.project) else top
+        folders = [top] if self.is_built_in else [project, *sources.extra]
+        self.base = Path(os.path.commonpath(folders))
+        self.files = ProjectFiles(folders, roots, sources.left_out)
+        self.in_suites = [path for path in [*self.files.sizes, *self.files.links] if self._is_collected(path)]
         self.folders = self._find_test_files()
         self.untested = self._find_untested()
 
-    def place(self, path: Path) -> Path:
-        """Where its copy lies in the snapshot."""
-        return self.name / path.relative_to(self.base)
+        self.states = self.files.copy(self.base, copy)
+        if sources.matrix_file:
+            self.states.pop(sources.matrix_file, None)
+        if self.settings is None:  # or pytest would look further up, into this machine's folders
+            (self._copy_of(top) / "pytest.ini").write_text("[pytest]\n")
 
-    def suite(self, folder: Path, name: str, suite_digest: str) -> Suite:
-        files = [self._test_file(path) for path in self.folders[folder]]
-        suite = Suite(name, files, _knowledge(folder, files), suite_digest, self.is_built_in)
-        if self.has_session and not suite.is_gate:
-            return replace(suite, session=self.name)
-        return suite
+    def suites(self, names: dict[Path, str], runner_digest: str) -> Iterable[Suite]:
+        owners = {path: folder for path in self.states if (folder := self._owner(path))}
+        shared = self._digest(path for path in self.states if path not in owners)
+        # A user's test may list the other suites' files, and may read them. A built-in one does neither.
+        listing = [] if self.is_built_in else [str(path.relative_to(self.base)) for path in owners]
+        context = digest(runner_digest, self.has_session, shared, listing, self._place(self.top).partition("/")[2])
+        whole = digest(context, self._digest(owners))
+        for folder, paths in self.folders.items():
+            own = digest(context, self._digest(path for path, owner in owners.items() if owner == folder))
+            files = list(map(self._test_file, paths))
+            knowledge = _knowledge(folder, files)
+            session = self.copy.name if self.has_session and not (knowledge and knowledge.gate) else None
+            yield Suite(
+                names[folder], files, knowledge, own if self.is_built_in else whole, own, self.is_built_in, session
+            )
 
     def pytest_root(self, names: dict[Path, str]) -> PytestRoot:
         folders = {}
         for root in self.roots:  # for doctests that lie in no folder of test files
-            first = _within(root, self.folders)[0]
-            folders[str(self.place(root))] = names[first]
-        for folder in self.folders:
-            folders[str(self.place(folder))] = names[folder]
+            folders[self._place(root)] = names[_within(root, self.folders)[0]]
+        folders |= {self._place(folder): names[folder] for folder in self.folders}
+        files = {self._place(path): names[folder] for folder, paths in self.folders.items() for path in paths}
         paths = [str(root.relative_to(self.top)) for root in self.roots]
-        return PytestRoot(self.name, str(self.place(self.top)), paths, folders)
+        return PytestRoot(self.copy.name, self._place(self.top), paths, folders, files)
 
-    def own_and_shared_files(self) -> tuple[dict[Path, list[Path]], list[Path]]:
-        """Each suite's own files, by its folder, and those that can change the outcome of any suite."""
-        owners = {path: self._owner(path) for path in self.files}
-        used_elsewhere = self._modules_used_elsewhere(owners)
-        own: dict[Path, list[Path]] = {folder: [] for folder in self.folders}
-        shared = []
-        for path, owner in owners.items():
-            if path.name == "suite.yaml" and path.parent in self.untested:
-                continue
-            if owner is None or path in used_elsewhere:
-                shared.append(path)
-            else:
-                own[owner].append(path)
-        return own, shared
+    def _copy_of(self, path: Path) -> Path:
+        return self.copy / path.relative_to(self.base)
 
-    def _find_files(self, extra: Sequence[Path]) -> list[Path]:
-        files = set()
-        if self.top not in self.roots:
-            files.update(_project_files(self.top))
-        for path in [*self.roots, *extra]:
-            if path.is_dir():
-                files.update(source_files(path))
-            else:
-                files.add(path)
-        return sorted(files)
+    def _place(self, path: Path) -> str:
+        """Where its copy lies in the snapshot."""
+        return self._copy_of(path).relative_to(self.copy.parent).as_posix()
+
+    def _digest(self, paths: Iterable[Path]) -> str:
+        return digest([(str(path.relative_to(self.base)), self.states[path]) for path in paths])
+
+    def _owner(self, path: Path) -> Path | None:
+        """The folder of the one suite that a file belongs to. Any other file is every suite's."""
+        if self.is_built_in:
+            return next((folder for folder in path.parents if folder in self.folders or folder in self.untested), None)
+        return path.parent if path in self.folders.get(path.parent, ()) else None
 
     def _find_test_files(self) -> dict[Path, list[Path]]:
         """By folder. Each folder is a suite."""
         patterns = test_file_patterns(self.settings)
         folders: dict[Path, list[Path]] = {}
-        for path in self.files:
-            if is_a_test_file(path, patterns) and self._is_collected(path):
+        for path in sorted(self.in_suites):
+            if is_a_test_file(path, patterns) and path.is_file():
                 folders.setdefault(path.parent, []).append(path)
         for root in self.roots:
             if _within(root, folders):
                 continue
-            may_hold_doctests = self.has_session and _within(root, self.files)
-            if not may_hold_doctests:
+            if not _within(root, self.in_suites):
                 raise BadInput(f"{root}: holds no test files ({', '.join(patterns)}). Check `suites` in the matrix.")
-            folders[root] = []
+            folders[root] = []  # its files may be doctests, or a plugin's
         return folders
 
     def _find_untested(self) -> dict[Path, Knowledge]:
         """The folders whose suite.yaml gives a failure's signatures, with no test beside or below it."""
         untested = {}
-        for path in self.files:
-            if path.name != "suite.yaml" or not self._is_collected(path):
-                continue
-            if any(folder.is_relative_to(path.parent) for folder in self.folders):
+        for path in self.in_suites:
+            if path.name != "suite.yaml" or _within(path.parent, self.folders):
                 continue
             knowledge = read_knowledge(path)
             if not knowledge.signatures:
@@ -125,55 +115,13 @@ class SuiteTree:
 
     def _test_file(self, path: Path) -> TestFile:
         root = next(root for root in self.roots if path.is_relative_to(root))
-        return TestFile(
-            path=str(self.place(path)),
-            root=str(root.relative_to(self.top)),
-            preload=file_facts.preloads(path, self._loaded_before(path)),
-            tests=file_facts.tests_in(path),
-        )
-
-    def _loaded_before(self, path: Path) -> list[Path]:
-        """The files that pytest imports on its way down to a test file."""
-        files = []
+        loaded_before = []
         for folder in _within(self.top, reversed(path.parents)):
-            files += [folder / "conftest.py", folder / "__init__.py"]
-        # The built-in conftest only makes the runner importable.
-        return [file for file in files if file.exists() and file != bundled.SUITES / "conftest.py"]
-
-    def _owner(self, path: Path) -> Path | None:
-        """The folder of the one suite that a file belongs to, going by where it lies."""
-        suites_above = [folder for folder in path.parents if folder in self.folders]
-        if not suites_above or self.has_session:
-            return None
-        folder = suites_above[0]
-        if path in self.folders[folder] or path == folder / "suite.yaml":
-            return folder
-        if not self.is_built_in:  # a user's test may read any file
-            return None
-        if any(folder in other.parents for other in self.folders):  # the suites below it may read it too
-            return None
-        return folder
-
-    def _modules_used_elsewhere(self, owners: dict[Path, Path | None]) -> set[Path]:
-        """Those that a file outside their suite imports, or names in a string."""
-        modules = [path for path in self.files if path.suffix == ".py"]
-        # For each word, the owners of the files that use it.
-        imported_by: defaultdict[str, set[Path | None]] = defaultdict(set)
-        named_by: defaultdict[str, set[Path | None]] = defaultdict(set)
-        for path in modules:
-            for word in file_facts.imported_words(path):
-                imported_by[word].add(owners[path])
-            if self._is_collected(path) and not self.is_built_in:
-                for word in file_facts.words_in_paths(path):
-                    named_by[word].add(owners[path])
-
-        used_elsewhere = set()
-        for path in modules:
-            name = path.parent.name if path.name == "__init__.py" else path.stem
-            users = imported_by[name] | named_by[name] | named_by[path.parent.name]
-            if users - {owners[path]}:
-                used_elsewhere.add(path)
-        return used_elsewhere
+            for file in (folder / "conftest.py", folder / "__init__.py"):
+                # The built-in conftest only makes the runner importable.
+                if file in self.states and file != bundled.SUITES / "conftest.py":
+                    loaded_before.append(self._copy_of(file))
+        return TestFile(self._place(path), str(root.relative_to(self.top)), self._copy_of(path), loaded_before)
 
 
 def _within(folder: Path, paths: Iterable[Path]) -> list[Path]:
@@ -182,30 +130,6 @@ def _within(folder: Path, paths: Iterable[Path]) -> list[Path]:
 
 def _is_hidden(path: Path) -> bool:
     return any(part.startswith(".") for part in path.parts)
-
-
-def _project_files(top: Path) -> list[Path]:
-    """What tests may load from the project: code, settings, and small data. Any change to it reruns them."""
-    files = source_files(top)
-    code = [path for path in files if path.suffix == ".py" and path.name != "noxfile.py"]
-    settings = [path for path in files if path.name in _SETTINGS]
-    return [*code, *settings, *_small_data(top, files)]
-
-
-def _small_data(top: Path, files: list[Path]) -> list[Path]:
-    """None at all if together it is too much."""
-    is_an_sdist = (top / "PKG-INFO").exists()
-    tracked = set(files) if is_an_sdist else tracked_by_git(top)
-    sizes = {}
-    for path in files:
-        if path not in tracked or _NOT_DATA.search(str(path.relative_to(top))):
-            continue
-        size = path.stat().st_size
-        if size <= _SMALL_BYTES:
-            sizes[path] = size
-    if sum(sizes.values()) > _ALL_SMALL_BYTES:
-        return []
-    return list(sizes)
 
 
 def _knowledge(folder: Path, files: list[TestFile]) -> Knowledge | None:

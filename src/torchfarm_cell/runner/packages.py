@@ -8,9 +8,7 @@ import re
 import sys
 from importlib import metadata
 from pathlib import Path
-from typing import Collection, Iterable
-
-from torchfarm_cell.isolation import Message
+from typing import Iterable
 
 _TOP_MODULE = re.compile(r"([A-Za-z]\w*)(/.*|\.[\w-]+)?\.(py|so)")
 # Wheels ship these by accident.
@@ -32,19 +30,19 @@ def modules_of(package: str) -> list[str]:
     return sorted(modules.difference(_STRAYS))
 
 
-def origins(packages: Collection[str], tests: str) -> Message:
-    """Imports nothing. `shadowed` gives the file below `tests` that takes each package's place."""
-    shadowed = {}
+def imported(packages: Iterable[str]) -> list[str]:
+    return [package for package in packages if all(map(_loaded_from, modules_of(package)))]
+
+
+def shadowed(packages: Iterable[str], project: Path) -> dict[str, str]:
+    """Gives the project's file that takes each package's place. It imports nothing."""
+    found = {}
     for package in packages:
         for module in modules_of(package):
             file = _loaded_from(module) or _found_at(module)
-            if file and Path(tests) in Path(file).parents:
-                shadowed[package] = str(Path(file).relative_to(tests))
-    return {"imported": imported(packages), "shadowed": shadowed}
-
-
-def imported(packages: Iterable[str]) -> list[str]:
-    return [package for package in packages if all(map(_loaded_from, modules_of(package)))]
+            if file and project in Path(file).parents:
+                found[package] = str(Path(file).relative_to(project))
+    return found
 
 
 def _loaded_from(module: str) -> str | None:

@@ -8,10 +8,7 @@ import glob
 import os
 import re
 import signal
-import sys
 from typing import Collection, Iterator, NamedTuple
-
-from torchfarm_cell.simulator import playing
 
 _PR_SET_CHILD_SUBREAPER = 36
 _OOM_COUNTERS = ("/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control")
@@ -104,26 +101,9 @@ def volunteer_for_oom_kill() -> None:
         file.write("1000")
 
 
-def _has_started_cuda() -> bool:
-    torch = sys.modules.get("torch")
-    # A simulated GPU opens no device file, so nothing shows whether torch has counted the GPUs, which is enough.
-    if torch is not None and hasattr(torch, "cuda") and (playing.is_simulated() or torch.cuda.is_initialized()):
-        return True
+def has_opened_a_gpu() -> bool:
     return any(os.path.realpath(link).startswith("/dev/nvidia") for link in glob.glob("/proc/self/fd/*"))
 
 
-def fork_is_safe() -> bool:
-    """A child cannot use CUDA once its parent has, and hangs on thread pools that it did not inherit."""
-    if _has_started_cuda() and not playing.can_fork_after_cuda():
-        return False
-    if _thread_count() > 1:
-        # Pools that know about fork (OpenBLAS) shut down for one. Only the threads that stay are a danger.
-        pid = os.fork()
-        if pid == 0:
-            os._exit(0)
-        os.waitpid(pid, 0)
-    return _thread_count() == 1
-
-
-def _thread_count() -> int:
+def thread_count() -> int:
     return len(os.listdir("/proc/self/task"))

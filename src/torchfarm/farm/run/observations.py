@@ -1,0 +1,130 @@
+"""What a job's events say about each suite on one device."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from pydantic import BaseModel
+
+from torchfarm.facts.reason import Stage
+from torchfarm.facts.results.records import Check, Gpu
+from torchfarm.farm.run import reruns
+from torchfarm.farm.suites.import_probes import judge_probes
+from torchfarm.farm.suites.judge import NO_TEST, judge
+from torchfarm.farm.suites.records import Catalog, Suite
+from torchfarm.support.errors import BadInput, FarmError, Shadowed
+from torchfarm_cell.runner import events
+from torchfarm_cell.runner.job import Session, Task
+
+Kind = TypeVar("Kind", bound=events.Event)
+
+_DAMAGED_BYTECODE = re.compile(r"bad marshal data|marshal data too short|EOF read where|Non-code object in")
+
+
+class SuiteRun(BaseModel):
+    """A suite's checks, and what decides whether they can stand for another run."""
+
+    checks: list[Check]
+    is_selection: bool = False
+    used_network: bool = False
+    is_self_contained: bool = False
+    """It read no other suite's tests."""
+    sufficient_timeout: float = 0
+    threads: int = 0
+
+
+class Observations(BaseModel):
+    installed: dict[str, str] = {}
+    gpu: Gpu | None = None
+    runs: dict[str, SuiteRun] = {}
+    """By suite."""
+    stages: dict[Stage, float] = {}
+
+    @property
+    def checks(self) -> dict[str, list[Check]]:
+        return {name: run.checks for name, run in self.runs.items()}
+
+
+@dataclass
+class TaskLog:
+    task: Task
+    received: list[events.Event] = field(default_factory=list)
+
+    def answers_for(self, suite: Suite) -> bool:
+        return suite.name in self.task.suites if isinstance(self.task, Session) else bool(suite.probed)
+
+
+def suite_runs(suites: Sequence[Suite], logs: list[TaskLog], catalog: Catalog) -> dict[str, SuiteRun]:
+    """`logs` are those of one device. A suite that a failed gate kept from starting has no run."""
+    _refuse_if_meaningless(logs)
+    results: dict[str, list[events.Result]] = {}
+    for result in [*_without_repeats(_all(events.Result, logs)), *_where_no_test_was_collected(logs, catalog)]:
+        results.setdefault(result.place.suite, []).append(result)
+
+    runs = {}
+    for suite in suites:
+        own = [log for log in logs if log.answers_for(suite)]
+        if not _all(events.TaskDone, own):
+            continue
+        if suite.probed:
+            runs[suite.name] = SuiteRun(checks=judge_probes(_all(events.Probed, own)))
+            continue
+        known = list(catalog.knowledge.values())
+        checks = judge(suite, results.get(suite.name, []), known, catalog.roots[suite.name].cwd)
+        paths = {path for each in _all(events.Configured, own) for path in each.paths}
+        for check in filter(reruns.is_worth_rerunning, checks):
+            check.rerun = reruns.in_the_shell(check, suite, catalog, paths)
+        collected = _all(events.Collected, own)
+        has_tests = any(each.tests for each in collected)  # or its result depends on whether the others have any
+        read_others = suite.session or any(done.read_other_suites for done in _all(events.TaskDone, own))
+        runs[suite.name] = SuiteRun(
+            checks=checks,
+            is_selection=any(each.is_selection for each in collected),
+            used_network=any(usage.network for usage in _all(events.Usage, own)),
+            is_self_contained=has_tests and not read_others,
+        )
+    return runs
+
+
+def _all(kind: type[Kind], logs: Sequence[TaskLog]) -> list[Kind]:
+    return [event for log in logs for event in log.received if isinstance(event, kind)]
+
+
+def _without_repeats(results: list[events.Result]) -> list[events.Result]:
+    """A conftest that fails has failed the test files already, and needs no check for the session too."""
+    of_files = {result.outcome.message for result in results if result.scope == "file"}
+    return [result for result in results if result.scope != "session" or result.outcome.message not in of_files]
+
+
+def _where_no_test_was_collected(logs: list[TaskLog], catalog: Catalog) -> Iterator[events.Result]:
+    """That fails plain pytest. The user's arguments need select a test below only one of several pytest roots."""
+    groups: dict[str, list[tuple[Session, TaskLog]]] = {}
+    for log in logs:
+        if isinstance(log.task, Session) and not log.task.is_gate:
+            groups.setdefault("" if log.task.user_arguments else log.task.tree, []).append((log.task, log))
+    for group in groups.values():
+        session = group[0][0]
+        running = {name for each, _ in group for name in each.suites}
+        chosen = [suite for suite in catalog.suites.values() if catalog.roots[suite.name].tree == session.tree]
+        are_all_here = chosen and all(suite.name in running and not suite.is_built_in for suite in chosen)
+        is_excused = any(result.outcome.status == "needs-gpu" for result in _all(events.Result, logs))
+        if are_all_here and not is_excused and all(_all(events.NothingCollected, [log]) for _, log in group):
+            yield events.Result("session", events.Place(chosen[0].name, session.cwd), events.Outcome("failed", NO_TEST))
+
+
+def _refuse_if_meaningless(logs: list[TaskLog]) -> None:
+    """A test may raise any error by itself, so its words alone prove no error of the farm's."""
+    for usage in _all(events.Usage, logs):
+        for package, file in usage.shadowed.items():
+            cure = f"Keep it off the tests' import path, as in a src/ layout, or drop the axis {package}."
+            raise Shadowed(f"the tests would import the project's own {file}, not the release of {package}. {cure}")
+    has_arguments = any(isinstance(log.task, Session) and log.task.user_arguments for log in logs)
+    endings: list[events.Result | events.Probed] = [*_all(events.Result, logs), *_all(events.Probed, logs)]
+    for outcome in (each.outcome for each in endings):
+        words = outcome.message + outcome.traceback
+        was_loading_bytecode = outcome.loading_bytecode or "_bootstrap_external" in words
+        if was_loading_bytecode and _DAMAGED_BYTECODE.search(words):
+            raise FarmError("cached bytecode is damaged. Run `torchfarm clean`.")
+        if outcome.usage_error and has_arguments:
+            raise BadInput(f"{outcome.message}. Check the arguments after --.")

@@ -1,0 +1,84 @@
+"""The tasks that the runner in a cell gets: pytest sessions, and import probes."""
+
+import glob
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from torchfarm.facts.stack import TORCH
+from torchfarm.farm.suites.records import Catalog, PytestRoot, Suite
+from torchfarm_cell.runner.job import Probes, Session, Task
+
+
+def tasks_for(suites: Sequence[Suite], catalog: Catalog, packages: Sequence[str], gpu: str | None) -> list[Task]:
+    """`packages` are those on the cell's axes."""
+    by_tree: dict[str, list[Suite]] = {}
+    for suite in suites:
+        if not suite.probed:
+            by_tree.setdefault(catalog.roots[suite.name].tree, []).append(suite)
+    tasks: list[Task] = []
+    for together in by_tree.values():
+        tasks += _sessions(together, catalog.roots[together[0].name], packages, gpu)
+
+    shares_torch = any(task.preload[:1] == [TORCH] for task in tasks)
+    for suite in suites:
+        if suite.probed:
+            tasks.append(Probes(target=gpu, preload=[TORCH] if shares_torch else [], packages=list(suite.probed)))
+    return tasks
+
+
+def _sessions(suites: list[Suite], root: PytestRoot, packages: Sequence[str], gpu: str | None) -> Iterator[Session]:
+    """One for all, or else one for each test file, and one for whatever else pytest collects, such as doctests."""
+    is_built_in = suites[0].is_built_in
+    common = Session(
+        target=gpu,
+        packages=[] if is_built_in else list(packages),
+        tree=root.tree,
+        cwd=root.cwd,
+        user_arguments=list(suites[0].arguments),
+        runs_exit_handlers=not is_built_in,
+    )
+    for suite in suites:
+        foreign = [] if is_built_in else [file for file, name in root.test_files.items() if name != suite.name]
+        for file in [] if suite.session else suite.files:
+            yield replace(
+                common,
+                is_gate=bool(gpu) and suite.is_gate,
+                preload=file.preload,
+                preload_from=[f"{root.cwd}/{file.root}"],
+                arguments=_arguments([file.root], suite),
+                suites={suite.name: suite.requires},
+                files={file.path: suite.name},
+                only_its_files=True,
+                foreign=foreign,
+                process_per_test=True,
+            )
+
+    rest = [suite for suite in suites if not suite.is_gate]
+    if is_built_in or not rest:
+        return
+    session = replace(
+        common,
+        # For the whole project pytest has defaults of its own, such as `testpaths`.
+        arguments=_arguments([] if root.paths == ["."] else root.paths, rest[0]),
+        suites={suite.name: suite.requires for suite in rest},
+        folders=root.folders,
+    )
+    own_files = {file: name for file, name in root.test_files.items() if name in session.suites}
+    if rest[0].session:
+        yield replace(session, files=own_files)
+    else:
+        preloads = [file.preload[:1] for suite in rest for file in suite.files]
+        preload = [TORCH] if preloads and all(each == [TORCH] for each in preloads) else []
+        yield replace(session, preload=preload, ignored=list(own_files), process_per_test=True)
+
+
+def as_default_paths(paths: Sequence[str]) -> list[str]:
+    """Arguments with which pytest collects these paths, unless it is given others."""
+    if not paths:
+        return []
+    return ["-o", f"testpaths={shlex.join(map(glob.escape, paths))}"]
+
+
+def _arguments(paths: Sequence[str], suite: Suite) -> list[str]:
+    return as_default_paths(paths) if suite.arguments else [f"./{path}" for path in paths]

@@ -1,0 +1,5 @@
+import sys
+
+from torchfarm_cell.runner.supervisor import main
+
+main(*sys.argv[1:])

@@ -1,0 +1,47 @@
+"""What tests did with the files of their copy, as the files' own times tell."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shutil
+from pathlib import Path
+from typing import Iterator, Sequence
+
+
+class ReadWatch:
+    """Tells whether anything, in any process, has read one of some files since the watch began."""
+
+    def __init__(self, files: Sequence[Path], witness: Path) -> None:
+        """`witness` is any other file. It shows whether this file system keeps the time of a read."""
+        self.files = files
+        self.witness = witness
+        for file in [*files, witness]:
+            with contextlib.suppress(OSError):
+                os.utime(file, ns=(0, file.stat().st_mtime_ns))
+
+    def may_have_been_read(self) -> bool:
+        self.witness.read_bytes()
+        return bool(self.files) and (not _was_read(self.witness) or any(map(_was_read, self.files)))
+
+
+def _was_read(file: Path) -> bool:
+    return not file.exists() or file.stat().st_atime_ns > 0
+
+
+def collect(folder: Path, patterns: Sequence[str], since: int, target: Path) -> None:
+    """Copies what was made or changed since then. The project's own files, such as a .env, are no test's output."""
+    for file in _matching(folder, patterns):
+        if file.stat().st_ctime_ns >= since:
+            copy = target / file.relative_to(folder)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, copy)
+
+
+def _matching(folder: Path, patterns: Sequence[str]) -> Iterator[Path]:
+    for pattern in patterns:
+        for match in folder.glob(pattern):
+            for path in [match, *match.rglob("*")]:
+                # A link may lead to any file of the machine.
+                if path.is_file() and folder.resolve() in path.resolve().parents:
+                    yield path

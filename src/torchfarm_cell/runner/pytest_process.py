@@ -1,0 +1,70 @@
+"""The process in which pytest runs, with the plugins that tell the driver what happens."""
+
+from __future__ import annotations
+
+import ctypes
+import importlib.util
+import os
+import sys
+from typing import NoReturn
+
+import pytest
+
+from torchfarm_cell.runner import events, process_per_test
+from torchfarm_cell.runner.reporter import Reporter
+from torchfarm_cell.runner.selection import Instructions
+from torchfarm_cell.runner.system.records import Channel, Limits
+
+_FLOOR_NOT_CHECKED = events.Outcome("skipped", "the coverage floor was not checked: that needs `isolation: session`")
+
+
+def run_pytest(instructions_path: str, channel: Channel) -> int:
+    instructions = Instructions.read(instructions_path)
+    session = instructions.session
+    os.chdir(os.path.join(instructions.folder, session.cwd))
+    sys.path.append(os.getcwd())  # as `python -m pytest` does, but behind what is installed
+    sys.argv[:] = ["pytest", *session.user_arguments]
+
+    arguments = ["-p", "torchfarm_cell.runner.worker_plugin", f"--torchfarm-instructions={instructions_path}"]
+    arguments += [*session.arguments, *session.user_arguments]
+    reporter = Reporter(instructions, channel)
+    if not session.process_per_test:
+        return pytest.main(arguments, plugins=[reporter])
+
+    # No capture: output goes to a pipe whose tail is kept, so gigabytes of it cost no disk.
+    arguments += ["-s", "--maxfail=0", "-o", f"cache_dir={os.path.dirname(instructions_path)}"]
+    if importlib.util.find_spec("xdist"):
+        arguments += ["-n", "0"]
+    code = int(pytest.main(arguments, plugins=[reporter, _DrivenProcessPerTest(instructions, channel)]))
+    if session.runs_exit_handlers:
+        ctypes.pythonapi.Py_Exit(code)  # with the handlers and destructors that a fork otherwise skips
+    return code
+
+
+class _DrivenProcessPerTest(process_per_test.ProcessPerTest):
+    """Under a driver, which can start pytest again, and for which this session holds only some of the tests."""
+
+    def __init__(self, instructions: Instructions, channel: Channel) -> None:
+        super().__init__(Limits(instructions.timeout, instructions.memory), instructions.session.runs_exit_handlers)
+        self.session = instructions.session
+        self.channel = channel
+
+    def before_fork(self) -> None:
+        self.channel.send(events.Forked())
+
+    def after_unforked_test(self, has_next: bool) -> None:
+        if has_next:
+            self._leave(events.Restarting(), pytest.ExitCode.OK)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> None:
+        if process_per_test.lift_coverage_floor(session.config) and not self.session.only_its_files:
+            place = events.Place(next(iter(self.session.suites)), self.session.cwd)
+            self.channel.send(events.Result("session", place, _FLOOR_NOT_CHECKED))
+        if not session.items and not session.testsfailed:  # a project's hooks may count on there being tests
+            self._leave(events.Finishing(), pytest.ExitCode.NO_TESTS_COLLECTED)
+
+    def _leave(self, event: events.Event, code: int) -> NoReturn:
+        self.channel.send(event)
+        sys.stdout.flush()
+        os._exit(code)

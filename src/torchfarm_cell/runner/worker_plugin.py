@@ -1,0 +1,90 @@
+"""Loaded wherever a session's tests run: in pytest's own process, and in each xdist worker. It adds to their reports.
+
+PYTEST_DONT_REWRITE
+"""
+
+from __future__ import annotations
+
+import linecache
+import sys
+from pathlib import Path
+from typing import Any, Iterator
+
+import pytest
+
+from torchfarm_cell import notes
+from torchfarm_cell.runner import device, outcomes, packages
+from torchfarm_cell.runner.events import Usage
+from torchfarm_cell.runner.selection import Instructions, Selection
+
+_LOOKUPS = ("socket.getaddrinfo", "socket.gethostbyname")
+# As an audit hook, `pop` crosses off each event that happens, with no Python frame for torch.compile to trip over.
+_not_yet_seen = dict.fromkeys(_LOOKUPS)
+sys.addaudithook(_not_yet_seen.pop)
+
+
+def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
+    parser.addoption("--torchfarm-instructions", help="set by torchfarm")
+    for plugin in device.current().pytest_plugins:
+        pluginmanager.import_plugin(plugin)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    notes.register_markers(config)
+    instructions = Instructions.read(config.getoption("torchfarm_instructions"))
+    config.pluginmanager.register(Selection(instructions))
+    config.pluginmanager.register(ReportDetails(instructions))
+
+
+class ReportDetails:
+    def __init__(self, instructions: Instructions) -> None:
+        self.packages = instructions.session.packages
+        self.project = Path(instructions.folder, instructions.session.tree)
+        self.getlines = linecache.getlines
+        self.state_of_last_usage: object = None
+
+    def pytest_runtest_logstart(self) -> None:
+        notes.recorded.clear()
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[Any]) -> Iterator[None]:
+        patched = linecache.getlines
+        linecache.getlines = self.getlines  # xformers' would break the rendering
+        result: Any = yield
+        report = result.get_result()
+        report.torchfarm_notes = notes.summary(item)
+        if call.excinfo is not None and _is_told_by_its_traceback(item, call.excinfo) and not report.passed:
+            outcomes.attach_error(report, call.excinfo.value)
+        linecache.getlines = patched
+        if call.when == "teardown":
+            self._attach_usage(report)
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_make_collect_report(self) -> Iterator[None]:
+        result: Any = yield
+        if not result.excinfo:
+            self._attach_usage(result.get_result())
+
+    def pytest_collection_finish(self) -> None:
+        self.state_of_last_usage = None  # xdist has passed on no report of a collection that went well
+
+    def pytest_exception_interact(self, call: pytest.CallInfo[Any], report: Any) -> None:
+        if call.when == "collect" and call.excinfo is not None:
+            linecache.getlines = self.getlines
+            outcomes.attach_error(report, call.excinfo.value)
+
+    def _attach_usage(self, report: Any) -> None:
+        """Only where it may have changed: finding modules is slow enough to show in a suite of thousands."""
+        state = len(sys.modules), len(sys.path), len(_not_yet_seen)
+        if state != self.state_of_last_usage:
+            self.state_of_last_usage = state
+            shadowed = packages.shadowed(self.packages, self.project)
+            usage = Usage(packages.imported(self.packages), shadowed, network=len(_not_yet_seen) < len(_LOOKUPS))
+            report.torchfarm_usage = vars(usage)
+
+
+def _is_told_by_its_traceback(item: pytest.Item, error: pytest.ExceptionInfo[BaseException]) -> bool:
+    """A skip, a missing fixture, a doctest, or a plugin's own kind of test is better told by pytest's text."""
+    return isinstance(item, pytest.Function) and not error.errisinstance(
+        (pytest.FixtureLookupError, pytest.skip.Exception)
+    )

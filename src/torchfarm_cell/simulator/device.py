@@ -1,0 +1,80 @@
+"""The simulated GPU as the runner's device."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from importlib import metadata
+
+from torchfarm_cell.runner.device import Device
+from torchfarm_cell.runner.events import Outcome, Send
+from torchfarm_cell.runner.system import linux, procfs
+from torchfarm_cell.runner.system.records import Ending, Limits, Work
+from torchfarm_cell.simulator import library
+
+# What stands in for these never refuses anything, so their errors are the simulator's own.
+_NOT_SIMULATED = re.compile(r"(CUBLAS|CUDNN|CUSOLVER|CUSPARSE)_STATUS_\w+|CUFFT_\w+|cuDNN Frontend|NVML|nvidia-smi")
+_HAS_BARE_FORK = hasattr(library.process, "_Fork")  # from glibc 2.34
+
+
+class SimulatedDevice(Device):
+    pytest_plugins = ("torchfarm_cell.simulator.plugin",)
+
+    def become(self, description: str, caches: str) -> None:
+        os.environ[library.GPU_VARIABLE] = description
+        os.environ["TORCHINDUCTOR_CACHE_DIR"] = os.path.join(caches, "inductor")
+        # GPUs share the launchers that triton builds, but before 2.1 it would give one GPU another's kernel.
+        is_early = any(each.version.startswith("2.0.") for each in metadata.distributions(name="triton"))
+        os.environ["TRITON_CACHE_DIR"] = os.path.join(caches if is_early else os.path.dirname(caches), "triton")
+
+    def can_fork(self) -> bool:
+        """No device file shows whether torch has counted the GPUs, which is enough for it to refuse a child."""
+        return (_HAS_BARE_FORK or not hasattr(sys.modules.get("torch"), "cuda")) and linux.can_fork()
+
+    def isolate(self, work: Work, receive: Send, limits: Limits, fresh: bool = False) -> Ending:
+        earlier = library.notes()
+        ending = linux.isolate(work, receive, limits, fresh, _fork)
+        ending.excuse = self.excuse(Outcome(ending.status))
+        library.forget_notes_after(earlier)
+        return ending
+
+    def excuse(self, outcome: Outcome) -> Outcome | None:
+        return excuse(outcome, library.notes())
+
+    def gpu(self) -> None:
+        return None
+
+
+DEVICE = SimulatedDevice()
+
+
+def excuse(outcome: Outcome, refusals: str) -> Outcome | None:
+    """A test that went beyond what can be simulated has no outcome, whatever it made of the refusal."""
+    kind, _, detail = refusals.partition("\n")[0].partition(" ")
+    if kind == "number":
+        return Outcome("needs-gpu", f"it {detail}")
+    if not kind:
+        library_error = _NOT_SIMULATED.search(outcome.message) if outcome.status == "failed" else None
+        if not library_error:
+            return None
+        detail = library_error[0]
+    return Outcome("needs-gpu", f"the simulated GPU lacks {detail}", notes={"simulator_gap": detail})
+
+
+def _fork() -> int:
+    """Without the handler by which torch refuses CUDA to a forked child: a simulated GPU survives a fork.
+
+    A test's own forks keep that handler, and so fail as they would on a real GPU.
+    """
+    if not _HAS_BARE_FORK or procfs.thread_count() > 1:  # the other handlers are there for threads
+        return os.fork()
+    library.process.PyOS_BeforeFork()
+    pid: int = library.process._Fork()
+    if pid == 0:
+        library.process.PyOS_AfterFork_Child()
+    else:
+        library.process.PyOS_AfterFork_Parent()
+    if pid < 0:
+        raise OSError("the runner cannot fork")
+    return pid

@@ -1,0 +1,126 @@
+"""The simulator's pytest plugin. A test that goes beyond the simulator is skipped as `needs-gpu`.
+
+PYTEST_DONT_REWRITE
+"""
+
+from __future__ import annotations
+
+import ctypes
+import sys
+import traceback
+from pathlib import Path
+from typing import Any, Iterator
+
+import pytest
+
+from torchfarm_cell import notes
+from torchfarm_cell.runner import outcomes
+from torchfarm_cell.runner.process_per_test import lift_coverage_floor
+from torchfarm_cell.simulator import library
+from torchfarm_cell.simulator.device import excuse
+
+_TUNERS = ("triton.runtime.autotuner", "torch._inductor")
+
+
+def pytest_addoption(pluginmanager: pytest.PytestPluginManager) -> None:
+    pluginmanager.register(Refusals())
+
+
+class Refusals:
+    """What a shared fixture or a module was refused holds for each test that uses it."""
+
+    def __init__(self) -> None:
+        self.by_path: dict[Path, str] = {}
+        self.by_fixture: dict[str, str] = {}
+        self.at_start = ""
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_cmdline_main(self, config: pytest.Config) -> Iterator[None]:
+        config.option.numprocesses = 0  # xdist's workers would read each other's refusals
+        config.option.continue_on_collection_errors = True
+        yield
+
+    def pytest_collection(self) -> None:
+        self.at_start = library.notes()
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_make_collect_report(self, collector: pytest.Collector) -> Iterator[None]:
+        earlier = library.notes()
+        result: Any = yield
+        refusals = library.notes_after(earlier)
+        if refusals:
+            self.by_path[collector.path] = refusals
+            library.forget_notes_after(earlier)
+        if not result.excinfo and result.get_result().failed:
+            _skip_if_refused(result.get_result(), self.at_start + refusals, collector.config)
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_fixture_setup(self, request: pytest.FixtureRequest) -> Iterator[None]:
+        earlier = library.notes()
+        yield
+        if request.scope != "function":
+            self.by_fixture[str(request.fixturename)] = library.notes_after(earlier)
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_protocol(self) -> Iterator[None]:
+        # The library reads its GPU from the environment when first asked, by when a test may have emptied that.
+        library.process.cudaMemGetInfo(ctypes.byref(ctypes.c_size_t()), ctypes.byref(ctypes.c_size_t()))
+        ctypes.c_void_p.in_dll(library.process, "torchfarm_on_timing").value = _ON_TIMING_ADDRESS
+        with pytest.MonkeyPatch.context() as patch:
+            torch = sys.modules.get("torch")
+            if hasattr(torch, "Tensor"):
+                keep_pytest_from_reading(torch, patch)
+            yield
+        library.forget_notes_after(self.at_start)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> None:
+        if item.get_closest_marker("shapes_suffice"):
+            notes.recorded["shapes_only"] = ["true"]
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(self, item: pytest.Item) -> Iterator[None]:
+        result: Any = yield
+        report = result.get_result()
+        if report.when == "setup" and report.passed:
+            return
+        refusals = library.notes()
+        for path in (item.path, *item.path.parents):
+            refusals += self.by_path.get(path, "")
+        for fixture in getattr(item, "fixturenames", ()):
+            refusals += self.by_fixture.get(fixture, "")
+        _skip_if_refused(report, refusals, item.config)
+
+
+def _skip_if_refused(report: Any, refusals: str, config: pytest.Config) -> None:
+    if outcome := excuse(outcomes.from_reports([report]), refusals):
+        outcomes.impose(report, outcome)
+        lift_coverage_floor(config)
+
+
+def _is_called_from(modules: tuple[str, ...]) -> bool:
+    frames = traceback.walk_stack(sys._getframe())
+    return any(str(frame.f_globals.get("__name__")).startswith(modules) for frame, _ in frames)
+
+
+def keep_pytest_from_reading(torch: Any, patch: pytest.MonkeyPatch) -> None:
+    """pytest prints the tensors of a failed assertion, which would turn a wrong shape into `needs-gpu`."""
+    original = torch.Tensor.__repr__
+
+    def describe(tensor: Any, **options: Any) -> Any:
+        if tensor.is_cuda and _is_called_from(("_pytest._io.saferepr",)):
+            return f"tensor(..., size={tuple(tensor.shape)}, dtype={tensor.dtype})"
+        return original(tensor, **options)
+
+    patch.setattr(torch.Tensor, "__repr__", describe)
+
+
+def _note_timing() -> None:
+    """cuDNN tunes from C++, so that the nearest Python code, if there is any, does not name the timer."""
+    caller = sys._getframe().f_back
+    if caller and "elapsed_time" in caller.f_code.co_names and not _is_called_from(_TUNERS):
+        library.note_number("times a kernel that did not run")
+
+
+_ON_TIMING = ctypes.CFUNCTYPE(None)(_note_timing)
+_ON_TIMING_ADDRESS = ctypes.cast(_ON_TIMING, ctypes.c_void_p).value
