@@ -66,7 +66,7 @@ def test_a_new_library_on_the_machine_reruns_the_tests(project):
 
 
 def test_a_suite_that_reads_anothers_tests_in_any_way_reruns_with_it(project):
-    lints = "import subprocess\ndef test_no_todo():\n    assert subprocess.run('grep -rq TO[D]O .', shell=True).returncode\n"
+    lints = "import os\ndef test_no_todo():\n    assert os.system('grep -rq TO[D]O .')\n"
     project.write({"suites/other/test_other.py": PASSING})
     project.matrix("name: x", top="isolation: test\nenv: {PYTHONDONTWRITEBYTECODE: 1}", tests=lints)
     project.run()

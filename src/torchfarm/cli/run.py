@@ -186,7 +186,7 @@ def _start_results(request: Request, past: Past, catalog: Catalog, chosen: list[
         cells=_ids(shard),
         previous=past.baseline,
         partial=request.is_partial,
-        some_tests=bool(request.suites or request.pytest_arguments),
+        some_tests=bool(request.suites),
     )
 
 

@@ -32,6 +32,7 @@ def check_environment(
     requested = {name: installed[name] for name in MAIN_AXES if name in installed}
     cell = PlannedCell(id=f"{name_of(requested)}-checked", requested=requested, simulate_gpus=list(simulated))
     home = Home()
+    home.check_for_search_paths(bool(simulated))
     uv = Uv(Path.cwd(), home.uv_cache)
     environment = ExistingEnvironment(python)
     with home.scratch() as scratch:
