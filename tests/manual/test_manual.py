@@ -9,7 +9,7 @@ import pytest
 from torchfarm.cli.commands import COMMANDS, load
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def prose(page):
@@ -34,7 +34,7 @@ def test_every_link_within_the_repository_leads_somewhere(page):
 
 def test_the_readme_links_to_every_page():
     readme = prose(ROOT / "README.md")
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name}" not in readme] == []
+    assert [page.name for page in PAGES[1:] if f"({page.relative_to(ROOT).as_posix()}" not in readme] == []
 
 
 def test_every_command_and_option_is_in_the_manual():
