@@ -158,7 +158,9 @@ def test_a_run_of_some_cells_or_suites_hides_no_failure_and_makes_none_new(proje
     project.run(code=1)
     project.run("--suite", "other", "--fresh")
     project.call("report", "full", "reports", "--out", "merged")
-    assert outcomes(project.cells("merged")["x"]) == {"test_old": "failed", "test_fine": "passed"}
+    whole, selection, *_ = json.loads((project.folder / "merged/results.json").read_text())["cells"]
+    assert outcomes(whole) == {"test_old": "failed", "test_fine": "passed"}
+    assert outcomes(selection) == {"test_fine": "passed"}
     project.run("--suite", "other", "--cell", "*-y")
     assert outcomes(project.run("--fail-on", "regression")["x"])["test_old"] == "failed"
 
