@@ -58,6 +58,7 @@ def site(browser, tmp_path):
     page.on("pageerror", errors.append)
 
     def open_site(results, archive=None, **state):
+        (tmp_path / "contents.zip").unlink(missing_ok=True)
         write_into(tmp_path, archive or machine_samples.contents())
         page.goto(f"{write_report(results, tmp_path).as_uri()}#{urlencode(state)}")
         return page
