@@ -14,7 +14,7 @@ from torchfarm.facts.locks import Lock
 from torchfarm.facts.reason import Kind, Reason, Stage
 from torchfarm.facts.results.changes import PastOutcomes, past_outcomes
 from torchfarm.facts.results.records import CellResult, Results
-from torchfarm.farm.environments.backend import Backend, Environment, Job, Recipe
+from torchfarm.farm.environments.backend import Backend, Environment, Recipe
 from torchfarm.farm.environments.budget import Budget
 from torchfarm.farm.environments.building import Builder
 from torchfarm.farm.matrix.records import Cell
@@ -56,25 +56,17 @@ class _Work:
 
 class Farm:
     def __init__(
-        self,
-        workspace: Workspace,
-        backend: Backend,
-        catalog: Catalog,
-        limits: JobLimits,
-        jobs: int,
-        max_disk: int | None,
-        fresh: bool,
-        settings: Settings | None = None,
+        self, workspace: Workspace, backend: Backend, catalog: Catalog, limits: JobLimits, jobs: int, settings: Settings
     ) -> None:
         self.workspace = workspace
         self.backend = backend
         self.catalog = catalog
         self.limits = replace(limits, memory=None) if backend.limits_memory else limits
         self.jobs = jobs
-        self.max_disk = max_disk
-        self.fresh = fresh
-        self.settings = settings or Settings()
-        self.earlier = _by_cell_and_device(self.settings.compared_with or Results())
+        self.settings = settings
+        self.earlier: dict[str, dict[str, PastOutcomes]] = {}
+        for (cell, device), outcomes in past_outcomes(settings.compared_with or Results()).items():
+            self.earlier.setdefault(cell, {})[device] = outcomes
         self.store = Store(workspace.home)
         self.builder = Builder(backend, workspace)
         self.test_slots = threading.Semaphore(jobs)
@@ -104,7 +96,7 @@ class Farm:
 
     def shell(self, cell: Cell, lock: Lock, arguments: list[str], gpu: str | None = None) -> int:
         """The cell's tests are in the current folder, as for a run."""
-        budget = Budget(self.workspace.home, self.backend, self.max_disk, {cell.id: lock}, self.catalog.size)
+        budget = Budget(self.workspace.home, self.backend, self.settings.max_disk, {cell.id: lock}, self.catalog.size)
         say(f"Opening {cell.id} ({self.backend.name}; about {show_size(budget.new)} to install).")
         with budget.room_for(cell.id):
             recipe = self.builder.recipe(lock, cell.block)
@@ -117,13 +109,11 @@ class Farm:
                 else:
                     say(f"Its GPU is a simulated {gpu}, which runs no kernel.")
                     job = tester.simulated_job(folder, gpu_simulation.around_bash(bash), self._headers(cell))
-                    job = _on_gpu(job, gpu)
+                    job = replace(job, variables={**job.variables, **gpu_simulation.choosing(gpu)})
                 return environment.shell(ready_for_pytest(job, root))
 
     def tester(self, cell: Cell, recipe: Recipe | None = None) -> Tester:
-        projects = []
-        if recipe:
-            projects = [recipe.wheels[pin.name] for pin in recipe.lock.pins if pin.path]
+        projects = [recipe.wheels[pin.name] for pin in recipe.lock.pins if pin.path] if recipe else []
         variables = {name: fill_in(text) for name, text in cell.block.env.items()}
         scrubber = scrubber_for(cell, self.workspace)
         tester = Tester(self.catalog, self.limits, scrubber, variables, projects=projects, packages=_on_axes(cell))
@@ -169,7 +159,7 @@ class Farm:
             if self.settings.compared_with is not None:
                 device.compared_with = self.earlier.get(cell.id, {})
             # A stored result has no files to collect.
-            if not self.fresh and not self.settings.collect:
+            if not self.settings.fresh and not self.settings.collect:
                 self._recall(device)
         return devices
 
@@ -191,8 +181,9 @@ class Farm:
         home = self.workspace.home
         locks = {each.cell.id: each.lock for each in work}
         copies = max(len(each.devices) for each in work)
-        budget = Budget(home, self.backend, self.max_disk, locks, self.catalog.size * copies)
-        tests = self.catalog.in_words(_missing_suites(work))
+        budget = Budget(home, self.backend, self.settings.max_disk, locks, self.catalog.size * copies)
+        missing = {suite.name for each in work for device in each.devices for suite in device.missing}
+        tests = self.catalog.in_words(missing)
         say(
             f"Running {tests} in {counted(len(work), 'cell')} ({self.backend.name}, "
             f"{self.jobs} at a time). They install about {show_size(budget.new)}; "
@@ -208,7 +199,11 @@ class Farm:
         stages: dict[Stage, float] = {"resolve": work.step.seconds}
         try:
             with budget.room_for(work.cell.id):
-                self._attempt_twice(work, stages, progress)
+                try:
+                    self._attempt(work, stages, progress)
+                except (FarmError, OSError):
+                    progress.stage(work.cell.id, "trying again")
+                    self._attempt(work, stages, progress)
         except Shadowed as error:
             refused = self._failure(work.step, error, stages)
             refused.why = Reason(stage="test", kind=Kind.SHADOWED)
@@ -223,13 +218,6 @@ class Farm:
     def _failure(self, step: Step, error: Exception, stages: dict[Stage, float]) -> CellResult:
         return failure(step, error, stages, scrubber_for(step.cell, self.workspace))
 
-    def _attempt_twice(self, work: _Work, stages: dict[Stage, float], progress: Progress) -> None:
-        try:
-            self._attempt(work, stages, progress)
-        except (FarmError, OSError):
-            progress.stage(work.cell.id, "trying again")
-            self._attempt(work, stages, progress)
-
     def _attempt(self, work: _Work, stages: dict[Stage, float], progress: Progress) -> None:
         cell = work.cell
         stages.pop("test", None)
@@ -243,9 +231,10 @@ class Farm:
                 environment = opened.enter_context(self.backend.open(recipe))
             with self.test_slots, _timed(stages, "test"):
                 self._test(work, recipe, environment, stages, progress)
-            if self._has_contents_to_record(work):
+            if self.settings.recording and self._has_contents_to_record(work):
                 with self.test_slots:
-                    self._record_contents(work, environment, progress)
+                    progress.stage(cell.id, "recording its contents")
+                    self.settings.recording.record(cell, work.lock, environment, self.tester(cell).job)
 
     def _test(
         self, work: _Work, recipe: Recipe, environment: Environment, stages: dict[Stage, float], progress: Progress
@@ -260,11 +249,6 @@ class Farm:
         if gpus:
             open_cell.simulate(gpus, self._headers(work.cell))
             self._store(gpus, environment)
-
-    def _record_contents(self, work: _Work, environment: Environment, progress: Progress) -> None:
-        assert self.settings.recording
-        progress.stage(work.cell.id, "recording its contents")
-        self.settings.recording.record(work.cell, work.lock, environment, self.tester(work.cell).job)
 
     def _store(self, devices: list[Device], environment: Environment) -> None:
         if environment.is_intact():
@@ -286,25 +270,6 @@ class Farm:
             entries.append(entry)
         share_faults(entries[0], entries[1:], self.catalog.knowledge)
         return entries
-
-
-def _by_cell_and_device(results: Results) -> dict[str, dict[str, PastOutcomes]]:
-    entries: dict[str, dict[str, PastOutcomes]] = {}
-    for (cell, device), entry in past_outcomes(results).items():
-        entries.setdefault(cell, {})[device] = entry
-    return entries
-
-
-def _missing_suites(work: list[_Work]) -> set[str]:
-    names = set()
-    for each in work:
-        for device in each.devices:
-            names |= {suite.name for suite in device.missing}
-    return names
-
-
-def _on_gpu(job: Job, gpu: str) -> Job:
-    return replace(job, variables={**job.variables, **gpu_simulation.choosing(gpu)})
 
 
 def _on_axes(cell: Cell) -> list[str]:

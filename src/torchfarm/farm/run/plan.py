@@ -75,9 +75,7 @@ def planned(cell: Cell) -> PlannedCell:
 
 def scrubber_for(cell: Cell, workspace: Workspace) -> Scrubber:
     settings = workspace.index(cell.block).settings
-    secrets: list[str] = []
-    for text in [*cell.block.env.values(), *cell.block.indexes]:
-        secrets += filled_values(text)
+    secrets = [value for text in [*cell.block.env.values(), *cell.block.indexes] for value in filled_values(text)]
     home = workspace.home
     places = {
         "<project>": workspace.folder,

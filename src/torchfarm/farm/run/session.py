@@ -88,7 +88,7 @@ class Session:
         backend = choose_backend(
             settings.backend, self.workspace, settings.base_image, settings.gpus, memory, say, settings.simulates
         )
-        return Farm(self.workspace, backend, catalog, limits, jobs, settings.max_disk, settings.fresh, settings)
+        return Farm(self.workspace, backend, catalog, limits, jobs, settings)
 
     def farm_for_variants(
         self, cell: Cell, suites: Sequence[str], pytest_arguments: Sequence[str], settings: Settings
