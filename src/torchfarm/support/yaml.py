@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from torchfarm.support.errors import BadInput, suggestion
 from torchfarm.support.files import Model
+from torchfarm.support.secrets.credentials import without_secret_value
 
 MAX_BYTES = 1_000_000
 MAX_VALUES = 200_000
@@ -37,6 +38,8 @@ class YamlFile:
             place = place[:-1]
         if trail := _trail(place):
             message = f"in {trail}: {message}"
+        for key in map(str, place):  # without a space after its colon, a key holds its value too
+            message = message.replace(key, without_secret_value(key))
         return BadInput(f"{self.path}:{self.lines.get(place, 1)}: {message}")
 
     def validate(self, model: type[Model], data: Any, place: Place = ()) -> Model:
@@ -108,7 +111,10 @@ def _parse(content: bytes, path: Path, loader: Any) -> yaml.Node | None:
 
 def _syntax_error(path: Path, error: yaml.MarkedYAMLError) -> BadInput:
     problem = " ".join(filter(None, [error.context, error.problem]))
-    if "'\\t'" in problem:
+    if "alias" in problem:  # PyYAML quotes the value, which may be a secret
+        problem = "a value starts with *, and is no alias of an anchor above it"
+        cure = 'Put quotes around it, as in "*.ckpt".'
+    elif "'\\t'" in problem:
         cure = "Use spaces, not tabs."
     elif "'`'" in problem:
         cure = "Remove the Markdown fence (```), or put the text in quotes."

@@ -107,7 +107,7 @@ class _MatrixReader:
             folder=self.folder,
             suites=list(dict.fromkeys(suites)),
             files=self._each(top.files, ("files",), self._existing),
-            leave_out=[Path(os.path.normpath(self.folder / text)) for text in top.leave_out],
+            leave_out=self._each_expanded(top.leave_out, ("leave_out",), self._matching),
             profiles=profiles,
             exclude=exclude,
             isolation=top.isolation,
@@ -148,6 +148,13 @@ class _MatrixReader:
             raise ValueError(f"there is no {text}. Paths are relative to this file.")
         return path
 
+    def _matching(self, text: str) -> list[Path]:
+        """Returns the path as it is typed, which need not exist, and all that it matches as a glob pattern."""
+        paths = [self.folder / text]
+        if re.search(r"[*?[]", text):
+            paths += self.folder.glob(os.path.relpath(paths[0], self.folder))
+        return [Path(os.path.normpath(path)) for path in paths]
+
     def _suite_folder(self, text: str) -> Path:
         path = bundled.SUITES if text == BUILT_IN else self._existing(text)
         if not path.is_dir():
@@ -175,7 +182,8 @@ class _MatrixReader:
     def _check_env(self, env: dict[str, str], place: Place) -> None:
         for name, value in env.items():
             if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) or "\0" in value:
-                raise self.error((*place, name), "expected NAME: text, with letters, digits and _ in the name.")
+                cure = " Put a colon and a space after the name." if re.search("[:= ]", name) else ""
+                raise self.error((*place, name), f"expected NAME: text, with letters, digits and _ in the name.{cure}")
             note_env(name, value)
 
     def _requirement_lines(self, text: str) -> list[str]:

@@ -35,7 +35,7 @@ class ProjectFiles:
     def __init__(self, folders: Sequence[Path], suites: Sequence[Path], left_out: Collection[Path]) -> None:
         self.top = folders[0]
         self.suites = [suite for suite in suites if suite != self.top]
-        self.left_out = left_out
+        self.left_out = set(left_out)
         self.sizes: dict[Path, int] = {}
         """Of each file."""
         self.links: dict[Path, str] = {}

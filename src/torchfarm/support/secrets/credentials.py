@@ -94,6 +94,12 @@ def _is_secret(name: str, value: str) -> bool:
     return not is_a_count and not ("/" in value and os.path.exists(value))
 
 
+def without_secret_value(text: str) -> str:
+    """Cuts a text such as `GH_TOKEN=abc` short after the name, if that is a secret's."""
+    found = re.fullmatch(r"([\w-]+)([:= ]+)(.+)", text, re.DOTALL)
+    return f"{found[1]}{found[2]}..." if found and _is_secret(found[1], found[3]) else text
+
+
 def note_server(address: str) -> None:
     _hosts.add(host_of(address))
     _secrets.update(secrets_in(address))
