@@ -38,7 +38,7 @@ def engine(tmp_path, monkeypatch):
     if not engine.image_id(LOCAL_BASE_IMAGE):
         lacking("layers are not tested: that needs `nox -s base_image`")
     yield engine
-    for tag in engine.tags():
+    for tag in engine.images():
         engine.remove_image(tag)
 
 

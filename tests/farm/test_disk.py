@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from torchfarm.facts.locks import Lock
-from torchfarm.farm.environments.backend import UNTIL_STORED
+from torchfarm.farm.environments.backend import Needs
 from torchfarm.farm.environments.budget import Budget
 from torchfarm.support.files import disk_usage
 from torchfarm.support.home import Home
@@ -67,7 +67,7 @@ def test_room_for_building_is_made_only_for_an_image_that_is_missing(tmp_path, m
     monkeypatch.setenv("TORCHFARM_HOME", str(tmp_path))
     seen = []
     images = SimpleNamespace(
-        needs=lambda lock: {lock.python: 4_000_000, UNTIL_STORED + lock.python: 3_000_000},
+        needs=lambda lock: Needs({lock.python: 4_000_000}, while_making={lock.python: 3_000_000}),
         stored=lambda: dict.fromkeys(built, 4_000_000),
         drop=seen.extend,
     )

@@ -119,5 +119,5 @@ def test_an_html_page_gives_all_that_a_json_page_does():
         data-requires-python="&gt;=3.9" data-upload-time="2024-10-29T17:00:00Z">another text</A>"""
     (file,) = files_on(page, "http://127.0.0.1/simple/torch/")
     assert (str(file.version), file.sha256, file.yanked) == ("2.5.1+cpu", "ab", True)
-    assert (file.uploaded, file.requires_python) == ("2024-10-29", ">=3.9")
+    assert (file.upload_time.date().isoformat(), file.requires_python) == ("2024-10-29", ">=3.9")
     assert file.url == "http://127.0.0.1/store/torch-2.5.1%2Bcpu-py3-none-any.whl"

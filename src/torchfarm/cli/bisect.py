@@ -9,8 +9,6 @@ from packaging.utils import canonicalize_name
 
 from torchfarm.cli import options
 from torchfarm.farm.matrix.records import Cell
-from torchfarm.farm.run.farm import Farm
-from torchfarm.farm.run.progress import say
 from torchfarm.farm.run.session import Session, open_session
 from torchfarm.farm.run.settings import Settings
 from torchfarm.farm.search.bisection import Bisection, TurningPoint
@@ -47,19 +45,13 @@ def bisect(
     with open_session(matrix) as session:
         chosen = _cell_to_bisect(session, cell, profile, simulated)
         farm = session.farm_for_variants(chosen, suites or (), arguments, settings)
-        found = _find_turning_point(session, farm, chosen, name, good, bad)
+        found = Bisection(chosen, name, session.resolver, farm).search(good, bad)
     _show_turning_point(found, name, as_json)
 
 
 def _cell_to_bisect(session: Session, glob: str, profile: str | None, simulated: tuple[str, ...] | None) -> Cell:
     cell = session.cell(glob, profile)
-    if simulated is None:
-        return cell
-    return replace(cell, simulate_gpus=simulated)
-
-
-def _find_turning_point(session: Session, farm: Farm, cell: Cell, package: str, good: str, bad: str) -> TurningPoint:
-    return Bisection(cell, package, farm, session.resolver, say).search(good, bad)
+    return cell if simulated is None else replace(cell, simulate_gpus=simulated)
 
 
 def _show_turning_point(found: TurningPoint, package: str, as_json: bool) -> None:

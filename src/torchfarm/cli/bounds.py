@@ -10,14 +10,13 @@ from packaging.utils import InvalidName, canonicalize_name
 from torchfarm.cli import options
 from torchfarm.farm.matrix.records import Cell
 from torchfarm.farm.run.farm import Farm
-from torchfarm.farm.run.progress import say
 from torchfarm.farm.run.session import Session, open_session
 from torchfarm.farm.run.settings import Settings
 from torchfarm.farm.search.bounds import Bounds, bounds_of
 from torchfarm.farm.search.bounds_search import search
 from torchfarm.farm.search.bounds_text import bounds_text
 from torchfarm.farm.search.bounds_trials import Trials, outer_cells
-from torchfarm.farm.search.declarations import read_declarations
+from torchfarm.farm.search.declarations import Declarations
 from torchfarm.support import bundled
 from torchfarm.support.errors import BadInput
 
@@ -58,7 +57,7 @@ def bounds(
         cells = _cells_for_bounds(session, cell, profile, name, simulated)
         farm = session.farm_for_variants(cells[0], suites or (), arguments, settings)
         found = _find_bounds(session, farm, cells, name)
-    _show_bounds(found, as_json)
+    print(json.dumps(asdict(found)) if as_json else bounds_text(found))
     raise typer.Exit(1 if found.oldest is None else 0)
 
 
@@ -84,16 +83,8 @@ def _cells_for_bounds(
 
 
 def _find_bounds(session: Session, farm: Farm, cells: list[Cell], package: str) -> Bounds:
-    trials = []
-    for cell in cells:
-        declarations = read_declarations(cell, package, session.workspace)
-        trials.append(Trials(cell, package, declarations, session.resolver, session.workspace, farm, say))
+    trials = [
+        Trials(cell, package, session.resolver, farm, Declarations(cell, package, session.workspace)) for cell in cells
+    ]
     found = search([each.lane() for each in trials])
     return bounds_of(found, package, trials[0].declarations.declared)
-
-
-def _show_bounds(bounds: Bounds, as_json: bool) -> None:
-    if as_json:
-        print(json.dumps(asdict(bounds)))
-    else:
-        print(bounds_text(bounds))

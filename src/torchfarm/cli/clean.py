@@ -10,7 +10,6 @@ import typer
 from torchfarm.cli.options import Backend, BackendName
 from torchfarm.farm.environments.docker.connection import named_engine
 from torchfarm.farm.environments.docker.engine import Engine
-from torchfarm.farm.environments.docker.layers import place_and_size
 from torchfarm.support.errors import FarmError
 from torchfarm.support.files import disk_usage, remove_tree
 from torchfarm.support.home import Home
@@ -22,8 +21,8 @@ class Stock:
     folders: dict[str, list[Path]]
     """By what they hold."""
     engine: Engine | None
-    images: list[str]
-    """Their tags, each before the layer that it is built on."""
+    images: dict[str, int]
+    """Their sizes by tag, each before the layer that it is built on."""
 
 
 def clean(
@@ -55,21 +54,21 @@ def _take_stock(home: Home, backend: BackendName) -> Stock:
     if home.uv_cache != home.own_uv_cache:
         print("Your UV_CACHE_DIR is left alone.")
     if backend == BackendName.venv:
-        return Stock(folders, engine=None, images=[])
+        return Stock(folders, engine=None, images={})
     try:
         engine = Engine(home)
     except FarmError as error:
         if backend == BackendName.docker or named_engine():
             print(f"Images are left alone: {error}")
-        return Stock(folders, engine=None, images=[])
-    return Stock(folders, engine, images=sorted(engine.tags(), key=place_and_size, reverse=True))
+        return Stock(folders, engine=None, images={})
+    return Stock(folders, engine, engine.images())
 
 
 def _show_sizes(stock: Stock) -> int:
-    """Gives their sum."""
+    """Prints each size, and returns their sum."""
     sizes = {name: disk_usage(*folders) for name, folders in stock.folders.items()}
     if stock.engine:
-        sizes["images"] = sum(size for _, size in map(place_and_size, stock.images))
+        sizes["images"] = sum(stock.images.values())
     for name, size in sizes.items():
         print(f"{show_size(size):>9}  {name}")
     return sum(sizes.values())
@@ -89,5 +88,5 @@ def _remove(stock: Stock, home: Home) -> None:
 
 
 def _mention_images_in_use(stock: Stock) -> None:
-    if stock.engine and (left := stock.engine.tags()):
+    if stock.engine and (left := stock.engine.images()):
         print(f"{len(left)} of the images stay, because a container uses them.")

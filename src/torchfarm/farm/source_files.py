@@ -4,6 +4,7 @@ import os
 import shutil
 import sysconfig
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 from torchfarm.support.errors import BadInput
@@ -16,11 +17,9 @@ _MARKERS = ("CACHEDIR.TAG", "pyvenv.cfg", "conda-meta", "farm-1", f"bdist.{sysco
 
 
 def source_files(folder: Path) -> list[Path]:
-    found = []
-    for path in _walk(folder, _ignored_by_git(folder), above=()):
-        found.append(path)
-        if len(found) > MAX_FILES:
-            raise BadInput(f"{folder}: has more than the limit of {MAX_FILES:,} files. List the bulk in .gitignore.")
+    found = list(islice(_walk(folder, _ignored_by_git(folder), above=()), MAX_FILES + 1))
+    if len(found) > MAX_FILES:
+        raise BadInput(f"{folder}: has more than the limit of {MAX_FILES:,} files. List the bulk in .gitignore.")
     return found
 
 

@@ -23,8 +23,6 @@ class Shadowed(BadInput):
 class FarmError(TorchfarmError):
     """Something failed around the farm: the index, the disk or the engine. It says nothing about a combination."""
 
-    exit_code = 3
-
 
 def suggestion(typed: str, valid: Iterable[str]) -> str:
     """A sentence that offers the nearest valid name, or else the valid names."""

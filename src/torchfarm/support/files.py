@@ -9,7 +9,7 @@ import stat
 import tarfile
 import tempfile
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
@@ -30,6 +30,12 @@ def write_atomically(path: Path, content: str | bytes) -> None:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def write_lines(path: Path, lines: Iterable[str]) -> Path:
+    """Writes a scratch file, and returns its path for a command line."""
+    path.write_text("\n".join(lines), encoding="utf-8")
+    return path
 
 
 @contextmanager
@@ -127,8 +133,5 @@ def stat_tree(folder: Path | str) -> Iterator[tuple[str, os.stat_result]]:
 
 def disk_usage(*folders: Path) -> int:
     """Bytes on disk, counting hard links once."""
-    size_by_inode = {}
-    for folder in folders:
-        for _, status in stat_tree(folder):
-            size_by_inode[status.st_ino] = status.st_blocks * 512
+    size_by_inode = {status.st_ino: status.st_blocks * 512 for folder in folders for _, status in stat_tree(folder)}
     return sum(size_by_inode.values())

@@ -4,7 +4,7 @@ import os
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
 
@@ -70,47 +70,35 @@ class Home:
             with temporary_folder(self.runs) as folder:
                 yield folder
             return
-        with self.locked("in-use", shared=True):
+        with self.locked("in-use", shared=True), ExitStack() as until_the_end:
             self.runs.mkdir(exist_ok=True)
             with self.locked("runs"):
                 self._tidy()
                 folder = Path(tempfile.mkdtemp(dir=self.runs))
-                claim = _claim(folder)
-            try:
-                yield folder
-            finally:
-                remove_tree(folder)
-                os.close(claim)
+                until_the_end.enter_context(_claimed(folder))
+                until_the_end.callback(remove_tree, folder)
+            yield folder
 
     def _tidy(self) -> None:
-        self._remove_abandoned_runs()
-        is_another_running = any(self.runs.iterdir())
-        if not is_another_running:
-            self._remove_partial_downloads()
-            self._remove_unused_entries()
-
-    def _remove_abandoned_runs(self) -> None:
+        """Removes abandoned runs. If no other is alive, partial downloads and long unused entries go too."""
         for folder in self.runs.iterdir():
-            with suppress(BlockingIOError, FileNotFoundError):
-                os.close(_claim(folder))
+            with suppress(BlockingIOError, FileNotFoundError), _claimed(folder):
                 remove_tree(folder)
-
-    def _remove_partial_downloads(self) -> None:
+        if any(self.runs.iterdir()):
+            return
         for partial in [*self.own_uv_cache.glob(".tmp*"), *self.own_uv_cache.glob("builds-*/*")]:
             remove_tree(partial)
-
-    def _remove_unused_entries(self) -> None:
         for entry in [*self.locks.glob("*"), *self.results.glob("*"), *self.built.glob("*")]:
             if time.time() - entry.stat().st_mtime > _KEPT_UNUSED.total_seconds():
                 remove_tree(entry)
 
 
-def _claim(folder: Path) -> int:
-    """Locks a run's folder until the descriptor is closed. BlockingIOError if its run is still alive."""
+@contextmanager
+def _claimed(folder: Path) -> Iterator[None]:
+    """Locks a run's folder. Raises BlockingIOError if its run is still alive."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
+        yield
+    finally:
         os.close(descriptor)
-        raise
-    return descriptor

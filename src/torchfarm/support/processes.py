@@ -6,11 +6,13 @@ import signal
 import subprocess
 import threading
 import time
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections import defaultdict, deque
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 from torchfarm.support.errors import FarmError
 from torchfarm.support.log import logged
@@ -54,23 +56,26 @@ def check_stopped() -> None:
 def _guarded(
     command: Sequence[str | Path], variables: Mapping[str, str], folder: Path, errors: int
 ) -> Iterator[subprocess.Popen[str]]:
-    if not hasattr(os, "killpg"):
-        with _unguarded(command, variables, folder, errors) as process:
-            yield process
+    start = partial(
+        subprocess.Popen,
+        stdout=subprocess.PIPE,
+        stderr=errors,
+        env=variables,
+        cwd=folder,
+        encoding="utf-8",
+        errors="replace",
+    )
+    if not hasattr(os, "killpg"):  # Windows has no sh and no process groups. Only uv's resolver runs there.
+        with start(command, stdin=subprocess.DEVNULL) as process:
+            try:
+                with stoppable(process.kill):
+                    yield process
+            finally:
+                process.kill()
         return
     reading, writing = os.pipe()
     with open(reading, "rb") as far_end, open(writing, "wb") as lifeline, stoppable(lifeline.close):
-        with subprocess.Popen(
-            ["/bin/sh", "-c", _GUARDED, "sh", *command],
-            stdin=far_end,
-            stdout=subprocess.PIPE,
-            stderr=errors,
-            env=variables,
-            cwd=folder,
-            start_new_session=True,
-            encoding="utf-8",
-            errors="replace",
-        ) as process:
+        with start(["/bin/sh", "-c", _GUARDED, "sh", *command], stdin=far_end, start_new_session=True) as process:
             try:
                 yield process
             finally:
@@ -78,28 +83,6 @@ def _guarded(
         if process.returncode and not _stopping.is_set():
             with suppress(ProcessLookupError, PermissionError):  # macOS refuses if only zombies are left
                 os.killpg(process.pid, signal.SIGKILL)
-
-
-@contextmanager
-def _unguarded(
-    command: Sequence[str | Path], variables: Mapping[str, str], folder: Path, errors: int
-) -> Iterator[subprocess.Popen[str]]:
-    """Windows has no sh and no process groups. Only uv's resolver runs there."""
-    with subprocess.Popen(
-        command,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=errors,
-        env=variables,
-        cwd=folder,
-        encoding="utf-8",
-        errors="replace",
-    ) as process:
-        try:
-            with stoppable(process.kill):
-                yield process
-        finally:
-            process.kill()
 
 
 def capture(
@@ -184,24 +167,35 @@ def _stop_all_work(threads: list[threading.Thread]) -> None:
 
 
 def map_in_threads(work: Callable[[Item], Answer], items: Iterable[Item], workers: int = 8) -> list[Answer]:
-    """For waiting on the network. The answers keep their order. The first error is raised at the end.
+    """Maps work that waits on the network. The first error is raised at the end, or it would stop the whole run."""
+    jobs = {Future[Answer](): item for item in items}
 
-    Raised earlier, it would stop the whole run.
-    """
-
-    def attempt(numbered: tuple[int, Item]) -> tuple[int, Answer | Exception]:
-        position, item = numbered
+    def settle(future: Future[Answer]) -> None:
         try:
-            return position, work(item)
+            future.set_result(work(jobs[future]))
         except Exception as error:
-            return position, error
+            future.set_exception(error)
 
-    with in_parallel(attempt, enumerate(items), workers) as finished:
-        by_position = dict(finished)
-    answers = []
-    for position in sorted(by_position):
-        answer = by_position[position]
-        if isinstance(answer, Exception):
+    with in_parallel(settle, jobs, workers) as settled:
+        list(settled)
+    return [future.result() for future in jobs]
+
+
+class Once(Generic[Answer]):
+    """Works out the answer for each key once, however many threads ask. A FarmError counts as an answer."""
+
+    def __init__(self) -> None:
+        self._answers: dict[Hashable, Answer | FarmError] = {}
+        self._mutexes: defaultdict[Hashable, threading.Lock] = defaultdict(threading.Lock)
+
+    def get(self, key: Hashable, work: Callable[[], Answer]) -> Answer:
+        with self._mutexes[key]:
+            if key not in self._answers:
+                try:
+                    self._answers[key] = work()
+                except FarmError as error:
+                    self._answers[key] = error
+        answer = self._answers[key]
+        if isinstance(answer, FarmError):
             raise answer
-        answers.append(answer)
-    return answers
+        return answer

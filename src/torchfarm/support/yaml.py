@@ -1,7 +1,6 @@
 """Reads YAML with every scalar as typed (3.10 stays "3.10"), and says where in the file a fault is."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -60,11 +59,8 @@ class YamlFile:
 
 
 def _trail(place: Place) -> str:
-    """Such as `profiles.smoke[0]`."""
-    trail = ""
-    for step in place:
-        trail += f"[{step}]" if isinstance(step, int) else f".{step}"
-    return trail.lstrip(".")
+    """Writes a place as in `profiles.smoke[0]`."""
+    return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in place).lstrip(".")
 
 
 def as_list(value: Any) -> Any:
@@ -157,8 +153,10 @@ class _Builder:
             if not isinstance(key_node, yaml.ScalarNode):
                 raise self.document.error(place, "a key must be a plain name.")
             key = key_node.value
-            if key == "<<":
-                for base in self._bases(value_node, place):
+            if key == "<<":  # merges one mapping, or a list of them
+                for base in value_node.value if isinstance(value_node, yaml.SequenceNode) else [value_node]:
+                    if not isinstance(base, yaml.MappingNode):
+                        raise self.document.error(place, "`<<` takes an alias of a mapping.")
                     inherited = self.build(base, place, merges + 1) | inherited
                 continue
             first_line = self.document.lines.get((*place, key))
@@ -168,11 +166,3 @@ class _Builder:
                 raise self.document.error((*place, key), message)
             own[key] = self.build(value_node, (*place, key), merges)
         return inherited | own
-
-    def _bases(self, node: yaml.Node, place: Place) -> Iterator[yaml.MappingNode]:
-        """The mappings that a `<<` merges: one, or a list."""
-        bases = node.value if isinstance(node, yaml.SequenceNode) else [node]
-        for base in bases:
-            if not isinstance(base, yaml.MappingNode):
-                raise self.document.error(place, "`<<` takes an alias of a mapping.")
-            yield base

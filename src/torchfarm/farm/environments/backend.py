@@ -9,8 +9,15 @@ from typing import Protocol
 from torchfarm.facts.locks import Lock
 from torchfarm.farm.resolve.uv import Uv
 
-UNTIL_STORED = "~until "
-"""In `Backend.needs`, before a piece's name: the extra room that making it takes. One is made at a time."""
+
+@dataclass(frozen=True)
+class Needs:
+    """The bytes that a cell takes on disk, by the name of each piece. Cells share pieces by name."""
+
+    pieces: dict[str, int]
+    """On disk while the cell is open, and kept for others afterwards."""
+    while_making: dict[str, int] = field(default_factory=dict)
+    """The extra room that some of those take until they are stored. One is made at a time."""
 
 
 @dataclass(frozen=True)
@@ -61,8 +68,7 @@ class Backend(Protocol):
 
     def open(self, recipe: Recipe) -> AbstractContextManager[Environment]: ...
 
-    def needs(self, lock: Lock) -> dict[str, int]:
-        """The bytes of each piece that must be on disk while the cell is open. Cells share pieces by name."""
+    def needs(self, lock: Lock) -> Needs: ...
 
     def stored(self) -> dict[str, int]:
         """The pieces that are on disk now, those best dropped first."""

@@ -6,10 +6,9 @@ import threading
 from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 
-from torchfarm.facts.locks import Lock, Pin
-from torchfarm.farm.environments.backend import UNTIL_STORED, Backend
+from torchfarm.facts.locks import Lock
+from torchfarm.farm.environments.backend import Backend
 from torchfarm.support.errors import BadInput, FarmError
 from torchfarm.support.files import disk_usage
 from torchfarm.support.home import Home
@@ -23,24 +22,13 @@ _WORKING_SHARE = 0.02
 _BUILD_FACTOR = 4
 
 
-@dataclass(frozen=True)
-class _CellNeeds:
-    """In bytes."""
-
-    pieces: dict[str, int]
-    """On disk while the cell is open, and kept for others afterwards."""
-    while_making: dict[str, int]
-    """The extra room that some of those take until they are stored."""
-    working: int
-    """Given back when the cell ends."""
-
-
 class Budget:
     """Cells come in the order given. To make room, it drops the pieces whose next use is furthest off."""
 
     def __init__(self, home: Home, backend: Backend, limit: int | None, locks: Mapping[str, Lock], tests: int) -> None:
         self.backend = backend
-        self.needs = {cell: _needs(lock, backend, tests) for cell, lock in locks.items()}
+        self.needs = {cell: backend.needs(lock) for cell, lock in locks.items()}
+        self.working = {cell: _working_size(lock) + tests for cell, lock in locks.items()}
         self.positions = {cell: number for number, cell in enumerate(locks)}
         self.uses: defaultdict[str, deque[int]] = defaultdict(deque)  # the positions of the cells yet to use a piece
         self.wanted: dict[str, int] = {}  # each piece's size: measured if it is stored, or else estimated
@@ -78,7 +66,7 @@ class Budget:
     def _peak_size(self, cell: str) -> int:
         needs = self.needs[cell]
         pieces = sum(self.wanted[piece] for piece in needs.pieces)
-        return pieces + sum(needs.while_making.values()) + needs.working
+        return pieces + sum(needs.while_making.values()) + self.working[cell]
 
     @contextmanager
     def room_for(self, cell: str) -> Iterator[None]:
@@ -101,13 +89,14 @@ class Budget:
                 self.changed.notify_all()
 
     def _make_room(self, cell: str) -> bool:
-        """False if the cell has to wait for another to end."""
+        """Returns False if the cell has to wait for another to end."""
         stored = self.backend.stored()
-        open_cells = [self.needs[each] for each in {cell, *self.active}]
-        held: set[str] = set()
-        for needs in open_cells:
-            held.update(needs.pieces)
-        held_size = self.fixed + _temporary_size(open_cells, stored)
+        open_cells = {cell, *self.active}
+        open_needs = [self.needs[each] for each in open_cells]
+        held = {piece for needs in open_needs for piece in needs.pieces}
+        # Each cell works at the same time, but only one piece is made at a time.
+        making = [size for needs in open_needs for piece, size in needs.while_making.items() if piece not in stored]
+        held_size = self.fixed + max(making, default=0) + sum(self.working[each] for each in open_cells)
         held_size += sum(stored.get(piece, self.wanted[piece]) for piece in held)
         if held_size > self.limit and self.active:
             return False
@@ -130,32 +119,9 @@ class Budget:
         return positions[0] if positions else math.inf
 
 
-def _needs(lock: Lock, backend: Backend, tests: int) -> _CellNeeds:
-    pieces = {}
-    while_making = {}
-    for name, size in backend.needs(lock).items():
-        if name.startswith(UNTIL_STORED):
-            while_making[name.removeprefix(UNTIL_STORED)] = size
-        else:
-            pieces[name] = size
-    working = sum(_working_size(pin) for pin in lock.pins)
-    return _CellNeeds(pieces, while_making, int(working) + tests)
-
-
-def _working_size(pin: Pin) -> float:
-    if pin.source:
-        return pin.size * _BUILD_FACTOR
-    return pin.size * _WORKING_SHARE
-
-
-def _temporary_size(cells: list[_CellNeeds], stored: dict[str, int]) -> int:
-    """Each cell works at the same time, but only one piece is made at a time."""
-    making = 0
-    for needs in cells:
-        for piece, size in needs.while_making.items():
-            if piece not in stored:
-                making = max(making, size)
-    return making + sum(needs.working for needs in cells)
+def _working_size(lock: Lock) -> int:
+    """Returns the bytes that a cell gives back when it ends."""
+    return int(sum(pin.size * (_BUILD_FACTOR if pin.source else _WORKING_SHARE) for pin in lock.pins))
 
 
 def _size_of_what_stays(home: Home) -> int:

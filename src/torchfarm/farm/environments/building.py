@@ -3,7 +3,6 @@
 import re
 import shutil
 import tarfile
-import tomllib
 import zipfile
 from collections import deque
 from dataclasses import replace
@@ -20,6 +19,7 @@ from torchfarm.facts.stack import SETUPTOOLS, TORCH, TRITON
 from torchfarm.farm.environments import host
 from torchfarm.farm.environments.backend import Backend, Job, Recipe, without_source_builds
 from torchfarm.farm.matrix.records import Block
+from torchfarm.farm.matrix.requirements import project_settings
 from torchfarm.farm.resolve import reasons
 from torchfarm.farm.resolve.absences import confirming_failures
 from torchfarm.farm.resolve.projects import cached_wheel
@@ -27,7 +27,7 @@ from torchfarm.farm.resolve.uv import is_trouble, trouble
 from torchfarm.farm.resolve.workspace import Workspace
 from torchfarm.support import bundled
 from torchfarm.support.errors import FarmError
-from torchfarm.support.files import digest, file_digest, unpack_tar
+from torchfarm.support.files import digest, file_digest, unpack_tar, write_lines
 
 _NO_COMPILER = re.compile(
     r"(command|directory:) '[\w/.-]*(gcc|g\+\+|c\+\+|cc)'( failed: No such file|$)|'which', 'c\+\+'", re.M
@@ -47,25 +47,19 @@ class Builder:
 
     def recipe(self, lock: Lock, block: Block) -> Recipe:
         with confirming_failures(self.workspace.index(block), block.as_of):
-            return self._recipe(lock, block)
-
-    def _recipe(self, lock: Lock, block: Block) -> Recipe:
-        for pin in lock.pins:
-            if pin.path and not self.workspace.is_as_locked(pin, lock.python, block):
-                raise FarmError(f"{pin.path} has changed since the cell was resolved. Run again.")
-        uv = self.workspace.uv(block)
-        local_pins = [pin for pin in lock.pins if pin.path and not pin.source]
-        local = {pin.name: self._local_wheel(pin, lock, block) for pin in local_pins}
-        recipe = Recipe(lock, uv, local)
-        built = {pin.name: self._source_wheel(pin, recipe, block) for pin in lock.pins if pin.source}
+            for pin in lock.pins:
+                if pin.path and not self.workspace.is_as_locked(pin, lock.python, block):
+                    raise FarmError(f"{pin.path} has changed since the cell was resolved. Run again.")
+            local = {pin.name: self._local_wheel(pin, lock, block) for pin in lock.pins if pin.path and not pin.source}
+            recipe = Recipe(lock, self.workspace.uv(block), local)
+            built = {pin.name: self._source_wheel(pin, recipe, block) for pin in lock.pins if pin.source}
         return replace(recipe, wheels=local | built)
 
     def _local_wheel(self, pin: Pin, lock: Lock, block: Block) -> Path:
-        workspace = self.workspace
-        path = workspace.folder / str(pin.path)
+        path = self.workspace.folder / str(pin.path)
         if path.is_file():
-            return workspace.local.copy_of(path)[0]
-        return workspace.project_wheel(path, lock.python, block)
+            return self.workspace.local.copy_of(path)[0]
+        return self.workspace.project_wheel(path, lock.python, block)
 
     def _source_wheel(self, pin: Pin, recipe: Recipe, block: Block) -> Path:
         # Never uv's own cache of builds, which would hand an xformers built for one torch to another.
@@ -78,7 +72,7 @@ class Builder:
     def _build(self, pin: Pin, recipe: Recipe, block: Block, folder: Path) -> None:
         """Leaves the wheel in the folder's `dist`."""
         self._get_source(pin, block, folder / "source")
-        build_system = _build_system(folder / "source")
+        build_system = project_settings(folder / "source").get("build-system", {})
         self._install_tools(_tools_for(build_system, recipe.lock), recipe.lock, block, folder)
         shutil.copy(bundled.CELL_RUNNER / "build_wheel.py", folder)
         (folder / "tmp").mkdir()
@@ -112,14 +106,12 @@ class Builder:
         return archive
 
     def _install_tools(self, tools: list[str], lock: Lock, block: Block, folder: Path) -> None:
-        """Those that the cell lacks, or has in a release that the build may not use, go in the folder's `tools`."""
+        """Puts in the folder's `tools` those that the cell lacks, or has in a release that the build may not use."""
         if not tools:
             return
-        (folder / "tools.txt").write_text("\n".join(tools), encoding="utf-8")
-        (folder / "present.txt").write_text("\n".join(lock.usable_by_builds), encoding="utf-8")
-        (folder / "constraints.txt").write_text("\n".join(block.build_constraints), encoding="utf-8")
-        options: list[str | Path] = ["--target", folder / "tools", "-r", folder / "tools.txt"]
-        options += ["--excludes", folder / "present.txt", "--constraints", folder / "constraints.txt"]
+        options: list[str | Path] = ["--target", folder / "tools", "-r", write_lines(folder / "tools.txt", tools)]
+        options += ["--excludes", write_lines(folder / "present.txt", lock.usable_by_builds)]
+        options += ["--constraints", write_lines(folder / "constraints.txt", block.build_constraints)]
         options += ["--python", self.workspace.pythons.get(lock.python).executable, "--link-mode=copy"]
         if block.as_of:
             options.append(f"--exclude-newer={block.as_of}T23:59:59Z")
@@ -144,14 +136,6 @@ def _unpack_sdist(archive: Path, target: Path) -> None:
         entries[0].rename(target)
     else:
         unpacked.rename(target)
-
-
-def _build_system(source: Path) -> dict[str, Any]:
-    project = source / "pyproject.toml"
-    if not project.exists():
-        return {}
-    table: dict[str, Any] = tomllib.loads(project.read_text(encoding="utf-8")).get("build-system", {})
-    return table
 
 
 def _tools_for(build_system: dict[str, Any], lock: Lock) -> list[str]:

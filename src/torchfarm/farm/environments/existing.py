@@ -14,6 +14,7 @@ from torchfarm.farm.resolve.question import RUNNER_NEEDS
 from torchfarm.farm.resolve.uv import Uv
 from torchfarm.support import processes
 from torchfarm.support.errors import BadInput
+from torchfarm.support.files import write_lines
 
 _OLDEST_PYTEST = 7
 _OLDEST_PYTHON_FOR_OUR_PYTEST = Version("3.11")
@@ -64,8 +65,7 @@ def _copy_our_package(name: str, folder: Path) -> None:
 
 
 def _install_pytest(python: Path, installed: dict[str, str], folder: Path, uv: Uv) -> None:
-    present = folder.with_name("present.txt")
-    present.write_text("\n".join(installed.keys() - {"python", *_PYTEST}), encoding="utf-8")
+    present = write_lines(folder.with_name("present.txt"), installed.keys() - {"python", *_PYTEST})
     install = ["pip", "install", "--python", str(python), "--target", str(folder), "--link-mode=copy"]
     install += ["--excludes", str(present), RUNNER_NEEDS]
     if uv.attempt(*install, "--offline").returncode:

@@ -13,8 +13,8 @@ from pathlib import Path
 
 from torchfarm.facts.locks import Lock
 from torchfarm.farm.environments import host
-from torchfarm.farm.environments.backend import Job, Recipe, python_variables
-from torchfarm.farm.environments.wheel_cache import Seal, WheelCache, is_intact
+from torchfarm.farm.environments.backend import Job, Needs, Recipe, python_variables
+from torchfarm.farm.environments.wheel_cache import Seal, WheelCache
 from torchfarm.farm.resolve.pythons import Python, Pythons, executable_name
 from torchfarm.support import processes
 from torchfarm.support.errors import FarmError
@@ -60,8 +60,8 @@ class VenvBackend:
         ]
         return digest(listings, _LINKER_CACHE.is_file() and file_digest(_LINKER_CACHE))
 
-    def needs(self, lock: Lock) -> dict[str, int]:
-        return self.cache.needs(lock.pins)
+    def needs(self, lock: Lock) -> Needs:
+        return Needs(self.cache.needs(lock.pins))
 
     def stored(self) -> dict[str, int]:
         return self.cache.stored()
@@ -116,9 +116,7 @@ class VenvBackend:
         site_packages = folder / "env" / library / "site-packages"
         # For each folder of sources, where its bytecode is kept.
         shared = {python.prefix / library: self.home.bytecode / f"python-{digest(python.prefix)}" / "library"}
-        wheels_with: Counter[str] = Counter()
-        for seal in seals.values():
-            wheels_with.update(seal.packages)
+        wheels_with = Counter(package for seal in seals.values() for package in seal.packages)
         for key, seal in seals.items():
             for package in seal.packages:
                 if wheels_with[package] == 1:  # a namespace such as `nvidia` belongs to no one wheel
@@ -133,7 +131,7 @@ class Venv:
     python: Path
     variables: dict[str, str]
     seals: list[Seal]
-    survey: Callable[[Seal], bool] = is_intact
+    survey: Callable[[Seal], bool]
 
     def run(self, job: Job, on_line: Callable[[str], None]) -> int:
         return processes.stream([self.python, *job.arguments], self._variables(job), job.folder, on_line)

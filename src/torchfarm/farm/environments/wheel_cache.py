@@ -23,6 +23,7 @@ from torchfarm.support.files import (
     stat_tree,
     temporary_folder,
     write_atomically,
+    write_lines,
 )
 from torchfarm.support.home import Home
 
@@ -48,7 +49,6 @@ class WheelCache:
     def __init__(self, home: Home, scratch: Path) -> None:
         self.home = home
         self.scratch = scratch
-        self.is_ours = home.uv_cache == home.own_uv_cache
         self._seals: dict[str, Seal] = {}
         self._downloading = threading.Lock()
         self._strays: dict[str, int] | None = None
@@ -60,9 +60,7 @@ class WheelCache:
         indexed = [pin for pin in pins if pin.name not in recipe.wheels]
         local = [f"{pin.name} @ {recipe.wheels[pin.name].as_uri()}" for pin in pins if pin.name in recipe.wheels]
         uv = self._with_undamaged_cache(indexed, recipe.uv)
-        seals = {}
-        if indexed:
-            seals = self._link(indexed, uv, venv)
+        seals = self._link(indexed, uv, venv) if indexed else {}
         if local:
             _install(uv, [*_pip_install(venv), "--no-cache", "--no-index", "--link-mode=copy", *local])
         return seals
@@ -80,10 +78,7 @@ class WheelCache:
     def stored(self) -> dict[str, int]:
         """A wheel goes by its pin's key, and a stray one by its path."""
         seals = self._own_seals()
-        sizes = self._stray_archives(seals.values())
-        for key, seal in seals.items():
-            sizes[key] = _with_bytecode(seal.size)
-        return sizes
+        return self._stray_archives(seals.values()) | {key: _with_bytecode(seal.size) for key, seal in seals.items()}
 
     def drop(self, pieces: Iterable[str]) -> None:
         """Only ever from our own cache."""
@@ -104,18 +99,13 @@ class WheelCache:
 
     def _link(self, pins: list[Pin], uv: Uv, venv: Path) -> dict[str, Seal]:
         with temporary_folder(self.scratch) as folder, self.home.locked("wheels", shared=True):
-            requirements = folder / "lock.txt"
-            requirements.write_text("\n".join(pin.requirement for pin in pins), encoding="utf-8")
+            requirements = write_lines(folder / "lock.txt", [pin.requirement for pin in pins])
             command = [*_pip_install(venv), "--link-mode=hardlink", "-r", str(requirements)]
             command += [f"--only-binary={pin.name}" for pin in pins if not pin.url]
             if uv.attempt(*command, "--offline").returncode:
                 with self._downloading:  # so that two cells do not both fetch one torch
                     _install(uv, command)
-            seals = {}
-            for pin in pins:
-                if seal := self._seal_of_installed(pin, uv.cache, venv):
-                    seals[pin.key] = seal
-            return seals
+            return {pin.key: seal for pin in pins if (seal := self._seal_of_installed(pin, uv.cache, venv))}
 
     def _stray_archives(self, seals: Iterable[Seal]) -> dict[str, int]:
         """Those without a seal, left by a killed run or by builds. Any that appear later are downloads under way."""
@@ -243,10 +233,8 @@ def _with_bytecode(size: int) -> int:
 
 def _archives_of(pin: Pin, cache: Path) -> list[Path]:
     """uv has no command that tells these. It keeps a link to each, by index, name and version."""
-    archives = []
-    for folder in [*cache.glob(f"wheels-v*/*/{pin.name}"), *cache.glob(f"wheels-v*/*/*/{pin.name}")]:
-        archives += [link.resolve() for link in folder.glob(f"{pin.version}-*") if link.is_symlink()]
-    return archives
+    folders = [*cache.glob(f"wheels-v*/*/{pin.name}"), *cache.glob(f"wheels-v*/*/*/{pin.name}")]
+    return [link.resolve() for folder in folders for link in folder.glob(f"{pin.version}-*") if link.is_symlink()]
 
 
 def _is_installed(archive: Path, venv: Path) -> bool:

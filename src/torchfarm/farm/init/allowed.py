@@ -30,11 +30,8 @@ class Allowed:
 
     @property
     def torch_floor(self) -> Version | None:
-        lowest = []
-        for clause in self.torch:
-            if clause.operator in (">=", ">", "~=", "=="):
-                lowest.append(Version(clause.version.removesuffix(".*")))
-        return max(lowest, default=None)
+        floors = [clause.version for clause in self.torch if clause.operator in (">=", ">", "~=", "==")]
+        return max((Version(floor.removesuffix(".*")) for floor in floors), default=None)
 
     @property
     def is_torch_capped(self) -> bool:

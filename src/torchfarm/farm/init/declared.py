@@ -59,12 +59,7 @@ def read_declared(folder: Path) -> Declared:
 
 def _first_of_each(*sources: dict[str, Any]) -> dict[str, Any]:
     """Each field comes from the first source that has it."""
-    fields: dict[str, Any] = {}
-    for source in sources:
-        for name, value in source.items():
-            if value is not None:
-                fields.setdefault(name, value)
-    return fields
+    return {name: value for source in reversed(sources) for name, value in source.items() if value is not None}
 
 
 def _is_package(settings: dict[str, Any], folder: Path) -> bool:
@@ -105,17 +100,18 @@ def _of_pyproject(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
         fields["dependencies"] = project.get("dependencies", [])
     dynamic = tools.get("setuptools", {}).get("dynamic", {})
     if "dependencies" in dynamic:
-        fields["dependencies"] = _listed_in(dynamic["dependencies"], folder)
+        fields["dependencies"] = _listed_in(dynamic["dependencies"].get("file", []), folder)
     if tables := dynamic.get("optional-dependencies"):
-        fields["extras"] = {name: _listed_in(table, folder) for name, table in tables.items()}
+        fields["extras"] = {name: _listed_in(table.get("file", []), folder) for name, table in tables.items()}
     return fields
 
 
-def _listed_in(table: dict[str, Any], folder: Path) -> list[str]:
-    names = table.get("file", [])
+def _listed_in(names: str | list[str], folder: Path) -> list[str]:
+    """Returns the requirements in one file or in several."""
     if isinstance(names, str):
         names = [names]
-    return _lines_in(folder / name for name in names)
+    lines = [line for name in names for line in read_requirements(folder / name)]
+    return [line.target for line in lines if not line.is_constraint]
 
 
 def _of_source_archive(folder: Path) -> dict[str, Any]:
@@ -149,12 +145,6 @@ def _lines_of_extra(name: str, requirements: list[Requirement]) -> list[str]:
 
 def _of_requirements_file(folder: Path) -> dict[str, Any]:
     """A setup.py that computes its dependencies nearly always reads them from here."""
-    path = folder / "requirements.txt"
-    if not path.is_file():
+    if not (folder / "requirements.txt").is_file():
         return {}
-    return {"dependencies": _lines_in([path])}
-
-
-def _lines_in(paths: Iterable[Path]) -> list[str]:
-    lines = [line for path in paths for line in read_requirements(path)]
-    return [line.target for line in lines if not line.is_constraint]
+    return {"dependencies": _listed_in("requirements.txt", folder)}

@@ -11,6 +11,7 @@ from torchfarm.farm.init.needs import Needs
 from torchfarm.farm.matrix.records import Block, Cell
 from torchfarm.farm.matrix.values import Value, expand_range, parse_value, series_of, simplified
 from torchfarm.farm.resolve.package_index import fits
+from torchfarm.farm.resolve.question import Question
 from torchfarm.farm.resolve.resolver import Resolver
 
 FIRST_TORCH_FOR_NUMPY_2 = Version("2.3")
@@ -107,10 +108,8 @@ class EndFinder:
         return Ends(oldest.choice, newest.choice, sorted(pythons))
 
     def _newest(self, releases: list[Version]) -> _Installable:
-        """What the resolver chooses on the first Python where it can, trying those of newer releases first."""
-        pythons = []
-        for release in reversed(releases):
-            pythons += self._pythons_of(release)
+        """Returns what the resolver chooses on the first Python where it can, trying those of newer releases first."""
+        pythons = [python for release in reversed(releases) for python in self._pythons_of(release)]
         failures = []
         for python in dict.fromkeys(pythons):
             try:
@@ -155,18 +154,15 @@ class EndFinder:
         return TorchChoice(python, text, _packages_beside(release, self.allowed))
 
     def _pythons_of(self, release: Version) -> list[Version]:
-        """The allowed ones for which it has a wheel."""
+        """Returns the allowed Pythons for which a release of torch has a wheel."""
         files = [file for file in self.files if file.version == release]
-        pythons = []
-        for python in self.allowed.pythons:
-            if any(fits(file, str(python)) for file in files):
-                pythons.append(python)
-        return pythons
+        return [python for python in self.allowed.pythons if any(fits(file, str(python)) for file in files)]
 
     def _resolve(self, choice: TorchChoice) -> Version:
         values = {"python": Value("series", str(choice.python)), TORCH: parse_value(choice.torch)}
         block = Block(packages=[*self.packages, *choice.packages])
-        versions = self.resolver.versions(Cell("init", "default", values, block))
+        cell = Cell("init", "default", values, block)
+        versions = self.resolver.solve(Question(cell, self.resolver.pins(cell)))
         return Version(versions[TORCH])
 
 

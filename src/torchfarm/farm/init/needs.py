@@ -30,24 +30,18 @@ class Needs:
     """The files among them that uv can read without building the project. They may name indexes."""
 
 
-@dataclass
-class _ForTests:
-    extra: str | None = None
-    entries: list[str] = field(default_factory=list)
-
-
 def needs_of(folder: Path, declared: Declared) -> Needs:
-    for_tests = _for_tests(folder, declared)
+    extra, test_entries = _for_tests(folder, declared)
     needs = Needs(requirements=declared.expanded(declared.dependencies or []))
     entries = []
     if not declared.is_package:
         entries = _in_place_of_the_project(folder, needs.requirements)
-    elif for_tests.extra:
-        needs.entries.append(f".[{for_tests.extra}]")
-        needs.requirements += declared.expanded(declared.extras[for_tests.extra])
+    elif extra:
+        needs.entries.append(f".[{extra}]")
+        needs.requirements += declared.expanded(declared.extras[extra])
     else:
         needs.entries.append(".")
-    entries += for_tests.entries
+    entries += test_entries
     entries.append(NUMPY)  # torch warns without it
     for entry in dict.fromkeys(entries):
         _add(needs, entry, folder, declared)
@@ -65,27 +59,24 @@ def _entry(requirement: Requirement) -> str:
     return str(requirement).replace(str(requirement.specifier), simplified(requirement.specifier), 1)
 
 
-def _for_tests(folder: Path, declared: Declared) -> _ForTests:
-    """From the first kind of place where the project lists them."""
+def _for_tests(folder: Path, declared: Declared) -> tuple[str | None, list[str]]:
+    """Returns the extra and the entries that tests need, from the first kind of place where the project lists any."""
     for names in _PURPOSES:
         extra = _first_in(declared.extras, names)
         if group := _first_in(declared.groups, names):
-            return _ForTests(extra, [f"--group {group}"])
+            return extra, [f"--group {group}"]
         if extra:
-            return _ForTests(extra)
+            return extra, []
         if tool_group := _first_in(declared.tool_groups, names):
             requirements = requirements_among(declared.tool_groups[tool_group])
-            return _ForTests(entries=[_entry(requirement) for requirement in requirements])
+            return None, [_entry(requirement) for requirement in requirements]
         if files := _files_for(folder, names):
-            return _ForTests(entries=[f"-r {path}" for path in files])
-    return _ForTests()
+            return None, [f"-r {path}" for path in files]
+    return None, []
 
 
 def _first_in(present: Container[str], names: tuple[str, ...]) -> str | None:
-    for name in names:
-        if name in present:
-            return name
-    return None
+    return next((name for name in names if name in present), None)
 
 
 def _files_for(folder: Path, names: tuple[str, ...]) -> list[Path]:

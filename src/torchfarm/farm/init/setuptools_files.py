@@ -114,11 +114,8 @@ def _literal(node: ast.expr | None, variables: Variables) -> Any:
 
 def _extras(argument: ast.expr, variables: Variables) -> dict[str, list[str]] | None:
     """An extra whose contents are computed is still worth its name."""
-    extras = {}
-    for name, value in _items(_followed(argument, variables), variables):
-        if name:
-            extras[name] = _as_lines(_literal(value, variables) or [])
-    return extras or None
+    items = _items(_followed(argument, variables), variables)
+    return {name: _as_lines(_literal(value, variables) or []) for name, value in items if name} or None
 
 
 def _items(node: ast.expr | None, variables: Variables) -> Iterator[tuple[Any, ast.expr]]:

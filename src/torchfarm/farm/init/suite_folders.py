@@ -38,24 +38,16 @@ def left_out(project: Path, folders: list[str]) -> list[str]:
         collected = [path for path in testpaths if (project / path).is_file()]
     else:
         collected = _with_tests(project, _named_as_tests(project, settings))
-    outside = [str(path) for path in collected if not _is_inside(path, folders)]
+    outside = [str(path) for path in collected if not any(map(path.is_relative_to, folders))]
     if _has_doctests(settings) and not testpaths and "." not in folders:
         return ["doctests", *outside]
     return outside
 
 
-def _is_inside(path: Path, folders: list[str]) -> bool:
-    return any(path.is_relative_to(folder) for folder in folders)
-
-
 def _named_as_tests(project: Path, settings: dict[str, Any]) -> list[Path]:
     patterns = test_file_patterns(settings)
-    named = []
-    for path in source_files(project):
-        relative = path.relative_to(project)
-        if is_a_test_file(path, patterns) and not str(relative).startswith("."):
-            named.append(relative)
-    return named
+    named = [path.relative_to(project) for path in source_files(project) if is_a_test_file(path, patterns)]
+    return [path for path in named if not str(path).startswith(".")]
 
 
 def _with_tests(project: Path, files: list[Path]) -> list[Path]:
@@ -70,10 +62,7 @@ def _testpaths(project: Path, settings: dict[str, Any]) -> list[Path]:
     patterns = settings.get("testpaths", [])
     if not isinstance(patterns, list):
         patterns = str(patterns).split()
-    paths: list[Path] = []
-    for pattern in patterns:
-        paths += map(Path, glob.glob(str(pattern), root_dir=project, recursive=True))
-    return paths
+    return [Path(name) for pattern in patterns for name in glob.glob(str(pattern), root_dir=project, recursive=True)]
 
 
 def _from_testpaths(project: Path, settings: dict[str, Any], test_files: list[Path]) -> set[Path]:

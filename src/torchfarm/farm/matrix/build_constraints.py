@@ -8,9 +8,8 @@ from packaging.requirements import Requirement
 
 from torchfarm.facts.locks import applies_to
 from torchfarm.farm.matrix.requirement_files import lines_of_files
-from torchfarm.farm.matrix.requirements import LOCAL_PROJECT, project_settings, requirement_lines
+from torchfarm.farm.matrix.requirements import local_project, project_settings, requirement_lines
 from torchfarm.support.errors import BadInput
-from torchfarm.support.requirement_files import local_path
 
 _UV_KEY = "build-constraint-dependencies"
 
@@ -25,9 +24,9 @@ def constraint_lines(typed: str, folder: Path) -> list[str]:
 
 def declared_build_constraints(packages: list[str], folder: Path) -> list[str]:
     """Returns those in `[tool.uv]`, beside the matrix and in each local project."""
-    projects = [local_path(found["url"]) for entry in packages if (found := LOCAL_PROJECT.fullmatch(entry))]
+    projects = [project for project, _ in map(local_project, packages) if project]
     constraints = []
-    for project in {folder, *filter(None, projects)}:
+    for project in {folder, *projects}:
         settings = project_settings(project)
         try:
             declared = settings.get("tool", {}).get("uv", {}).get(_UV_KEY, [])

@@ -113,9 +113,7 @@ def only_cell(cells: Sequence[Cell], glob: str) -> Cell:
 
 
 def _refuse_too_many(matrix: Matrix, profile: str, axes_of_blocks: list[Axes]) -> None:
-    count = 0
-    for axes in axes_of_blocks:
-        count += math.prod(len(values) for values in axes.values())
+    count = sum(math.prod(map(len, axes.values())) for axes in axes_of_blocks)
     if count > MAX_CELLS:
         message = f"has more than the limit of {MAX_CELLS:,} cells, before `exclude`. Split it into smaller profiles."
         raise matrix.document.error(("profiles", profile), message)
@@ -132,20 +130,13 @@ def _without_ranges(matrix: Matrix, block: Block, releases: Releases) -> Axes:
 
     axes: Axes = {}
     for name, values in block.axes.items():
-        axes[name] = []
-        for value in values:
-            axes[name] += expand(name, value)
+        axes[name] = [each for value in values for each in expand(name, value)]
     return axes
 
 
 def _excludes(rule: Rule, values: dict[str, Value]) -> bool:
     """Every axis that the rule names must match one of its values."""
-    for name, excluded in rule.items():
-        if name not in values:
-            return False
-        if not any(value.covers(values[name]) for value in excluded):
-            return False
-    return True
+    return all(name in values and any(value.covers(values[name]) for value in rule[name]) for name in rule)
 
 
 def _settings_digest(block: Block) -> str:

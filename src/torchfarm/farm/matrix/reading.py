@@ -136,11 +136,8 @@ class _MatrixReader:
         return parsed
 
     def _each_expanded(self, texts: list[Any], place: Place, expand: Callable[[str], Iterable[Parsed]]) -> list[Parsed]:
-        """For texts that may each stand for several things, as a group of packages or a range of Pythons does."""
-        expanded: list[Parsed] = []
-        for group in self._each(texts, place, expand):
-            expanded += group
-        return expanded
+        """Parses texts that may each stand for several things, as a group of packages or a range of Pythons does."""
+        return [parsed for group in self._each(texts, place, expand) for parsed in group]
 
     def _existing(self, text: str) -> Path:
         path = (self.folder / os.path.expanduser(text)).resolve()
@@ -162,9 +159,10 @@ class _MatrixReader:
         return path
 
     def _settings(self, typed: _Settings, place: Place) -> _Settings:
-        """Checked, and in their normal form."""
+        """Checks the settings, and returns them in their normal form."""
         self._check_env(typed.env, (*place, "env"))
-        packages = self._each_expanded(typed.packages, (*place, "packages"), self._requirement_lines)
+        read_packages = partial(requirement_lines, folder=self.folder)
+        packages = self._each_expanded(typed.packages, (*place, "packages"), read_packages)
         indexes = self._each(typed.indexes, (*place, "indexes"), _index_address)
         gpus = self._each_expanded(typed.simulate_gpus, (*place, "simulate_gpus"), architectures_named)
         systems = self._each_expanded(typed.resolve_for, (*place, "resolve_for"), systems_named)
@@ -185,9 +183,6 @@ class _MatrixReader:
                 cure = " Put a colon and a space after the name." if re.search("[:= ]", name) else ""
                 raise self.error((*place, name), f"expected NAME: text, with letters, digits and _ in the name.{cure}")
             note_env(name, value)
-
-    def _requirement_lines(self, text: str) -> list[str]:
-        return requirement_lines(text, self.folder)
 
     def _profiles(self, top: _Top) -> dict[str, list[Block]]:
         if not isinstance(top.profiles, dict) or not top.profiles:
@@ -283,10 +278,7 @@ class _MatrixReader:
         return list(dict.fromkeys(values))
 
     def _rules(self, entries: list[Any], profiles: dict[str, list[Block]]) -> list[Rule]:
-        axes: set[str] = set()
-        for blocks in profiles.values():
-            for block in blocks:
-                axes.update(block.axes)
+        axes = {name for blocks in profiles.values() for block in blocks for name in block.axes}
         return [self._rule(entry, ("exclude", number), axes) for number, entry in enumerate(entries)]
 
     def _rule(self, data: Any, place: Place, axes: set[str]) -> Rule:
@@ -341,12 +333,8 @@ def _pythons(text: str) -> list[Value]:
     if value.kind in ("latest", "auto") or value.text == "3":
         return [Value("series", str(PYTHONS[-1]))]
     if value.kind == "range":
-        known = expand_range(value, PYTHONS)
-        if known:
-            return known
-        later = expand_range(value, LATER_PYTHONS)
-        if later:
-            return later[:1]
+        if pythons := expand_range(value, PYTHONS) or expand_range(value, LATER_PYTHONS)[:1]:
+            return pythons
     elif re.fullmatch(r"3\.\d+(\.\d+)?", value.text):
         series = Version(series_of(Version(value.text)))
         if series in PYTHONS or series in LATER_PYTHONS:

@@ -48,9 +48,9 @@ class Matrix:
     leave_out: list[Path]
     profiles: dict[str, list[Block]]
     exclude: list[Rule]
-    isolation: Isolation = "session"
+    isolation: Isolation
     """For the user's suites: a process for each test, or one pytest session for all."""
-    record_contents: bool = False
+    record_contents: bool
 
 
 @dataclass(frozen=True)

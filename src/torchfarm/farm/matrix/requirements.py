@@ -10,9 +10,10 @@ from packaging.dependency_groups import resolve_dependency_groups
 from packaging.requirements import InvalidRequirement, Requirement
 
 from torchfarm.support.errors import BadInput, suggestion
+from torchfarm.support.requirement_files import local_path
 from torchfarm.support.secrets.credentials import VARIABLE, note_requirement, note_variables
 
-LOCAL_PROJECT = re.compile(r"-e (?P<url>file:[^\[]+)(?P<extras>.*)")
+_LOCAL_PROJECT = re.compile(r"-e (?P<url>file:[^\[]+)(?P<extras>.*)")
 _GROUP = re.compile(r"--group[ =]+(?P<name>\S+)")
 _FILE_WITH_AN_OPTION = re.compile(r"(?P<option>-[rc]) *(?P<path>.+)")
 _BARE_FILE = re.compile(r"[^@ ]+\.(?:txt|in)")
@@ -75,6 +76,12 @@ def _local_line(typed_path: str, extras: str, folder: Path) -> str:
     if (path / "pyproject.toml").is_file() or (path / "setup.py").is_file():
         return f"-e {target}"
     raise ValueError(f"{typed_path} has no pyproject.toml or setup.py. Paths are relative to this file.")
+
+
+def local_project(line: str) -> tuple[Path | None, str]:
+    """Returns the folder that a line of `packages` installs, if it does, and the extras in their brackets."""
+    found = _LOCAL_PROJECT.fullmatch(line)
+    return (local_path(found["url"]), found["extras"]) if found else (None, "")
 
 
 def project_settings(folder: Path) -> dict[str, Any]:

@@ -29,16 +29,8 @@ class Value:
 
     @property
     def specifier(self) -> SpecifierSet:
-        match self.kind:
-            case "exact":
-                text = f"=={self.text}"
-            case "series":
-                text = f"=={self.text}.*"
-            case "range":
-                text = self.text
-            case _:
-                text = ""
-        return SpecifierSet(text, prereleases=True)
+        by_kind = {"exact": f"=={self.text}", "series": f"=={self.text}.*", "range": self.text}
+        return SpecifierSet(by_kind.get(self.kind, ""), prereleases=True)
 
     def covers(self, other: "Value") -> bool:
         """Whether an `exclude` with this value matches a cell with the other."""
@@ -53,10 +45,8 @@ def parse_value(typed: str) -> Value:
     for word in WORDS:
         if text == word:
             return Value(word, text)
-    if len(text) <= _LONGEST:
-        value = _as_series(text) or _as_exact(text) or _as_range(text)
-        if value:
-            return value
+    if len(text) <= _LONGEST and (value := _as_series(text) or _as_exact(text) or _as_range(text)):
+        return value
     raise ValueError(
         f"'{typed[:_LONGEST]}' is not a version. Give a release (2.5.1), a series (2.5), a range (\">=2.0,<2.6\"), "
         "latest, auto or none; put several in brackets, with commas."

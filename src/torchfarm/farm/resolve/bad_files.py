@@ -2,9 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from torchfarm.farm.matrix.requirement_files import lines_of_files
@@ -41,20 +40,18 @@ _AROUND_A_PATH = re.compile(r"^(?:-[erc] *|[\w.-]+ *@ *)?(?:file://)?|\[[\w, .-]
 """An option or `name @`, the scheme, and extras."""
 
 
-@dataclass(frozen=True)
-class _RequirementLine:
+class _RequirementLine(NamedTuple):
     place: str
     text: str
-
-    def error(self, words: str) -> BadInput:
-        return bad_line(self.place, self.text, words)
 
 
 def fault_in_files(log: str, packages: list[str], folder: Path) -> BadInput | None:
     """`log` is that of a uv that failed, in `folder`, to resolve a block's `packages`."""
     if _THE_MACHINES_FAULT.search(log):
         return None
-    lines = list(_lines(packages, folder))
+    entries = [unquote(entry.replace(folder.as_uri(), ".")) for entry in packages]
+    lines = [_RequirementLine("`packages` in the matrix", entry) for entry in entries]
+    lines += [_RequirementLine(line.place, line.text) for line in lines_of_files(packages)]
     return (
         _unset_variable(log, lines)
         or _editable_release(log, lines)
@@ -93,10 +90,8 @@ def _unset_variable(log: str, lines: list[_RequirementLine]) -> BadInput | None:
 def _bad_path(log: str, lines: list[_RequirementLine], folder: Path) -> BadInput | None:
     for pattern, words in _ABOUT_A_PATH.items():
         found = re.search(pattern, log)
-        if not found:
-            continue
-        if line := _line_about(unquote(found[1]), lines, folder):
-            return line.error(words)
+        if found and (line := _line_about(unquote(found[1]), lines, folder)):
+            return bad_line(line.place, line.text, words)
     return None
 
 
@@ -110,7 +105,7 @@ def _editable_release(log: str, lines: list[_RequirementLine]) -> BadInput | Non
     if "cannot be editable" in log:
         for line in lines:
             if _EDITABLE_RELEASE.match(line.text):
-                return line.error("only a folder can be editable")
+                return bad_line(line.place, line.text, "only a folder can be editable")
     return None
 
 
@@ -131,22 +126,11 @@ def _broken_pyproject(log: str, lines: list[_RequirementLine], folder: Path) -> 
     return None
 
 
-def _lines(packages: Iterable[str], folder: Path) -> Iterator[_RequirementLine]:
-    for entry in packages:
-        yield _RequirementLine("`packages` in the matrix", unquote(entry.replace(folder.as_uri(), ".")))
-    for line in lines_of_files(packages):
-        yield _RequirementLine(line.place, line.text)
-
-
 def _line_about(path: str, lines: list[_RequirementLine], folder: Path) -> _RequirementLine | None:
     target = _path_in(path, folder)
-    for line in lines:
-        if _path_in(line.text, folder) == target:
-            return line
-    for line in lines:
-        if target.name in line.text:
-            return line
-    return None
+    exact = [line for line in lines if _path_in(line.text, folder) == target]
+    by_name = [line for line in lines if target.name in line.text]
+    return next(iter(exact or by_name), None)
 
 
 def _path_in(line: str, folder: Path) -> Path:

@@ -32,12 +32,9 @@ class Detours:
         self._mutex = threading.Lock()
 
     def state(self) -> dict[str, int]:
-        """When each package's page was written, by this run or another."""
-        written = {}
-        for path, status in stat_tree(self.folder):
-            if path.endswith("index.html"):
-                written[Path(path).parent.name] = status.st_mtime_ns
-        return written
+        """Tells when each package's page was written, by this run or another."""
+        files = stat_tree(self.folder)
+        return {Path(path).parent.name: status.st_mtime_ns for path, status in files if path.endswith("index.html")}
 
     def update(self, names: Iterable[str]) -> None:
         with self._mutex:

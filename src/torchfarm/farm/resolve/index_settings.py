@@ -69,10 +69,8 @@ def _refusal(log: str) -> BadInput:
 
 
 def _addresses(option: str, emitted: str, folder: Path) -> list[str]:
-    addresses = []
-    for text in re.findall(rf"^--{option} (.+)", emitted, re.MULTILINE):
-        addresses.append(text if "://" in text else (folder / text).as_uri())
-    return addresses
+    written = re.findall(rf"^--{option} (.+)", emitted, re.MULTILINE)
+    return [text if "://" in text else (folder / text).as_uri() for text in written]
 
 
 def _logins(configs: list[Config], variables: dict[str, str]) -> dict[str, tuple[str, str]]:
@@ -95,12 +93,8 @@ def _named_indexes(configs: list[Config], variables: dict[str, str]) -> Iterator
 
 
 def _index_strategy(configs: list[Config], variables: dict[str, str]) -> object:
-    if strategy := variables.get("UV_INDEX_STRATEGY"):
-        return strategy
-    for config in configs:
-        if strategy := config.get("index-strategy"):
-            return strategy
-    return "first-index"
+    chosen = [variables.get("UV_INDEX_STRATEGY"), *(config.get("index-strategy") for config in configs)]
+    return next(filter(None, chosen), "first-index")
 
 
 def _ignoring_403(configs: list[Config]) -> Iterator[str]:

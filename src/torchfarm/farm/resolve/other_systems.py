@@ -4,11 +4,9 @@ import re
 from contextlib import suppress
 from dataclasses import replace
 from importlib import metadata
-from pathlib import Path
 
 from packaging.utils import canonicalize_name
 from packaging.version import Version
-from pydantic import BaseModel
 
 from torchfarm.facts.findings import Unresolvable
 from torchfarm.facts.locks import Lock, SystemLock
@@ -16,20 +14,13 @@ from torchfarm.facts.reason import Kind, Reason
 from torchfarm.facts.stack import STACK, TORCH
 from torchfarm.facts.systems import System
 from torchfarm.farm.matrix.records import Cell
-from torchfarm.farm.resolve import reasons
+from torchfarm.farm.resolve import lock_cache
 from torchfarm.farm.resolve.package_index import IndexRefused, PackageIndex
 from torchfarm.farm.resolve.question import Question
 from torchfarm.farm.resolve.resolver import Resolver
-from torchfarm.support.files import digest, read_cached, write_atomically
+from torchfarm.support.files import digest
 
 _NAMED_REQUIREMENT = re.compile(r"([A-Za-z0-9][\w.-]*)\s*(?:$|[\[(<>=!~;])")
-
-
-class _CachedSystemLock(BaseModel):
-    found: SystemLock
-    names: list[str]
-    """The packages whose pages the fingerprint covers."""
-    fingerprint: str
 
 
 def question_for(resolver: Resolver, cell: Cell, lock: Lock | None, is_forced: bool, system: System) -> Question | None:
@@ -55,10 +46,7 @@ def _question_following(lock: Lock, cell: Cell, is_forced: bool, system: System)
     public = {name: Version(version).public for name, version in from_index.items()}
     pins = {name: public[name] for name in cell.values if name in public}
     named = _named_in_packages(cell)
-    constraints = []
-    for name, version in public.items():
-        if name in named or _is_of_torchs_family(name):
-            constraints.append(f"{name}=={version}")
+    constraints = [f"{name}=={public[name]}" for name in public if name in named or _is_of_torchs_family(name)]
     return Question(cell, pins, is_forced, tuple(constraints), system=system, preferred=from_index)
 
 
@@ -80,10 +68,13 @@ def resolve_on_system(resolver: Resolver, question: Question, lock: Lock | None)
     if block.has_files_or_links and lock is None:  # nothing would show that those have changed
         return _resolve(resolver, question, on_linux, index)
     entry = resolver.workspace.home.locks / f"{_cache_key(question, lock, index)}.json"
-    if cached := _read_if_current(entry, index):
+    if cached := lock_cache.read_if_current(entry, SystemLock, index):
         return cached
     found = _resolve(resolver, question, on_linux, index)
-    _write_to_cache(entry, question, found, index)
+    names = {*question.preferred, *question.pins, *found.changed}
+    if found.why and found.why.package:
+        names.add(found.why.package)
+    lock_cache.keep(entry, found, names, index)
     return found
 
 
@@ -93,23 +84,6 @@ def _cache_key(question: Question, lock: Lock | None, index: PackageIndex) -> st
     asked = question.cell.requested, question.pins, question.force, question.system, lock_digest
     settings = block.packages, block.as_of, block.prerelease, index.settings.digest, metadata.version("uv")
     return digest(asked, settings)
-
-
-def _read_if_current(entry: Path, index: PackageIndex) -> SystemLock | None:
-    cached = read_cached(entry, _CachedSystemLock)
-    with suppress(IndexRefused):
-        if cached and cached.fingerprint == index.fingerprint(cached.names):
-            return cached.found
-    return None
-
-
-def _write_to_cache(entry: Path, question: Question, found: SystemLock, index: PackageIndex) -> None:
-    names = {*question.preferred, *question.pins, *found.changed}
-    if found.why and found.why.package:
-        names.add(found.why.package)
-    with suppress(IndexRefused):
-        cached = _CachedSystemLock(found=found, names=sorted(names), fingerprint=index.fingerprint(names))
-        write_atomically(entry, cached.model_dump_json())
 
 
 def _resolve(resolver: Resolver, question: Question, on_linux: dict[str, str], index: PackageIndex) -> SystemLock:
@@ -141,9 +115,8 @@ def _resolve(resolver: Resolver, question: Question, on_linux: dict[str, str], i
 def _refuse_missing_wheels(question: Question, index: PackageIndex) -> None:
     """The index's pages are at hand, so the commonest refusal takes no call of uv."""
     with suppress(IndexRefused):
-        for name, version in question.pins.items():
-            why = reasons.missing_file(question.cell, name, version, index, question.system)
-            if why and why.kind == Kind.NO_WHEEL:
+        for why in question.missing_files(index):
+            if why.kind == Kind.NO_WHEEL:
                 raise Unresolvable(why.brief, why=why)
 
 

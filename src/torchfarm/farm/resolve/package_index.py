@@ -3,8 +3,6 @@
 import hashlib
 import os
 import re
-import threading
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -26,7 +24,7 @@ from torchfarm.farm.resolve.pages import File, files_on, is_listing
 from torchfarm.farm.resolve.wheel_tags import accepted_tags, platforms
 from torchfarm.support.errors import FarmError
 from torchfarm.support.files import digest, file_digest
-from torchfarm.support.processes import map_in_threads
+from torchfarm.support.processes import Once, map_in_threads
 from torchfarm.support.requirement_files import local_path
 
 _ACCEPT = "application/vnd.pypi.simple.v1+json, text/html;q=0.1"
@@ -58,10 +56,9 @@ class PackageIndex:
     def __init__(self, settings: IndexSettings) -> None:
         self.settings = settings
         self.session = new_session()
-        self._pages: dict[str, Page | FarmError | None] = {}
+        self._pages = Once[Page | None]()
         self._found: dict[str, _Found] = {}
         self._files: dict[Page, list[File]] = {}
-        self._page_mutexes: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 
     def files(self, name: str) -> list[File]:
         kept = self._search(name).kept
@@ -74,9 +71,7 @@ class PackageIndex:
     def needs_detour(self, name: str) -> bool:
         """Whether uv must be led past PyTorch's index to find this package."""
         earlier_indexes = self.settings.indexes[:-1]
-        if not any(self._has_torch_builds(index) for index in earlier_indexes):
-            return False
-        return self._search(name).by_detour
+        return any(map(self._has_torch_builds, earlier_indexes)) and self._search(name).by_detour
 
     def releases(
         self,
@@ -86,14 +81,10 @@ class PackageIndex:
         source: bool = False,
         system: System | None = None,
     ) -> list[Version]:
-        """Those that are not yanked and have a wheel for this kind of machine, oldest first."""
+        """Returns the releases that are not yanked and have a wheel for this kind of machine, oldest first."""
         found = set()
         for file in self.files(name):
-            if file.yanked:
-                continue
-            if file.version.is_prerelease and not prerelease:
-                continue
-            if as_of and file.uploaded > as_of.isoformat():
+            if file.yanked or file.is_later_than(as_of) or (file.version.is_prerelease and not prerelease):
                 continue
             if is_for(file, system) or (source and file.is_source):
                 found.add(file.version)
@@ -191,11 +182,8 @@ class PackageIndex:
         return None
 
     def _pages_of(self, name: str) -> list[Page]:
-        pages = list(self._search(name).pages)
-        for address in self.settings.find_links:
-            if page := self._page(address, name):
-                pages.append(page)
-        return pages
+        linked = (self._page(address, name) for address in self.settings.find_links)
+        return [*self._search(name).pages, *filter(None, linked)]
 
     def _search(self, name: str) -> _Found:
         if name not in self._found:
@@ -219,7 +207,11 @@ class PackageIndex:
     def _search_after_403(self, index: str, others: list[str], name: str) -> _Found:
         if index in self.settings.ignoring_403:
             return self._search_in(others, name)
-        self._raise_unless_403_means_absent(index, name)
+        # PyTorch's index answers so for what it lacks. One that does not even give torch is shut to us.
+        if not self._has_torch_builds(index):
+            if pytorch_index.is_official(index):  # it has no logins, and uv would go on to another index's torch
+                raise FarmError("PyTorch's index refused us (403). Check its address, and any proxy on the way.")
+            raise IndexRefused(f"the package index refused us (403, asked for {name}). Check its credentials.")
         later = self._search_in(others, name)
         # uv passes over a 403 from the official address alone.
         return replace(later, by_detour=later.by_detour or not pytorch_index.is_official(index))
@@ -238,14 +230,6 @@ class PackageIndex:
             return None
         own = [file for file in files if file.version in kept]
         return _Found(later.pages, True, (*own, *(file for file in later.kept if file.version not in kept)))
-
-    def _raise_unless_403_means_absent(self, index: str, name: str) -> None:
-        """PyTorch's index answers so for what it lacks. One that does not even give torch is shut to us."""
-        if self._has_torch_builds(index):
-            return
-        if pytorch_index.is_official(index):  # it has no logins, and uv would go on to another index's torch
-            raise FarmError("PyTorch's index refused us (403). Check its address, and any proxy on the way.")
-        raise IndexRefused(f"the package index refused us (403, asked for {name}). Check its credentials.")
 
     def _has_torch_builds(self, index: str) -> bool:
         try:
@@ -267,16 +251,7 @@ class PackageIndex:
 
     def _page(self, address: str, name: str) -> Page | None:
         """Each page is asked for once in a run, so that all cells see one state of the index."""
-        with self._page_mutexes[address]:
-            if address not in self._pages:
-                try:
-                    self._pages[address] = self._fetch(address, name)
-                except FarmError as error:
-                    self._pages[address] = error
-        page = self._pages[address]
-        if isinstance(page, FarmError):
-            raise page
-        return page
+        return self._pages.get(address, lambda: self._fetch(address, name))
 
     def _fetch(self, address: str, name: str) -> Page | None:
         if folder := local_path(address):
@@ -310,13 +285,9 @@ def _local_page(path: Path) -> Page | None:
     for page in (path, path / "index.html"):
         if page.is_file():
             return Page(page.read_text(encoding="utf-8", errors="replace"), page.as_uri())
-    links = []
-    for file in sorted(path.glob("*")):
-        # With its time, so that a replaced file changes the fingerprint.
-        links.append(f'<a href="{quote(file.name)}" id="{file.stat().st_mtime_ns}"></a>')
-    if not links:
-        return None
-    return Page("\n".join(links), f"{path.as_uri()}/")
+    # Each has its time, so that a replaced file changes the fingerprint.
+    links = [f'<a href="{quote(file.name)}" id="{file.stat().st_mtime_ns}"></a>' for file in sorted(path.glob("*"))]
+    return Page("\n".join(links), f"{path.as_uri()}/") if links else None
 
 
 def fits(file: File, python: str, system: System | None = None) -> bool:

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import date, datetime
 from typing import TYPE_CHECKING
 from urllib.parse import unquote, urlsplit
 
@@ -33,12 +33,14 @@ class File:
     url: str
     sha256: str | None
     yanked: bool
-    uploaded: str
-    """The day, as year-month-day, or nothing if the index does not tell."""
-    upload_time: datetime | None = None
-    requires_python: str | None = None
-    size: int | None = None
-    has_metadata: bool = False
+    upload_time: datetime | None
+    requires_python: str | None
+    size: int | None
+    has_metadata: bool
+
+    def is_later_than(self, day: date | None) -> bool:
+        """Returns False too if there is no day, or the index does not tell when the file was uploaded."""
+        return bool(day and self.upload_time and self.upload_time.date() > day)
 
     @property
     def is_source(self) -> bool:
@@ -70,7 +72,6 @@ def files_on(page: str, address: str) -> Iterator[File]:
             url=entry.url.partition("#")[0],
             sha256=entry.digests.get("sha256"),
             yanked=entry.is_yanked,
-            uploaded=entry.upload_time.date().isoformat() if entry.upload_time else "",
             upload_time=entry.upload_time,
             requires_python=entry.requires_python,
             size=entry.size,

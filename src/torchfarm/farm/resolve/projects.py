@@ -3,23 +3,20 @@
 import itertools
 import shutil
 import tempfile
-import threading
 import zipfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from torchfarm.facts.findings import InstallFailed
-from torchfarm.facts.reason import Kind, Reason
 from torchfarm.farm.matrix.requirements import project_settings
 from torchfarm.farm.resolve import reasons
 from torchfarm.farm.resolve.pythons import Python
-from torchfarm.farm.resolve.uv import Uv, is_trouble, trouble
+from torchfarm.farm.resolve.uv import Uv
 from torchfarm.farm.source_files import source_files
-from torchfarm.support.errors import TorchfarmError
 from torchfarm.support.files import digest, file_digest, remove_tree, temporary_folder
 from torchfarm.support.home import Home
+from torchfarm.support.processes import Once
 
 
 class LocalPackages:
@@ -28,17 +25,21 @@ class LocalPackages:
     def __init__(self, home: Home, scratch: Path) -> None:
         self.home = home
         self.scratch = scratch
-        self._copies: dict[Path, tuple[Path, str]] = {}
-        self._mutex = threading.Lock()
+        self._copies = Once[tuple[Path, str]]()
 
     def copy_of(self, path: Path) -> tuple[Path, str]:
         """Returns the copy and its digest."""
         path = path.resolve()
-        with self._mutex:
-            if path not in self._copies:
-                copy = Path(tempfile.mkdtemp(dir=self.scratch), path.name)
-                self._copies[path] = copy, _copy_with_digest(path, copy)
-        return self._copies[path]
+        return self._copies.get(path, lambda: self._copy(path))
+
+    def _copy(self, path: Path) -> tuple[Path, str]:
+        copy = Path(tempfile.mkdtemp(dir=self.scratch), path.name)
+        if path.is_file():
+            shutil.copy(path, copy)
+            return copy, file_digest(copy)
+        copy_project(path, copy)
+        files = sorted(file for file in copy.rglob("*") if file.is_file())
+        return copy, digest([(str(file.relative_to(copy)), file_digest(file)) for file in files])
 
     def wheel_of(self, project: Path, python: Python, uv: Uv) -> Path:
         source, source_digest = self.copy_of(project)
@@ -51,26 +52,10 @@ class LocalPackages:
             with self.home.locked("wheels", shared=True):  # or the budget could drop the build's tools meanwhile
                 answer = uv.attempt("build", folder / "source", *options)
             if answer.returncode:
-                raise _build_error(answer.stderr)
+                raise reasons.build_error("the local project failed to build", answer.stderr)
 
         key = digest(source_digest, python.version, uv.build_constraints)
         return cached_wheel(key, build, self.home, self.scratch)
-
-
-def _copy_with_digest(path: Path, copy: Path) -> str:
-    if path.is_file():
-        shutil.copy(path, copy)
-        return file_digest(copy)
-    copy_project(path, copy)
-    files = sorted(file for file in copy.rglob("*") if file.is_file())
-    return digest([(str(file.relative_to(copy)), file_digest(file)) for file in files])
-
-
-def _build_error(log: str) -> TorchfarmError:
-    if is_trouble(log):
-        return trouble(log)
-    reason = reasons.from_build("the local project failed to build", log)
-    return InstallFailed(reason, log, Reason(kind=Kind.BUILD_FAILED))
 
 
 def may_build_in_cell(project: Path, from_source: list[str]) -> bool:

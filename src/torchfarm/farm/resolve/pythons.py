@@ -4,7 +4,6 @@ import json
 import os
 import re
 import sys
-import threading
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -47,20 +46,10 @@ class Pythons:
     def __init__(self, home: Home, scratch: Path) -> None:
         self.home = home
         self.scratch = scratch
-        self._found: dict[str, Python | FarmError] = {}
-        self._mutex = threading.Lock()
+        self._found = processes.Once[Python]()
 
     def get(self, version: str) -> Python:
-        with self._mutex:
-            if version not in self._found:
-                try:
-                    self._found[version] = self._installed(version) or self._fetched(version)
-                except FarmError as error:
-                    self._found[version] = error
-        found = self._found[version]
-        if isinstance(found, FarmError):
-            raise found
-        return found
+        return self._found.get(version, lambda: self._installed(version) or self._fetched(version))
 
     def fetch(self, version: str, target: Path, prefix: Path) -> None:
         """Puts in `target` a Python that works once it stands at `prefix`."""

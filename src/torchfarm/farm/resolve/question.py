@@ -3,19 +3,22 @@
 import os
 import re
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from torchfarm.facts.reason import Reason
 from torchfarm.facts.systems import System
 from torchfarm.farm.matrix.records import Cell
 from torchfarm.farm.matrix.requirement_files import inlined
 from torchfarm.farm.matrix.values import LATE_PATCH
+from torchfarm.farm.resolve.package_index import PackageIndex
 from torchfarm.farm.resolve.pin_reader import PackageTable
+from torchfarm.farm.resolve.reasons import missing_file
 from torchfarm.farm.resolve.uv import RESOLVER_LOG, Uv, is_trouble, without_logging
 from torchfarm.farm.resolve.wheel_tags import system_of_cells
 from torchfarm.support.errors import BadInput
-from torchfarm.support.files import temporary_folder
+from torchfarm.support.files import temporary_folder, write_lines
 from torchfarm.support.requirement_files import local_path
 
 RUNNER_NEEDS = "pytest>=7"
@@ -54,6 +57,12 @@ class Question:
         options = [f"--no-binary={name}" for name in names]
         return self.with_options([option for option in options if option not in self.options])
 
+    def missing_files(self, index: PackageIndex) -> Iterator[Reason]:
+        """Gives a reason for each pin for which the index has nothing to install."""
+        for name, version in self.pins.items():
+            if why := missing_file(self.cell, name, version, index, self.system):
+                yield why
+
     @property
     def runs_builds(self) -> bool:
         return bool(self.options) or self.cell.block.has_files_or_links
@@ -79,9 +88,7 @@ def ask(question: Question, uv: Uv, python: Path | str, scratch: Path) -> UvAnsw
     for warning in _PASSED_OVER.findall(process.stderr):
         if is_trouble(warning):  # uv has gone on to an older release
             return UvAnswer(None, f"error: {warning}\n", {})
-    packages = None
-    if process.returncode == 0:
-        packages = tomllib.loads(process.stdout).get("packages", [])
+    packages = None if process.returncode else tomllib.loads(process.stdout).get("packages", [])
     return UvAnswer(packages, without_logging(process.stderr), _without_wheels(process.stderr))
 
 
@@ -96,13 +103,13 @@ def _write_inputs(question: Question, folder: Path, cwd: Path) -> list[str]:
     if not question.is_aside:
         requirements.append(RUNNER_NEEDS)
 
-    arguments = [str(_write_lines(folder / "wanted.txt", requirements))]
+    arguments = [str(write_lines(folder / "wanted.txt", requirements))]
     if question.force and pinned:
-        arguments.append(f"--overrides={_write_lines(folder / 'overrides.txt', pinned)}")
+        arguments.append(f"--overrides={write_lines(folder / 'overrides.txt', pinned)}")
     if excluded := cell.axes_of_kind("none"):
-        arguments.append(f"--excludes={_write_lines(folder / 'excludes.txt', excluded)}")
+        arguments.append(f"--excludes={write_lines(folder / 'excludes.txt', excluded)}")
     if constraints:
-        arguments.append(f"--constraints={_write_lines(folder / 'constraints.txt', constraints)}")
+        arguments.append(f"--constraints={write_lines(folder / 'constraints.txt', constraints)}")
     if question.preferred:
         arguments.append(f"--output-file={_earlier_output(question.preferred, folder)}")
     return arguments
@@ -123,17 +130,10 @@ def _for_uv(line: str, cwd: Path) -> str:
     return f"-e ./{relative}{found['extras']}"
 
 
-def _write_lines(path: Path, lines: Iterable[str]) -> Path:
-    path.write_text("\n".join(lines), encoding="utf-8")
-    return path
-
-
 def _earlier_output(versions: dict[str, str], folder: Path) -> Path:
     """uv prefers the versions that its output file already has."""
     tables = [f'[[packages]]\nname = "{name}"\nversion = "{version}"\n' for name, version in versions.items()]
-    path = folder / "pylock.toml"
-    path.write_text('lock-version = "1.0"\ncreated-by = "torchfarm"\n' + "".join(tables), encoding="utf-8")
-    return path
+    return write_lines(folder / "pylock.toml", ['lock-version = "1.0"', 'created-by = "torchfarm"', *tables])
 
 
 def _options(question: Question) -> list[str]:

@@ -6,10 +6,14 @@ from typing import NamedTuple
 
 from packaging.specifiers import SpecifierSet
 
+from torchfarm.facts.findings import InstallFailed
 from torchfarm.facts.reason import Kind, Reason
 from torchfarm.facts.systems import System
 from torchfarm.farm.matrix.records import Cell
 from torchfarm.farm.resolve.package_index import PackageIndex, fits, is_for
+from torchfarm.farm.resolve.uv import is_trouble, trouble
+from torchfarm.support.errors import TorchfarmError
+from torchfarm.support.text import one_line
 
 _LONGEST = 240
 
@@ -55,11 +59,6 @@ class _Subject(NamedTuple):
         return Reason(kind=kind, package=self.name, version=version)
 
 
-class _Dependency(NamedTuple):
-    subject: _Subject
-    needs: str
-
-
 def missing_file(
     cell: Cell, name: str, version: str, index: PackageIndex, system: System | None = None
 ) -> Reason | None:
@@ -71,7 +70,7 @@ def missing_file(
     if not files:
         return Reason(kind=Kind.NO_RELEASE, package=name, version=version)
     as_of = cell.block.as_of
-    if as_of and all(file.uploaded > as_of.isoformat() for file in files):
+    if all(file.is_later_than(as_of) for file in files):
         return Reason(kind=Kind.NOT_YET_RELEASED, package=name, version=version, as_of=as_of)
     if any(fits(file, cell.python, system) for file in files):
         return None
@@ -95,9 +94,13 @@ def from_resolver(log: str, python: str, pins: Mapping[str, str], system: System
     if found and found["name"] in pins:
         return _clash_with_packages(found, pins[found["name"]])
 
-    dependencies = _dependencies_in(text, pins)
+    dependencies = [(_subject_of(found, pins), found["needs"].rstrip(",")) for found in _DEPENDS.finditer(text)]
     clauses = [f"{subject} needs {needs}" for subject, needs in dependencies[:2]]
-    why = _conflict_of(dependencies)
+    why = Reason(kind=Kind.UNKNOWN)
+    if dependencies:
+        subject, needs = dependencies[0]
+        why = subject.reason(Kind.CONFLICT)
+        why.needs = needs
     if found := _NO_WHEEL.search(text):
         clause, why = _lack_of_a_wheel(_subject_of(found, pins), python, system)
         clauses.append(clause)
@@ -107,8 +110,8 @@ def from_resolver(log: str, python: str, pins: Mapping[str, str], system: System
         clauses[-1] += f", but the cell has {own}"
 
     if not clauses:
-        return shorten(text.rpartition("cause: ")[2]), why
-    return shorten("; ".join(dict.fromkeys(clauses))), why
+        return one_line(text.rpartition("cause: ")[2], _LONGEST), why
+    return one_line("; ".join(dict.fromkeys(clauses)), _LONGEST), why
 
 
 def _explanation_in(log: str) -> str:
@@ -121,26 +124,11 @@ def _subject_of(found: re.Match[str], pins: Mapping[str, str]) -> _Subject:
     return _Subject(found["name"], found["versions"], pins.get(found["name"]))
 
 
-def _dependencies_in(text: str, pins: Mapping[str, str]) -> list[_Dependency]:
-    dependencies = []
-    for found in _DEPENDS.finditer(text):
-        dependencies.append(_Dependency(_subject_of(found, pins), found["needs"].rstrip(",")))
-    return dependencies
-
-
 def _clash_with_packages(required_twice: re.Match[str], pin: str) -> tuple[str, Reason]:
     name, first, second = required_twice.groups()
     other = second if first == f"=={pin}" else first
     words = f"the cell has {name} {pin}, but `packages` asks for {name}{other}; `force: true` overrides that"
     return words, Reason(kind=Kind.CONFLICT, package=name, version=pin)
-
-
-def _conflict_of(dependencies: list[_Dependency]) -> Reason:
-    if not dependencies:
-        return Reason(kind=Kind.UNKNOWN)
-    why = dependencies[0].subject.reason(Kind.CONFLICT)
-    why.needs = dependencies[0].needs
-    return why
 
 
 def _lack_of_a_wheel(subject: _Subject, python: str, system: System | None) -> tuple[str, Reason]:
@@ -152,9 +140,9 @@ def _lack_of_a_wheel(subject: _Subject, python: str, system: System | None) -> t
     return f"{subject} has no wheel for Python {python}", why
 
 
-def _opposing_requirement(text: str, dependencies: list[_Dependency], clauses: list[str]) -> str | None:
-    """What the cell itself requires of a package that one of the dependencies needs in another version."""
-    needed = {re.split(r"[=<>!~]", dependency.needs)[0] for dependency in dependencies}
+def _opposing_requirement(text: str, dependencies: list[tuple[_Subject, str]], clauses: list[str]) -> str | None:
+    """Returns what the cell itself requires of a package that one of the dependencies needs in another version."""
+    needed = {re.split(r"[=<>!~]", needs)[0] for _, needs in dependencies}
     for name, versions in _REQUIRED.findall(text):
         requirement: str = name + versions
         is_said_already = any(f"needs {requirement}" in clause for clause in clauses)
@@ -166,13 +154,15 @@ def _opposing_requirement(text: str, dependencies: list[_Dependency], clauses: l
 def from_build(what: str, log: str) -> str:
     errors = _ERROR_LINE.findall(log)
     if not errors:
-        return shorten(f"{what}: see the log")
+        return one_line(f"{what}: see the log", _LONGEST)
     specific = [line for line in errors if not _ONLY_SAYS_THAT_IT_FAILED.match(line)]
     cause = specific[-1] if specific else errors[-1]
     is_of_the_tools = _OF_BUILD_TOOLS.search(cause) or "Failed to resolve requirements from" in log
-    return shorten(f"{what}: {cause}") + (ABOUT_BUILD_TOOLS if is_of_the_tools else "")
+    return one_line(f"{what}: {cause}", _LONGEST) + (ABOUT_BUILD_TOOLS if is_of_the_tools else "")
 
 
-def shorten(reason: str) -> str:
-    line = " ".join(reason.split())
-    return line if len(line) <= _LONGEST else f"{line[: _LONGEST - 3]}..."
+def build_error(what: str, log: str) -> TorchfarmError:
+    """Returns the error for a build that uv ran, which is a finding unless the index or the machine is at fault."""
+    if is_trouble(log):
+        return trouble(log)
+    return InstallFailed(from_build(what, log), log, Reason(kind=Kind.BUILD_FAILED))

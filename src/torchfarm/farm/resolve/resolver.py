@@ -1,6 +1,7 @@
 """Turns a cell into a lock, and keeps that for the day."""
 
 import re
+from contextlib import suppress
 from dataclasses import replace
 from datetime import date
 from functools import cache
@@ -16,12 +17,13 @@ from torchfarm.facts.reason import Kind, Reason
 from torchfarm.farm.matrix.records import Block, Cell
 from torchfarm.farm.matrix.requirement_files import lines_of_files
 from torchfarm.farm.matrix.values import Value
+from torchfarm.farm.resolve import lock_cache
 from torchfarm.farm.resolve.package_index import IndexRefused, PackageIndex
-from torchfarm.farm.resolve.pin_reader import PackageTable, PinReader, versions_in
+from torchfarm.farm.resolve.pin_reader import PinReader, versions_in
 from torchfarm.farm.resolve.question import Question
 from torchfarm.farm.resolve.solver import Solver
 from torchfarm.farm.resolve.workspace import Workspace
-from torchfarm.support.files import digest, file_digest, read_cached, write_atomically
+from torchfarm.support.files import digest, file_digest
 from torchfarm.support.home import Home
 from torchfarm.support.requirement_files import local_path
 
@@ -29,10 +31,6 @@ from torchfarm.support.requirement_files import local_path
 class Resolution(BaseModel):
     lock: Lock
     metadata_allows: bool
-
-
-class _CachedResolution(Resolution):
-    fingerprint: str
 
 
 class Resolver:
@@ -47,10 +45,12 @@ class Resolver:
         if cell.block.has_files_or_links:  # those change without the index
             return self._resolve_afresh(cell, pins)
         entry = self.workspace.home.locks / f"{_cache_key(cell, pins, index)}.json"
-        if cached := _read_if_current(entry, index):
+        if cached := lock_cache.read_if_current(entry, Resolution, index):
             return cached
+        with suppress(IndexRefused):  # if the index is down, every cell learns it from one request, before uv runs
+            index.fingerprint(["pytest"])
         resolution = self._resolve_afresh(cell, pins)
-        _write_to_cache(entry, resolution, index)
+        lock_cache.keep(entry, resolution, resolution.lock.versions, index)
         return resolution
 
     def inputs(self, cell: Cell) -> str:
@@ -66,12 +66,8 @@ class Resolver:
         """Whether each local project and wheel in the lock is as it was then."""
         return all(self.workspace.is_as_locked(pin, lock.python, cell.block) for pin in lock.pins if pin.path)
 
-    def versions(self, cell: Cell) -> dict[str, str]:
-        """Quicker than a lock, which reads every wheel's size."""
-        return self.solve(Question(cell, self.pins(cell)))
-
     def solve(self, question: Question) -> dict[str, str]:
-        """The versions that answer a question which the caller has put together."""
+        """Returns the versions that answer a question. That is quicker than a lock, which reads every wheel's size."""
         return versions_in(self._solver.packages(question))
 
     def releases(self, block: Block, name: str) -> list[Version]:
@@ -112,7 +108,8 @@ class Resolver:
             all_pins = self._autos_before_forcing(cell, pins) | pins
             packages = self._solver.packages(Question(cell, all_pins, force=True))
             metadata_allows = False
-        return Resolution(lock=self._lock_of(cell, packages), metadata_allows=metadata_allows)
+        lock = Lock(python=cell.python, pins=PinReader(cell, self.workspace).pins(packages))
+        return Resolution(lock=lock, metadata_allows=metadata_allows)
 
     def _autos_before_forcing(self, cell: Cell, pins: dict[str, str]) -> dict[str, str]:
         """The `auto` versions that someone has before they upgrade the later pins by force."""
@@ -128,9 +125,6 @@ class Resolver:
                 continue
             return {name: version for name, version in versions.items() if name in autos}
         return {}
-
-    def _lock_of(self, cell: Cell, packages: list[PackageTable]) -> Lock:
-        return Lock(python=cell.python, pins=PinReader(cell, self.workspace).pins(packages))
 
 
 @cache
@@ -156,27 +150,3 @@ def _cache_key(cell: Cell, pins: dict[str, str], index: PackageIndex) -> str:
     options = replace(cell.block, place=(), axes={}, name=None, env={}, resolve_for=())
     settings = options, index.settings.digest, metadata.version("uv")
     return digest(cell.requested, pins, settings, date.today())
-
-
-def _read_if_current(entry: Path, index: PackageIndex) -> Resolution | None:
-    cached = read_cached(entry, _CachedResolution)
-    if cached is None:
-        # If the index is down, every cell then learns it at the cost of one request, before uv runs.
-        _fingerprint(index, ["pytest"])
-        return None
-    if cached.fingerprint != _fingerprint(index, list(cached.lock.versions)):
-        return None
-    return cached
-
-
-def _write_to_cache(entry: Path, resolution: Resolution, index: PackageIndex) -> None:
-    if fingerprint := _fingerprint(index, list(resolution.lock.versions)):
-        cached = _CachedResolution(**dict(resolution), fingerprint=fingerprint)
-        write_atomically(entry, cached.model_dump_json())
-
-
-def _fingerprint(index: PackageIndex, names: list[str]) -> str | None:
-    try:
-        return index.fingerprint(names)
-    except IndexRefused:
-        return None

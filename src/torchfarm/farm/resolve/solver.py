@@ -2,7 +2,6 @@
 
 import re
 import sys
-import threading
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -13,7 +12,7 @@ from packaging.utils import parse_wheel_filename
 from torchfarm.facts.findings import Unresolvable
 from torchfarm.facts.reason import Kind
 from torchfarm.farm.matrix.records import Cell
-from torchfarm.farm.matrix.requirements import LOCAL_PROJECT
+from torchfarm.farm.matrix.requirements import local_project
 from torchfarm.farm.resolve import reasons
 from torchfarm.farm.resolve.absences import confirm_absences, confirming_failures
 from torchfarm.farm.resolve.package_index import IndexRefused
@@ -27,7 +26,7 @@ from torchfarm.farm.resolve.uv import is_trouble, trouble
 from torchfarm.farm.resolve.uv_cache import forget_missing_wheels
 from torchfarm.farm.resolve.workspace import Workspace
 from torchfarm.support.errors import BadInput
-from torchfarm.support.requirement_files import local_path
+from torchfarm.support.processes import Once
 
 _PYTEST_AND_ITS_PARTS = ("pytest", "pluggy", "iniconfig", "pygments", "packaging", "exceptiongroup", "tomli")
 _PYTEST_OF_ANY_DAY = [f"--exclude-newer-package={name}=false" for name in _PYTEST_AND_ITS_PARTS]
@@ -39,12 +38,12 @@ class Solver:
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
         self._plain_sources = PlainSources(workspace.scratch)
-        self._mutex = threading.Lock()
-        self._is_cache_repaired = False
+        self._repaired = Once[None]()
 
     def packages(self, question: Question) -> list[PackageTable]:
         """Raises Incompatible for a finding about the cell, and BadInput or FarmError for any other failure."""
-        self._repair_cache_once()
+        cache = self.workspace.home.own_uv_cache
+        self._repaired.get(cache, lambda: forget_missing_wheels(cache))  # a run may have been killed as it made room
         cell, project_folders = self._with_projects_built(question.cell)
         question = replace(question, cell=cell)
         packages = self._solve(question)
@@ -55,35 +54,23 @@ class Solver:
                 package["directory"] = {"path": str(folder)}
         return packages
 
-    def _repair_cache_once(self) -> None:
-        """An earlier run may have been killed while it made room."""
-        with self._mutex:
-            if not self._is_cache_repaired:
-                forget_missing_wheels(self.workspace.home.own_uv_cache)
-                self._is_cache_repaired = True
-
     def _with_projects_built(self, cell: Cell) -> tuple[Cell, dict[str, Path]]:
-        """The cell with a wheel in place of each local project, and those projects' folders by name.
+        """Returns the cell with a wheel in place of each local project, and those projects' folders by name.
 
         Given the project itself, uv would run the build in the user's own folder.
         """
         lines = []
         folders: dict[str, Path] = {}
         for line in cell.block.packages:
-            found = LOCAL_PROJECT.fullmatch(line)
-            project = local_path(found["url"]) if found else None
-            if found and project and not may_build_in_cell(project, cell.block.from_source):
-                wheel = self._build(project, cell)
+            project, extras = local_project(line)
+            if project and not may_build_in_cell(project, cell.block.from_source):
+                with confirming_failures(self.workspace.index(cell.block), cell.block.as_of):
+                    wheel = self.workspace.project_wheel(project, cell.python, cell.block)
                 name, *_ = parse_wheel_filename(wheel.name)
                 folders[name] = project
-                line = wheel.as_uri() + found["extras"]
+                line = wheel.as_uri() + extras
             lines.append(line)
         return cell.with_packages(lines), folders
-
-    def _build(self, project: Path, cell: Cell) -> Path:
-        workspace = self.workspace
-        with confirming_failures(workspace.index(cell.block), cell.block.as_of):
-            return workspace.project_wheel(project, cell.python, cell.block)
 
     def _solve(self, question: Question) -> list[PackageTable]:
         """Wheels are tried first. Then source builds, where allowed."""
@@ -165,9 +152,7 @@ class Solver:
         answer = self._ask(question, with_indexes_of=cell)
         if is_trouble(answer.log):
             raise trouble(answer.log)
-        if answer.packages is None:
-            return None
-        return versions_in(answer.packages)
+        return None if answer.packages is None else versions_in(answer.packages)
 
     def _ask(self, question: Question, with_indexes_of: Cell | None = None) -> UvAnswer:
         workspace = self.workspace

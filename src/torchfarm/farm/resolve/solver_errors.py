@@ -3,7 +3,7 @@
 import re
 from contextlib import suppress
 
-from torchfarm.facts.findings import InstallFailed, Unresolvable
+from torchfarm.facts.findings import Unresolvable
 from torchfarm.facts.reason import Kind, Reason
 from torchfarm.farm.matrix.records import Block
 from torchfarm.farm.resolve import reasons
@@ -24,8 +24,7 @@ def error_for(question: Question, log: str, workspace: Workspace) -> TorchfarmEr
     if is_trouble(log):
         return trouble(log)
     if _FAILED_BUILD.search(log):
-        reason = reasons.from_build("a package failed to give its metadata", log)
-        return InstallFailed(reason, log, Reason(kind=Kind.BUILD_FAILED))
+        return reasons.build_error("a package failed to give its metadata", log)
     if NO_SOLUTION in log:
         return _unresolvable(question, log, workspace.index(block))
     if "Building source distributions" in log:
@@ -34,26 +33,15 @@ def error_for(question: Question, log: str, workspace: Workspace) -> TorchfarmEr
 
 
 def _unresolvable(question: Question, log: str, index: PackageIndex) -> Unresolvable:
-    if missing := _pins_without_files(question, index):
-        return Unresolvable(missing[0].brief, log, missing[0])
     cell = question.cell
+    with suppress(IndexRefused):  # the index's pages say what is missing more plainly than uv does
+        index.check_address()
+        if missing := list(question.missing_files(index)):
+            return Unresolvable(missing[0].brief, log, missing[0])
     reason, why = reasons.from_resolver(log, cell.python, question.pins, question.system)
     if _could_be_built(why, cell.block, index):
         reason += f"; to build it, add `from_source: [{why.package}]` to the block"
     return Unresolvable(reason, log, why)
-
-
-def _pins_without_files(question: Question, index: PackageIndex) -> list[Reason]:
-    """The index's pages say this more plainly than uv does."""
-    missing = []
-    try:
-        index.check_address()
-        for name, version in question.pins.items():
-            if why := reasons.missing_file(question.cell, name, version, index, question.system):
-                missing.append(why)
-    except IndexRefused:
-        return []
-    return missing
 
 
 def _could_be_built(why: Reason, block: Block, index: PackageIndex) -> bool:

@@ -22,11 +22,9 @@ ResolveAlone = Callable[[str, str], dict[str, str] | None]
 def library_constraints(
     packages: list[PackageTable], pins: dict[str, str], index: PackageIndex, resolve_alone: ResolveAlone
 ) -> list[str]:
-    """One for each library whose chosen release was made for another torch."""
-    versions = {}
-    for package in packages:
-        if "wheels" in package and "directory" not in package:
-            versions[package["name"]] = Version(package["version"])
+    """Returns a constraint for each library whose chosen release was made for another torch."""
+    released = [package for package in packages if "wheels" in package and "directory" not in package]
+    versions = {package["name"]: Version(package["version"]) for package in released}
     torch = versions.pop(TORCH, None)
     if torch is None:
         return []

@@ -1,6 +1,5 @@
 """What the steps of one command share: where the project, the home and scratch space are, and the tools for them."""
 
-import threading
 from pathlib import Path
 
 from torchfarm.facts.locks import Pin
@@ -15,6 +14,7 @@ from torchfarm.farm.resolve.pythons import Pythons
 from torchfarm.farm.resolve.uv import Uv
 from torchfarm.support.files import digest, write_atomically
 from torchfarm.support.home import Home
+from torchfarm.support.processes import Once
 
 
 class Workspace:
@@ -25,8 +25,7 @@ class Workspace:
         self.scratch = scratch
         self.pythons = Pythons(home, scratch)
         self.local = LocalPackages(home, scratch)
-        self.indexes: dict[Uv, PackageIndex] = {}
-        self._mutex = threading.Lock()
+        self._indexes = Once[PackageIndex]()
         self._detours: dict[Uv, Detours] = {}
 
     def uv(self, block: Block) -> Uv:
@@ -41,10 +40,7 @@ class Workspace:
     def index(self, block: Block) -> PackageIndex:
         """Blocks with the same settings share one, and so the pages that it has read."""
         uv = self._as_configured(block)
-        with self._mutex:
-            if uv not in self.indexes:
-                self.indexes[uv] = PackageIndex(read_settings(uv))
-        return self.indexes[uv]
+        return self._indexes.get(uv, lambda: PackageIndex(read_settings(uv)))
 
     def project_wheel(self, project: Path, python: str, block: Block) -> Path:
         return self.local.wheel_of(project, self.pythons.get(python), self.uv(block))

@@ -1,6 +1,6 @@
 """Finds the release of one package at which a test changes."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from packaging.version import Version
@@ -8,11 +8,9 @@ from packaging.version import Version
 from torchfarm.facts.results.identity import Counterparts
 from torchfarm.facts.results.own_tests import PASSES
 from torchfarm.facts.results.records import FAILURES, IMPORT_PROBES, WHOLE_SESSION, CellResult, Check
-from torchfarm.farm.matrix.records import Cell
 from torchfarm.farm.matrix.values import parse_value
-from torchfarm.farm.resolve.resolver import Resolver
-from torchfarm.farm.run.farm import Farm
-from torchfarm.farm.search.releases import entries_of, has_a_wheel, known_releases, step_at
+from torchfarm.farm.run.progress import say
+from torchfarm.farm.search.releases import ReleaseSearch
 from torchfarm.farm.search.same_error import same_error
 from torchfarm.support.errors import BadInput
 from torchfarm.support.text import one_line
@@ -28,23 +26,18 @@ class TurningPoint:
     first_bad: str
     test: str
     error: str
-    skipped: dict[str, str] = field(default_factory=dict)
+    skipped: dict[str, str]
     """Why each release that was tried could not tell."""
-    between: list[str] = field(default_factory=list)
+    between: list[str]
     """The skipped releases between the two: the change may lie in any of them."""
-    moved: dict[str, tuple[str | None, str | None]] = field(default_factory=dict)
+    moved: dict[str, tuple[str | None, str | None]]
     """Other packages that differ between the two."""
-    simulated_gpu: str | None = None
+    simulated_gpu: str | None
     """The architecture on which the test changes, unless it does so on this machine's own device."""
 
 
 @dataclass
-class Bisection:
-    cell: Cell
-    package: str
-    farm: Farm
-    resolver: Resolver
-    say: Callable[[str], None]
+class Bisection(ReleaseSearch):
     tried: dict[str, CellResult] = field(default_factory=dict)
 
     def search(self, good: str, bad: str) -> TurningPoint:
@@ -52,7 +45,7 @@ class Bisection:
         target = self._target(releases[0], releases[-1])
         test = f"{target.suite}::{target.test}"
         error = one_line(target.message or "", 300)
-        self.say(f"Following {test}: {error}")
+        say(f"Following {test}: {error}")
         skipped: dict[str, str] = {}
         last_good, first_bad = self._narrow(releases, target, skipped)
         return TurningPoint(
@@ -72,8 +65,9 @@ class Bisection:
         while len(releases) > 2:
             middle = len(releases) // 2
             release = releases[middle]
-            verdict = _compare(self._try(release), target, at_good)
-            self.say(f"{self.package} {release}: {verdict}")
+            self.tried[release] = self._entries(release)[-1]  # the entry of the device that is followed
+            verdict = _compare(self.tried[release], target, at_good)
+            say(f"{self.package} {release}: {verdict}")
             if verdict == "good":
                 releases = releases[middle:]
             elif verdict == "bad":
@@ -86,24 +80,19 @@ class Bisection:
     def _moved(self, last_good: str, first_bad: str) -> dict[str, tuple[str | None, str | None]]:
         before = self.tried[last_good].installed
         after = self.tried[first_bad].installed
-        moved = {}
-        for name in sorted(before | after):
-            if name != self.package and before.get(name) != after.get(name):
-                moved[name] = before.get(name), after.get(name)
-        return moved
+        others = sorted((before | after).keys() - {self.package})
+        return {name: (before.get(name), after.get(name)) for name in others if before.get(name) != after.get(name)}
 
     def _releases(self, good: str, bad: str) -> list[str]:
-        """From the good one to the bad one, which may be the older."""
-        known = known_releases(self.cell, self.package, self.resolver)
+        """Returns the releases from the good one to the bad one, which may be the older."""
+        known = self.known_releases()
         first = self._find(good, known, "--good")
         last = self._find(bad, known, "--bad")
         if first == last:
             raise BadInput(f"--good and --bad are both {first}. Give two releases.")
         low, high = sorted([first, last])
         inside = [str(release) for release in known if low <= release <= high]
-        if first > last:
-            inside.reverse()
-        return inside
+        return inside if first < last else inside[::-1]
 
     def _find(self, text: str, known: list[Version], option: str) -> Version:
         try:
@@ -118,7 +107,7 @@ class Bisection:
             raise BadInput(f"{option} {text}: {self.package} has no such release with a wheel. The newest: {newest}.")
         if value.kind == "latest":  # the very newest may have dropped the cell's Python
             for release in reversed(fitting):
-                if has_a_wheel(self.cell, self.package, release, self.farm.workspace):
+                if self.has_a_wheel(release):
                     return release
         return fitting[-1]
 
@@ -129,13 +118,13 @@ class Bisection:
         for gpu, before, after in zip((None, *self.cell.simulate_gpus), at_good, at_bad, strict=True):
             changed = _changed(before, after)
             if len(changed) > 1:
-                self.say(f"{len(changed)} tests change; following the first. Narrow the search with --suite.")
+                say(f"{len(changed)} tests change; following the first. Narrow the search with --suite.")
             if changed:
                 self.tried = {good: before, bad: after}
                 self.cell = replace(self.cell, simulate_gpus=(gpu,) if gpu else ())
                 return changed[0]
         why = f"no test fails at {bad}"
-        if any(map(_has_a_failure, at_bad)):
+        if any(check.outcome in _BAD for entry in at_bad for check in entry.checks):
             why = f"what fails at {bad} does not pass at {good}"
         raise BadInput(f"there is nothing to look for: {why}. Check --good, --bad and --suite.")
 
@@ -147,23 +136,13 @@ class Bisection:
         return entries
 
     def _entries(self, release: str) -> list[CellResult]:
-        step = step_at(self.cell, self.package, release, self.resolver)
-        return entries_of(step, self.farm, f"{self.package} {release}")
-
-    def _try(self, release: str) -> CellResult:
-        """On the device that is followed, whose entry is the last."""
-        self.tried[release] = self._entries(release)[-1]
-        return self.tried[release]
+        return self.entries_of(self.step_at(self.cell, release), release)
 
 
 def _between(releases: Iterable[str], one: str, other: str) -> list[str]:
     low, high = sorted([Version(one), Version(other)])
     inside = [release for release in releases if low < Version(release) < high]
     return sorted(inside, key=Version)
-
-
-def _has_a_failure(entry: CellResult) -> bool:
-    return any(check.outcome in _BAD for check in entry.checks)
 
 
 def _changed(good: CellResult, bad: CellResult) -> list[Check]:

@@ -74,7 +74,8 @@ def bounds_of(found: Found, package: str, declared: SpecifierSet | None) -> Boun
     if declared is not None:
         bounds.declared = simplified(declared)
     for lane in found.lanes:
-        bounds.runs += _runs(lane, found.excused)
+        ran = [(release, trial) for release, trial in sorted(lane.trials.items()) if not trial.obstacle]
+        bounds.runs += [_run(release, lane.cell, trial, found.excused) for release, trial in ran]
         bounds.not_tried += _obstacles(lane)
         if not lane.passing(found.excused):
             bounds.cells_without_a_pass.append(lane.cell)
@@ -108,12 +109,8 @@ def _not_run(runs: list[Run], oldest: RangeEnd, newest: RangeEnd) -> list[str]:
 
 
 def _failed_inside(bounds: Bounds, oldest: Version, newest: Version) -> list[Run]:
-    failed = []
-    for run in bounds.runs:
-        is_inside = oldest <= Version(run.release) <= newest
-        if is_inside and run.outcome == "failed" and run.cell not in bounds.cells_without_a_pass:
-            failed.append(run)
-    return failed
+    inside = [run for run in bounds.runs if oldest <= Version(run.release) <= newest]
+    return [run for run in inside if run.outcome == "failed" and run.cell not in bounds.cells_without_a_pass]
 
 
 @dataclass(frozen=True)
@@ -190,14 +187,6 @@ def _requirement(package: str, low: _Edge, high: _Edge) -> str:
     return f'requires-python = "{bounds}"' if package == "python" else package + bounds
 
 
-def _runs(lane: Lane, excused: frozenset[str]) -> list[Run]:
-    runs = []
-    for release, trial in sorted(lane.trials.items()):
-        if not trial.obstacle:
-            runs.append(_run(release, lane.cell, trial, excused))
-    return runs
-
-
 def _run(release: Version, cell: str, trial: Trial, excused: frozenset[str]) -> Run:
     failed = [test for test in trial.failed if test not in excused]
     outcome: RunOutcome = "no-answer"
@@ -222,10 +211,7 @@ def _run(release: Version, cell: str, trial: Trial, excused: frozenset[str]) -> 
 
 
 def _obstacles(lane: Lane) -> list[Obstacle]:
-    """Each covers releases that follow one another, so that its first and last describe it."""
+    """Each obstacle covers releases that follow one another, so that its first and last describe it."""
     reasons = {release: trial.obstacle for release, trial in lane.trials.items()}
-    obstacles = []
-    for reason, releases in groupby(lane.releases, reasons.get):
-        if reason:
-            obstacles.append(Obstacle(lane.cell, reason, list(map(str, releases))))
-    return obstacles
+    groups = groupby(lane.releases, reasons.get)
+    return [Obstacle(lane.cell, reason, list(map(str, releases))) for reason, releases in groups if reason]

@@ -178,10 +178,8 @@ def _ends(lanes: Sequence[Lane], excused: frozenset[str]) -> tuple[RangeEnd, Ran
 
 
 def _failing_anyway(lanes: Sequence[Lane]) -> frozenset[str]:
-    """What fails in the best run so far, and has passed in none."""
-    trials = []
-    for lane in lanes:
-        trials += [trial for trial in lane.trials.values() if trial.passed]
+    """Returns what fails in the best run so far, and has passed in none."""
+    trials = [trial for lane in lanes for trial in lane.trials.values() if trial.passed]
     if not trials:
         return frozenset()
     best = max(trials, key=lambda trial: (len(trial.passed), -len(trial.failed)))

@@ -1,6 +1,6 @@
 """Runs a project's tests at releases of one package, whatever the project declares about it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from packaging.specifiers import SpecifierSet
@@ -13,13 +13,11 @@ from torchfarm.facts.results.verdict import faults
 from torchfarm.farm.matrix.cells import cell_id
 from torchfarm.farm.matrix.records import Cell
 from torchfarm.farm.matrix.values import Value
-from torchfarm.farm.resolve.resolver import Resolver
-from torchfarm.farm.resolve.workspace import Workspace
-from torchfarm.farm.run.farm import Farm
 from torchfarm.farm.run.plan import Step, resolve_one
+from torchfarm.farm.run.progress import say
 from torchfarm.farm.search.bounds_search import Lane, Trial
 from torchfarm.farm.search.declarations import Declarations
-from torchfarm.farm.search.releases import entries_of, has_a_wheel, known_releases, step_at
+from torchfarm.farm.search.releases import ReleaseSearch
 from torchfarm.support.errors import BadInput
 from torchfarm.support.text import one_line
 
@@ -61,17 +59,11 @@ def _without_axis(cell: Cell, package: str) -> Cell:
 
 
 @dataclass
-class Trials:
-    cell: Cell
-    package: str
+class Trials(ReleaseSearch):
     declarations: Declarations
-    resolver: Resolver
-    workspace: Workspace
-    farm: Farm
-    say: Callable[[str], None]
 
     def lane(self) -> Lane:
-        releases = known_releases(self.cell, self.package, self.resolver)
+        releases = self.known_releases()
         if not releases:
             raise BadInput(f"--package {self.package}: the index has no release of it with a wheel. Check the name.")
         declared = self.declarations.declared or SpecifierSet()
@@ -85,26 +77,24 @@ class Trials:
         for clause in declared:
             if clause.operator == "!=" and not clause.contains(release, prereleases=True):
                 return f"you exclude it ({clause})"
-        if not has_a_wheel(self.cell, self.package, release, self.workspace):
+        if not self.has_a_wheel(release):
             return f"no wheel for Python {self.cell.python}"
         return None
 
     def _run(self, release: Version) -> Trial:
         what = f"{self.package} {release}"
-        trial = self._trial(entries_of(self._step(str(release)), self.farm, what))
+        trial = self._trial(self.entries_of(self._step(str(release)), str(release)))
         if trial.obstacle:
-            self.say(f"{what}: cannot be installed")
+            say(f"{what}: cannot be installed")
         else:
-            self.say(f"{what}: {len(trial.passed):,} passed, {len(trial.failed):,} failed")
+            say(f"{what}: {len(trial.passed):,} passed, {len(trial.failed):,} failed")
         return trial
 
     def _step(self, release: str) -> Step:
         """Only the project's word is overruled. The other packages get versions that accept this release."""
-        block = self.cell.block
-        if self.package == "python" or block.force:
-            return step_at(self.cell, self.package, release, self.resolver)
-        unbounded = replace(self.cell, block=replace(block, packages=self.declarations.without_it))
-        without_project = step_at(unbounded, self.package, release, self.resolver)
+        if self.package == "python" or self.cell.block.force:
+            return self.step_at(self.cell, release)
+        without_project = self.step_at(self.cell.with_packages(self.declarations.without_it), release)
         if without_project.lock is None:
             return without_project
         return resolve_one(self._with_project_forced_in(without_project.cell, without_project.lock), self.resolver)
@@ -113,9 +103,7 @@ class Trials:
         """Forcing overrides every requirement on the package, so the others are held where they now are."""
         projects = self.declarations.projects
         packages = [*projects.values(), *self.declarations.without_it]
-        for pin in lock.pins:
-            if not pin.url and pin.name not in projects:
-                packages.append(f"{pin.name}=={pin.version}")
+        packages += [f"{pin.name}=={pin.version}" for pin in lock.pins if not pin.url and pin.name not in projects]
         values = dict(cell.values)
         for name, version in lock.versions.items():
             if name in values and name != self.package:

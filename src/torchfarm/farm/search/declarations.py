@@ -4,11 +4,10 @@ import re
 import shlex
 import zipfile
 from contextlib import suppress
-from dataclasses import dataclass, field
 from enum import IntEnum
 from pathlib import Path
 
-from packaging.metadata import parse_email
+from packaging.metadata import RawMetadata, parse_email
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
@@ -20,7 +19,7 @@ from torchfarm.farm.matrix.requirements import project_settings, requirement_lin
 from torchfarm.farm.resolve.projects import may_build_in_cell
 from torchfarm.farm.resolve.workspace import Workspace
 from torchfarm.support.errors import BadInput
-from torchfarm.support.files import digest
+from torchfarm.support.files import digest, write_lines
 from torchfarm.support.requirement_files import Line, local_path
 
 _LOCAL = re.compile(r"(?:-e )?(?P<link>file:[^\[]+)(?:\[(?P<extras>.*)\])?")
@@ -35,47 +34,23 @@ class _Source(IntEnum):
     REQUIREMENTS_FILE = 3
 
 
-@dataclass(frozen=True)
 class Declarations:
-    declared: SpecifierSet | None
-    """None where the project does not name the package."""
-    without_it: list[str]
-    """Lines that bring everything else. A local project is replaced by its dependencies."""
-    projects: dict[str, str]
-    """The line of each local project, by name."""
+    def __init__(self, cell: Cell, package: str, workspace: Workspace) -> None:
+        self.cell = cell
+        self.package = package
+        self.workspace = workspace
+        self._found: dict[_Source, SpecifierSet] = {}
+        self.projects: dict[str, str] = {}
+        """The line of each local project, by name."""
+        self.without_it: list[str] = []
+        """Lines that bring everything else. A local project is replaced by its dependencies."""
+        for entry in cell.block.packages:
+            in_files = lines_of_files([entry])
+            self.without_it += self._files_without_it(in_files) if in_files else self._entry_without_it(entry)
+        self.declared = self._found[min(self._found)] if self._found else None
+        """None where the project does not name the package."""
 
-
-def read_declarations(cell: Cell, package: str, workspace: Workspace) -> Declarations:
-    reader = _Reader(cell, package, workspace)
-    lines = []
-    for entry in cell.block.packages:
-        if in_files := lines_of_files([entry]):
-            lines += reader.files_without_it(in_files)
-        else:
-            lines += reader.without_it(entry)
-    declared = None
-    if reader.found:
-        declared = reader.found[min(reader.found)]
-    return Declarations(declared, lines, reader.projects)
-
-
-@dataclass(frozen=True)
-class _Metadata:
-    name: str
-    requires: list[str]
-    extras: list[str]
-    requires_python: str | None
-
-
-@dataclass
-class _Reader:
-    cell: Cell
-    package: str
-    workspace: Workspace
-    found: dict[_Source, SpecifierSet] = field(default_factory=dict)
-    projects: dict[str, str] = field(default_factory=dict)
-
-    def without_it(self, entry: str) -> list[str]:
+    def _entry_without_it(self, entry: str) -> list[str]:
         if (local := _LOCAL.fullmatch(entry)) and (path := local_path(local["link"])):
             return self._project_line(entry, path, local["extras"] or "")
         with suppress(InvalidRequirement):
@@ -84,15 +59,14 @@ class _Reader:
                 return [str(_unbounded(requirement))]
         return [entry]
 
-    def files_without_it(self, lines: list[Line]) -> list[str]:
+    def _files_without_it(self, lines: list[Line]) -> list[str]:
         """Returns the entries for a copy of the requirements, and for one of the constraints."""
         copies: dict[str, list[str]] = {"-r": [], "-c": []}
         for line in lines:
             copies["-c" if line.is_constraint else "-r"] += self._line_without_it(line)
         entries = []
         for option, texts in copies.items():
-            copy = self.workspace.scratch / f"unbounded-{digest(texts)}.txt"
-            copy.write_text("\n".join(texts), encoding="utf-8")
+            copy = write_lines(self.workspace.scratch / f"unbounded-{digest(texts)}.txt", texts)
             entries.append(f"{option} {copy.as_uri()}")
         return entries
 
@@ -110,25 +84,26 @@ class _Reader:
             (entry,) = requirement_lines(next(iter(line.options.editables), line.target), self.workspace.folder)
         except ValueError:  # an option or a link, which uv reads as it stands
             return [line.text]
-        return self.without_it(entry)
+        return self._entry_without_it(entry)
 
     def _project_line(self, line: str, path: Path, extras: str) -> list[str]:
         metadata = self._metadata(path)
-        if metadata.name == self.package:
+        name = canonicalize_name(metadata.get("name", ""))
+        if name == self.package:
             raise BadInput(f"--package {self.package}: the matrix installs it from a path. Name a dependency.")
-        self.projects[metadata.name] = line
-        return self._dependencies(metadata, set(filter(None, extras.split(","))))
+        self.projects[name] = line
+        return self._dependencies(name, metadata, set(filter(None, extras.split(","))))
 
-    def _dependencies(self, metadata: _Metadata, extras: set[str]) -> list[str]:
-        if self.package == "python" and metadata.requires_python:
-            self._note(_Source.DEPENDENCIES, SpecifierSet(metadata.requires_python))
-        requirements = [Requirement(text) for text in metadata.requires]
-        extras = self._with_implied(extras, requirements, metadata.name)
+    def _dependencies(self, project: str, metadata: RawMetadata, extras: set[str]) -> list[str]:
+        if self.package == "python" and metadata.get("requires_python"):
+            self._note(_Source.DEPENDENCIES, SpecifierSet(metadata["requires_python"]))
+        requirements = [Requirement(text) for text in metadata.get("requires_dist", [])]
+        extras = self._with_implied(extras, requirements, project)
         lines = []
         for requirement in requirements:
             name = canonicalize_name(requirement.name)
-            source = self._source(requirement, extras, metadata.extras)
-            if source is None or name == metadata.name:
+            source = self._source(requirement, extras, metadata.get("provides_extra", []))
+            if source is None or name == project:
                 continue
             if name == self.package:
                 self._note(source, requirement.specifier)
@@ -161,9 +136,9 @@ class _Reader:
         return any(applies_to(requirement, self.cell.python, extra) for extra in extras or [""])
 
     def _note(self, source: _Source, specifier: SpecifierSet) -> None:
-        self.found[source] = self.found.get(source, SpecifierSet()) & specifier
+        self._found[source] = self._found.get(source, SpecifierSet()) & specifier
 
-    def _metadata(self, path: Path) -> _Metadata:
+    def _metadata(self, path: Path) -> RawMetadata:
         block = self.cell.block
         if path.is_file():
             return _of_wheel(path)
@@ -178,23 +153,17 @@ def _unbounded(requirement: Requirement) -> Requirement:
     return copy
 
 
-def _of_wheel(wheel: Path) -> _Metadata:
+def _of_wheel(wheel: Path) -> RawMetadata:
     try:
         with zipfile.ZipFile(wheel) as archive:
             (name,) = (name for name in archive.namelist() if re.fullmatch(r"[^/]+\.dist-info/METADATA", name))
-            fields, _ = parse_email(archive.read(name))
+            return parse_email(archive.read(name))[0]
     except (zipfile.BadZipFile, ValueError):
         raise BadInput(f"{wheel}: is not a wheel with one METADATA file. Build it again.") from None
-    return _Metadata(
-        canonicalize_name(fields.get("name", "")),
-        fields.get("requires_dist", []),
-        fields.get("provides_extra", []),
-        fields.get("requires_python"),
-    )
 
 
-def _of_settings(folder: Path) -> _Metadata:
-    """For a project that is built inside the cell, and so has no wheel yet."""
+def _of_settings(folder: Path) -> RawMetadata:
+    """Reads a project that is built inside the cell, and so has no wheel yet."""
     project = project_settings(folder).get("project")
     if not project or "dependencies" in project.get("dynamic", []):
         raise BadInput(f"{folder}: is built from source, so its pyproject.toml must list `dependencies`. Add them.")
@@ -205,4 +174,7 @@ def _of_settings(folder: Path) -> _Metadata:
             wanted, _, marker = line.partition(";")
             condition = f"({marker}) and " if marker else ""
             requires.append(f"{wanted} ; {condition}extra == '{extra}'")
-    return _Metadata(canonicalize_name(project["name"]), requires, list(optional), project.get("requires-python"))
+    python = project.get("requires-python", "")
+    return RawMetadata(
+        name=project["name"], requires_dist=requires, provides_extra=list(optional), requires_python=python
+    )

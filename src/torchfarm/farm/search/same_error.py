@@ -29,14 +29,10 @@ def same_error(one: str, other: str) -> bool:
 
 
 def _clauses(message: str) -> list[str]:
-    """Never empty: the first names the error."""
+    """Returns at least one clause. The first names the error."""
     text = _ADVICE_IN_BRACKETS.sub("", _VARYING.sub("", _headline(message))).translate(_QUOTES)
     first, *rest = (" ".join(clause.split()) for clause in _END_OF_CLAUSE.split(text))
-    clauses = [first]
-    for clause in filter(None, rest):
-        if not _STARTS_WITH_ADVICE.match(clause):
-            clauses.append(clause)
-    return clauses
+    return [first, *(clause for clause in rest if clause and not _STARTS_WITH_ADVICE.match(clause))]
 
 
 def _headline(message: str) -> str:

@@ -157,8 +157,9 @@ def link_variables() -> dict[str, str]:
 
 def given_secrets() -> set[str]:
     found = set(_secrets)
-    for address in _addresses_in_the_environment():
-        found.update(secrets_in(address))
+    for name, value in os.environ.items():
+        if _MAY_HOLD_ADDRESSES.fullmatch(name):
+            found.update(*map(secrets_in, value.split()))
     return found
 
 
@@ -194,11 +195,3 @@ def without_login(address: str) -> str:
 def host_of(address: str) -> str:
     from_the_host_on = without_login(address).partition("://")[2]
     return re.split(r"[/:?#]", from_the_host_on)[0].lower()
-
-
-def _addresses_in_the_environment() -> list[str]:
-    addresses = []
-    for name, value in os.environ.items():
-        if _MAY_HOLD_ADDRESSES.fullmatch(name):
-            addresses += value.split()
-    return addresses

@@ -3,7 +3,6 @@
 import io
 import tarfile
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 from torchfarm.support.processes import check_stopped
@@ -12,49 +11,37 @@ END_OF_TAR = bytes(2 * tarfile.BLOCKSIZE)
 _CHUNK = 1 << 20
 
 
-def tar_stream(folder: Path, name: str = ".", owner: int = 0, consume: bool = False) -> Iterator[bytes]:
-    """With `consume`, each file is deleted once it is sent, so the disk never holds it twice."""
-    return FolderArchive(folder, name, owner).stream(consume)
-
-
 def padding(size: int) -> bytes:
     return bytes(-size % tarfile.BLOCKSIZE)
-
-
-@dataclass(frozen=True)
-class _Member:
-    path: Path
-    info: tarfile.TarInfo
-    header: bytes
 
 
 class FolderArchive:
     """A tar whose size is known before it is sent."""
 
     def __init__(self, folder: Path, name: str = ".", owner: int = 0) -> None:
-        self.members: list[_Member] = []
+        self.members: dict[Path, tarfile.TarInfo] = {}
         self.size = len(END_OF_TAR)
         with tarfile.open(fileobj=io.BytesIO(), mode="w") as describer:
             for path in [folder, *sorted(folder.rglob("*"))]:
                 info = describer.gettarinfo(path, str(name / path.relative_to(folder)))
                 _make_portable(info, path, owner)
-                header = info.tobuf()
-                self.members.append(_Member(path, info, header))
-                self.size += len(header) + info.size + len(padding(info.size))
+                self.members[path] = info
+                self.size += len(info.tobuf()) + info.size + len(padding(info.size))
 
     def stream(self, consume: bool = False) -> Iterator[bytes]:
-        for member in self.members:
+        """With `consume`, each file is deleted once it is sent, so the disk never holds it twice."""
+        for path, info in self.members.items():
             check_stopped()
-            yield member.header
-            if not member.info.isfile():
+            yield info.tobuf()
+            if not info.isfile():
                 continue
-            with member.path.open("rb") as file:
+            with path.open("rb") as file:
                 while chunk := file.read(_CHUNK):
                     yield chunk
-            if filler := padding(member.info.size):  # an empty chunk would end the request
+            if filler := padding(info.size):  # an empty chunk would end the request
                 yield filler
             if consume:
-                member.path.unlink()
+                path.unlink()
         yield END_OF_TAR
 
 

@@ -6,11 +6,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from torchfarm.facts.locks import Lock
-from torchfarm.farm.environments.backend import UNTIL_STORED, Recipe, without_source_builds
+from torchfarm.farm.environments.backend import Needs, Recipe, without_source_builds
 from torchfarm.farm.environments.docker import container
 from torchfarm.farm.environments.docker.archives import FolderArchive
 from torchfarm.farm.environments.docker.engine import Engine, talking
-from torchfarm.farm.environments.docker.layers import Layer, cell_tag, layers_of, place_and_size
+from torchfarm.farm.environments.docker.layers import Layer, cell_tag, layers_of
 from torchfarm.farm.environments.host import GPU_QUERY
 from torchfarm.farm.environments.wheel_cache import WheelCache
 from torchfarm.farm.resolve.pythons import Pythons
@@ -41,7 +41,7 @@ class DockerBackend:
     def identity(self, python: str) -> str:
         return digest(self.name, self.base, python, self.devices, self.has_compiler)
 
-    def needs(self, lock: Lock) -> dict[str, int]:
+    def needs(self, lock: Lock) -> Needs:
         layers = self._layers(lock)
         if any(pin.source for pin in lock.pins):
             layers += self._layers(without_source_builds(lock), builds=True)
@@ -50,24 +50,17 @@ class DockerBackend:
 
         sizes = {layer.tag: layer.size for layer in layers}
         sizes[image] = 0  # only a second name for its last layer
-        sizes[UNTIL_STORED + image] = spare_copies * max(layer.size for layer in layers)
         for layer in layers:
             if layer.kind == "light":  # their wheels stay in the cache, for other images
                 sizes |= self.cache.needs(layer.pins)
-        return sizes
+        return Needs(sizes, while_making={image: spare_copies * max(layer.size for layer in layers)})
 
     def stored(self) -> dict[str, int]:
-        """A layer goes before the one that it stands on."""
-        tags = sorted(self.engine.tags(), key=place_and_size, reverse=True)
-        sizes = self.cache.stored()
-        for tag in tags:
-            _, size = place_and_size(tag)
-            sizes[tag] = size
-        return sizes
+        return self.cache.stored() | self.engine.images()
 
     def drop(self, pieces: Iterable[str]) -> None:
         pieces = list(pieces)
-        tags = self.engine.tags()
+        tags = self.engine.images()
         self.cache.drop(pieces)
         with self.engine.home.locked("images"):
             for piece in pieces:
@@ -87,7 +80,7 @@ class DockerBackend:
         """Its name. It is made if it is missing."""
         engine = self.engine
         tag = cell_tag(recipe.lock, self.base, recipe.compiler or self.has_compiler)
-        if tag not in engine.tags():
+        if tag not in engine.images():
             with engine.home.locked("images"):
                 top_layer = self._build_missing_layers(recipe)
                 if recipe.compiler:
@@ -98,7 +91,7 @@ class DockerBackend:
 
     def _build_missing_layers(self, recipe: Recipe) -> str:
         """Returns the name of the image that has them all."""
-        present = self.engine.tags()
+        present = self.engine.images()
         parent = self.base
         for layer in self._layers(recipe.lock, recipe.compiler):
             if layer.tag not in present:

@@ -12,7 +12,7 @@ from docker.errors import APIError
 from docker.types import DeviceRequest, HostConfig
 
 from torchfarm.farm.environments.backend import Job, python_variables
-from torchfarm.farm.environments.docker.archives import tar_stream
+from torchfarm.farm.environments.docker.archives import FolderArchive
 from torchfarm.farm.environments.docker.attaching import relay, wants_terminal
 from torchfarm.farm.environments.docker.engine import Engine, talking
 from torchfarm.support.errors import FarmError
@@ -129,7 +129,7 @@ class Container:
         if self.has_had_a_job:  # its tests must not find the files that the last one's left
             self.execute(["find", str(_FOLDER), "-mindepth", "1", "-delete"], lambda _: None, {})
         self.has_had_a_job = True
-        self.engine.api.put_archive(self.id, "/", tar_stream(job.folder, _FOLDER.name, _NOBODY))
+        self.engine.api.put_archive(self.id, "/", FolderArchive(job.folder, _FOLDER.name, _NOBODY).stream())
 
     def _fetch(self, name: str, folder: Path) -> None:
         path = folder / "output.tar"

@@ -12,8 +12,9 @@ import urllib3
 from docker.errors import APIError, DockerException, NotFound
 
 from torchfarm.facts.dockerfile import DEFAULT_BASE_IMAGE
-from torchfarm.farm.environments.docker.archives import FolderArchive, tar_stream
+from torchfarm.farm.environments.docker.archives import FolderArchive
 from torchfarm.farm.environments.docker.connection import connect
+from torchfarm.farm.environments.docker.layers import place_and_size
 from torchfarm.farm.environments.docker.loading import image_archive, loads_single_layers
 from torchfarm.support.errors import FarmError
 from torchfarm.support.home import Home
@@ -70,16 +71,14 @@ class Engine:
             except NotFound:
                 return None
 
-    def tags(self) -> list[str]:
+    def images(self) -> dict[str, int]:
+        """Returns the size of each of ours by its tag. A layer comes before the one that it stands on."""
         with talking("list images"):
-            images = self.api.images(self.repository)
-        tags = []
-        for image in images:
-            for name in image["RepoTags"] or ():
-                repository, _, tag = name.partition(":")
-                if repository == self.repository:
-                    tags.append(tag)
-        return tags
+            listed = self.api.images(self.repository)
+        prefix = self.image_name("")
+        names = [name for image in listed for name in image["RepoTags"] or ()]
+        tags = [name.removeprefix(prefix) for name in names if name.startswith(prefix)]
+        return {tag: place_and_size(tag)[1] for tag in sorted(tags, key=place_and_size, reverse=True)}
 
     def image_name(self, tag: str) -> str:
         return f"{self.repository}:{tag}"
@@ -88,7 +87,7 @@ class Engine:
         with talking("build an image", tag):
             # The host's network, for apt: a bridge often cannot reach a company's mirror.
             events = self.api.build(
-                fileobj=tar_stream(context, consume=True),  # type: ignore[arg-type]
+                fileobj=FolderArchive(context).stream(consume=True),  # type: ignore[arg-type]
                 custom_context=True,
                 tag=self.image_name(tag),
                 buildargs={"PARENT": parent},
