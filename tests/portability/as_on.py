@@ -31,6 +31,7 @@ if sys.platform == "linux":
     import subprocess  # noqa: F401
 
     import filelock  # noqa: F401
+    import pip._vendor.platformdirs  # noqa: F401
     import platformdirs  # noqa: F401
 
     sys.__class__ = SeenByTorchfarm
