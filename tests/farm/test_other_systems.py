@@ -46,7 +46,7 @@ def resolve(project, monkeypatch):
         with open_session(project.folder / "matrix.yaml") as session:
             steps = resolve_all([Step(cell) for cell in session.cells("default")], session.resolver)
             between()
-            steps = with_other_systems(steps, session.resolver, session.workspace)
+            steps = with_other_systems(steps, session.resolver)
         return [
             CellResult(**dict(planned(step.cell)), status="ran", lock=step.lock, systems=step.systems) for step in steps
         ]

@@ -7,7 +7,6 @@ from torchfarm.advice.machine_limits import glibc_problem
 from torchfarm.facts.contents.builds import Build
 from torchfarm.facts.contents.lookup import published
 from torchfarm.facts.results.index import Combination, Index
-from torchfarm.facts.results.installs_elsewhere import SystemAnswer, on_system
 from torchfarm.facts.results.targets import CPU
 from torchfarm.facts.results.tested_install import against_metadata, source_builds
 from torchfarm.facts.results.verdict import USABLE
@@ -39,18 +38,13 @@ _BEFORE_THE_LATEST = {TORCHAUDIO: "2.11.0", TORCHVISION: "0.29.1"}
 _FIRST_TORCH_WITH_COMPANIONS = {"3.11": "2.0.0", "3.13": "2.6.0"}
 
 
-def resolved_for(combination: Combination, system: System) -> SystemAnswer:
-    """For a system other than Linux."""
-    return on_system(combination.results, system)
-
-
 def packages_on(combination: Combination, system: System) -> dict[str, str] | None:
     """All that it gets there. Empty if it does not install, and None if that is not known."""
     if system == LINUX:
         if combination.refusal:
             return {}
         return combination.sample.cell.installed or None
-    answer = resolved_for(combination, system)
+    answer = combination.on_system(system)
     return None if answer.state == "not-resolved" else answer.packages
 
 
@@ -65,7 +59,7 @@ def installs(torch: str, python: str | None, system: System, index: Index) -> bo
             continue
         if packages_on(combination, system):
             return True
-        why = sample.why if system == LINUX else resolved_for(combination, system).why
+        why = sample.why if system == LINUX else combination.on_system(system).why
         if python and why and why.package == TORCH:
             is_refused = True
     return False if is_refused else None

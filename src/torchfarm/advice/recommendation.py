@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from torchfarm.advice.companions import packages_on, resolved_for
+from torchfarm.advice.companions import packages_on
 from torchfarm.advice.install_command import Command, command_for_offer
 from torchfarm.advice.machine import NO_GPU, Card, Machine
 from torchfarm.advice.machine_builds import (
@@ -299,7 +299,7 @@ def _how_far_from_working(answer: Answer) -> tuple[bool, bool]:
 
 def _why_not_offered(answer: Answer, combination: Combination, machine: Machine, contents: Contents) -> str:
     if machine.system and machine.system != LINUX:
-        there = resolved_for(combination, machine.system)
+        there = combination.on_system(machine.system)
         if there.reason:
             return there.reason
     if answer.reason:

@@ -12,7 +12,6 @@ from torchfarm.cli import options
 from torchfarm.cli.ending import exit_code, publish
 from torchfarm.cli.options import FailOn
 from torchfarm.facts.results.changes import with_history
-from torchfarm.facts.results.out_folder import OutFolder
 from torchfarm.facts.results.records import Results
 from torchfarm.facts.stack import TORCH
 from torchfarm.farm.environments.existing import find_python
@@ -42,7 +41,9 @@ def check(
     own = check_environment(executable, installed, suites or (), simulated, timeout)
     for entry in own.cells:
         entry.some_tests = bool(suites)
-    raise typer.Exit(_finish(own, published, folder, details))
+    publish(with_history(own, folder.earlier), folder, details=details)
+    advise(own.cells[0], own, published)
+    raise typer.Exit(exit_code(own, Results(), FailOn.failure))
 
 
 def _packages_with_torch(python: Path) -> dict[str, str]:
@@ -51,10 +52,3 @@ def _packages_with_torch(python: Path) -> dict[str, str]:
     if TORCH not in installed:
         raise BadInput(f"{python} has no torch. Activate your environment, or name its Python with --python.")
     return installed
-
-
-def _finish(own: Results, published: Results, out: OutFolder, details: bool) -> int:
-    """Writes the report, advises, and gives the exit code."""
-    publish(with_history(own, out.earlier), out, details=details)
-    advise(own.cells[0], own, published)
-    return exit_code(own, Results(), FailOn.failure)

@@ -40,17 +40,14 @@ def diagnose(
         raise BadInput("Give a file with the error, - to paste it, or --python EXE to examine an environment.")
     text = None if file is None else read_paste(file)
     measured = known.load(results)
-    machine = _find_machine(text, python, measured)
+    machine = machine_in(text or "", known.packages_of_interest(measured)) if python is None else machine_at(python)
     machine = with_options(machine, gpu, os, driver, measured)
     answer = _diagnose(text, python, machine, measured)
-    _print_diagnosis(answer, measured, as_json)
+    if as_json:
+        print(diagnosis_json(answer, measured))
+    else:
+        show_diagnosis(answer, measured)
     raise typer.Exit(0 if answer.found_something else 1)
-
-
-def _find_machine(text: str | None, python: str | None, measured: Results) -> Machine:
-    if python is not None:
-        return machine_at(python)
-    return machine_in(text or "", known.packages_of_interest(measured))
 
 
 def _diagnose(text: str | None, python: str | None, machine: Machine, measured: Results) -> diagnosis.Diagnosis:
@@ -61,10 +58,3 @@ def _diagnose(text: str | None, python: str | None, machine: Machine, measured: 
 
     assert python is not None
     return examine(python, measured, machine)
-
-
-def _print_diagnosis(answer: diagnosis.Diagnosis, measured: Results, as_json: bool) -> None:
-    if as_json:
-        print(diagnosis_json(answer, measured))
-    else:
-        show_diagnosis(answer, measured)

@@ -30,16 +30,13 @@ def size(text: str | None, option: str) -> int | None:
 
 
 def simulated_gpus(names: list[str] | None) -> tuple[str, ...] | None:
-    """None where the option was not given."""
+    """Gives the architectures that the names stand for, or None where the option was not given."""
     if not names:
         return None
-    gpus: list[str] = []
     try:
-        for name in names:
-            gpus += architectures_named(name)
+        return in_order(gpu for name in names for gpu in architectures_named(name))
     except ValueError as error:
         raise BadInput(f"--simulate-gpu: {error}") from None
-    return in_order(gpus)
 
 
 def pytest_arguments(arguments: list[str] | None) -> list[str]:

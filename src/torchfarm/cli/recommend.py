@@ -8,13 +8,11 @@ import typer
 from torchfarm.advice import known, recommendation
 from torchfarm.advice.machine_options import with_options
 from torchfarm.advice.pins import parse_keeps
-from torchfarm.advice.recommendation import Recommendation
 from torchfarm.advice.recommendation_json import recommendation_json
 from torchfarm.advice.recommendation_text import show_recommendation
 from torchfarm.advice.starting_point import starting_point
 from torchfarm.cli import options
 from torchfarm.facts.contents.lookup import Contents
-from torchfarm.facts.results.records import Results
 from torchfarm.support.errors import BadInput
 
 
@@ -46,12 +44,8 @@ def recommend(
     machine = with_options(machine, gpu, os, driver, measured)
     contents = Contents.beside(results) if results else None
     answer = recommendation.recommend(measured, versions, keeps, machine=machine, contents=contents)
-    _print_recommendation(answer, measured, as_json)
-    raise typer.Exit(0 if answer.offers else 1)
-
-
-def _print_recommendation(answer: Recommendation, measured: Results, as_json: bool) -> None:
     if as_json:
         print(recommendation_json(answer, measured))
     else:
         show_recommendation(answer, measured)
+    raise typer.Exit(0 if answer.offers else 1)

@@ -43,7 +43,9 @@ def report(
     merged, baseline = _merge_with_history(results, site.earlier if site else Results(), previous)
     contents = to_carry([*results, *folders], previous)
     if archive:
-        merged = _add_to(archive, merged, replace)
+        merged = add_to_archive(merged, archive, replace)
+        cells = {cell.id for cell in merged.cells}
+        print(f"Archive: {archive} holds {counted(len(cells), 'cell')}.")
     for folder in folders:
         write_into(folder, contents)
     if site:
@@ -68,14 +70,6 @@ def _merge_with_history(sources: list[Path], in_folder: Results, previous: str |
         baseline = read_previous(previous)
         merged = with_history(marked(merged, unreported=False), baseline)
     return replacing(merged, in_folder), baseline
-
-
-def _add_to(archive: Path, results: Results, replace: bool) -> Results:
-    """Gives all that the archive then holds."""
-    kept = add_to_archive(results, archive, replace)
-    cells = {cell.id for cell in kept.cells}
-    print(f"Archive: {archive} holds {counted(len(cells), 'cell')}.")
-    return kept
 
 
 def _choose_exit_code(results: Results, baseline: Results, fail_on: FailOn | None, strict: bool) -> int:

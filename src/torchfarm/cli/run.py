@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -12,7 +12,6 @@ from torchfarm.cli import options
 from torchfarm.cli.ending import exit_code, publish, strict_exit_code
 from torchfarm.cli.options import FailOn
 from torchfarm.facts.results.changes import regressions
-from torchfarm.facts.results.out_folder import OutFolder
 from torchfarm.facts.results.previous import read_previous
 from torchfarm.facts.results.records import CellResult, Results
 from torchfarm.farm.matrix.cells import select
@@ -26,45 +25,12 @@ from torchfarm.farm.run.project_source import project_source
 from torchfarm.farm.run.recorder import Recorder
 from torchfarm.farm.run.session import Session, open_session
 from torchfarm.farm.run.settings import Settings
-from torchfarm.farm.suites.records import Catalog
 from torchfarm.farm.suites.selection import selects_nothing, with_arguments
 from torchfarm.site.site import open_report
 from torchfarm.support.errors import BadInput, FarmError
 from torchfarm.support.text import counted
 
 _MOST_LISTED = 200
-
-
-@dataclass(frozen=True)
-class Request:
-    """The command line, parsed."""
-
-    pytest_arguments: list[str]
-    settings: Settings
-    profile: str
-    plan: Path | None
-    cells: list[str]
-    suites: list[str]
-    simulated_gpus: tuple[str, ...] | None
-    """None leaves each cell those of the matrix."""
-    shard: tuple[int, int] | None
-    out: Path
-    previous: str | None
-    fail_on: FailOn
-    strict: bool
-    details: bool
-
-    @property
-    def is_partial(self) -> bool:
-        """What it leaves out is not taken to be gone."""
-        return bool(self.cells or self.suites or self.pytest_arguments) or self.simulated_gpus is not None
-
-
-@dataclass(frozen=True)
-class Past:
-    out: OutFolder
-    baseline: Results
-    """What this run is compared with: --previous, or else what --out holds."""
 
 
 def run(
@@ -91,103 +57,75 @@ def run(
     collect: options.Collect = None,
     pytest_args: options.PytestArguments = None,
 ) -> None:
-    request = Request(
-        pytest_arguments=options.pytest_arguments(pytest_args),
-        settings=Settings(
-            backend=backend,
-            base_image=base_image,
-            gpus=gpus,
-            jobs=jobs,
-            timeout=timeout,
-            fresh=fresh,
-            collect=options.patterns_to_collect(collect),
-            memory=options.size(memory, "--memory"),
-            max_disk=options.size(max_disk, "--max-disk"),
-            shell_options=options.for_shell(matrix, backend, gpus),
-        ),
-        profile=profile,
-        plan=plan,
-        cells=cells or [],
-        suites=suites or [],
-        simulated_gpus=options.simulated_gpus(simulate_gpus),
-        shard=parse_shard(shard) if shard else None,
-        out=out,
-        previous=previous,
-        fail_on=fail_on,
-        strict=strict,
-        details=details,
+    arguments = options.pytest_arguments(pytest_args)
+    settings = Settings(
+        backend=backend,
+        base_image=base_image,
+        gpus=gpus,
+        jobs=jobs,
+        timeout=timeout,
+        fresh=fresh,
+        collect=options.patterns_to_collect(collect),
+        memory=options.size(memory, "--memory"),
+        max_disk=options.size(max_disk, "--max-disk"),
+        shell_options=options.for_shell(matrix, backend, gpus),
     )
+    simulated = options.simulated_gpus(simulate_gpus)
+    part = parse_shard(shard) if shard else None
+    # What a partial run leaves out is not taken to be gone.
+    is_partial = bool(cells or suites or arguments) or simulated is not None
+    folder = open_report(out)
+    baseline = read_previous(previous) if previous else folder.earlier
 
-    past = _read_past(request)
     with open_session(matrix) as session:
-        chosen = _choose_cells(request, session)
-        settings = _complete_settings(request, session, chosen, past)
-        catalog = _choose_suites(request, session, chosen)
-        shard_cells = _take_shard(request, chosen)
-        farm = session.farm(catalog, settings, len(shard_cells))
-        recorder = _start_results(request, past, catalog, chosen, shard_cells)
+        chosen = _choose_cells(session, profile, plan, cells or [], simulated)
+        settings = replace(
+            settings,
+            simulates=any(step.cell.simulate_gpus for step in chosen),
+            recording=recording_for(session.matrix, session.workspace, out, previous, fresh),
+            collect_to=session.workspace.scratch / "files",
+            compared_with=baseline if previous or fail_on == FailOn.regression else None,
+        )
+        profile = chosen[0].cell.profile  # a plan brings its own
+        catalog = with_arguments(session.catalog(suites or [], settings.simulates, profile), arguments)
+        steps = shard_of(chosen, *part) if part else chosen
+        farm = session.farm(catalog, settings, len(steps))
+        start = Results(planned=[planned(step.cell) for step in chosen], suites=catalog.knowledge)
+        recorder = Recorder(folder, start, _ids(steps), baseline, is_partial, some_tests=bool(suites))
         on_result = _keeping_files(recorder, settings)
         with _keeping_finished_cells(recorder):
-            resolved = _resolve(request, session, shard_cells)
-            _name_the_project(recorder.start, session, resolved)
+            resolved = _resolve(session, steps, from_a_plan=bool(plan))
+            _name_the_project(start, session, resolved)
             farm.run(resolved, on_result)
         others_install = _others_install(session, recorder, chosen)
-    raise typer.Exit(_finish(request, past, catalog, settings, recorder, others_install))
+
+    # A regression stays marked as unreported until the exit code has told of it, and an error may yet prevent that.
+    unreported = fail_on == FailOn.regression and bool(regressions(recorder.results(), baseline))
+    results = recorder.compared(unreported)
+    if arguments and selects_nothing(catalog, results):
+        raise BadInput("the arguments after -- select no test. Check them.")
+    if settings.recording:
+        settings.recording.write_into(out)
+    publish(results, folder, whole=not shard, details=details, adds=recorder.may_be_a_selection)
+    code = exit_code(results, baseline, fail_on, others_install)
+    if strict:
+        code |= strict_exit_code(results, baseline if previous else Results(), whole=not shard)
+    _raise_errors(recorder.errors)
+    if unreported:
+        recorder.write(unreported=False)
+    raise typer.Exit(code)
 
 
-def _read_past(request: Request) -> Past:
-    out = open_report(request.out)
-    if request.previous:
-        return Past(out, baseline=read_previous(request.previous))
-    return Past(out, baseline=out.earlier)
-
-
-def _choose_cells(request: Request, session: Session) -> list[Step]:
-    if request.plan:
-        offered = load_plan(request.plan, session.matrix)
-    else:
-        offered = [Step(cell) for cell in session.cells(request.profile)]
-    ids = select(_ids(offered), request.cells, "--cell")
+def _choose_cells(
+    session: Session, profile: str, plan: Path | None, globs: list[str], simulated: tuple[str, ...] | None
+) -> list[Step]:
+    """Where `simulated` is None, each cell keeps the GPUs that the matrix gives it."""
+    offered = load_plan(plan, session.matrix) if plan else [Step(cell) for cell in session.cells(profile)]
+    ids = select(_ids(offered), globs, "--cell")
     chosen = [step for step in offered if step.cell.id in ids]
-    if request.simulated_gpus is None:
+    if simulated is None:
         return chosen
-    return [step.on_gpus(request.simulated_gpus) for step in chosen]
-
-
-def _complete_settings(request: Request, session: Session, chosen: list[Step], past: Past) -> Settings:
-    """Adds what the command line alone does not tell."""
-    given = request.settings
-    recording = recording_for(session.matrix, session.workspace, request.out, request.previous, given.fresh, say)
-    settings = replace(
-        given, simulates=_simulates(chosen), recording=recording, collect_to=session.workspace.scratch / "files"
-    )
-    if request.previous or request.fail_on == FailOn.regression:
-        settings = replace(settings, compared_with=past.baseline)
-    return settings
-
-
-def _choose_suites(request: Request, session: Session, chosen: list[Step]) -> Catalog:
-    profile = chosen[0].cell.profile  # a plan brings its own
-    catalog = session.catalog(request.suites, _simulates(chosen), profile)
-    return with_arguments(catalog, request.pytest_arguments)
-
-
-def _take_shard(request: Request, chosen: list[Step]) -> list[Step]:
-    if request.shard:
-        return shard_of(chosen, *request.shard)
-    return chosen
-
-
-def _start_results(request: Request, past: Past, catalog: Catalog, chosen: list[Step], shard: list[Step]) -> Recorder:
-    start = Results(planned=[planned(step.cell) for step in chosen], suites=catalog.knowledge)
-    return Recorder(
-        past.out,
-        start,
-        cells=_ids(shard),
-        previous=past.baseline,
-        partial=request.is_partial,
-        some_tests=bool(request.suites),
-    )
+    return [step.on_gpus(simulated) for step in chosen]
 
 
 def _keeping_files(recorder: Recorder, settings: Settings) -> Callable[[CellResult], None]:
@@ -215,11 +153,11 @@ def _keeping_finished_cells(recorder: Recorder) -> Iterator[None]:
         raise
 
 
-def _resolve(request: Request, session: Session, steps: list[Step]) -> list[Step]:
+def _resolve(session: Session, steps: list[Step], from_a_plan: bool) -> list[Step]:
     heading = f"Resolving {counted(len(steps), 'cell')}:"
     say("\n  ".join([heading, *_ids(steps[:_MOST_LISTED])]))
     resolved = session.resolve(steps)
-    if not request.plan:
+    if not from_a_plan:
         for address in unused_indexes(resolved, session.workspace):
             say(f"warning: no package comes from the index {address}. Check its address.")
     return resolved
@@ -239,33 +177,6 @@ def _others_install(session: Session, recorder: Recorder, chosen: list[Step]) ->
     return any(resolve_all([step], session.resolver)[0].lock for step in others)
 
 
-def _finish(
-    request: Request, past: Past, catalog: Catalog, settings: Settings, recorder: Recorder, others_install: bool
-) -> int:
-    """Writes the report, and gives the exit code."""
-    # A regression stays marked as unreported until the exit code has told of it, and an error may yet prevent that.
-    unreported = request.fail_on == FailOn.regression and bool(regressions(recorder.results(), past.baseline))
-    results = recorder.compared(unreported)
-    if request.pytest_arguments and selects_nothing(catalog, results):
-        raise BadInput("the arguments after -- select no test. Check them.")
-    if settings.recording:
-        settings.recording.write_into(request.out)
-    publish(results, past.out, not request.shard, request.details, adds=recorder.may_be_a_selection)
-    code = _exit_code(request, past, results, others_install)
-    _raise_errors(recorder.errors)
-    if unreported:
-        recorder.write(unreported=False)
-    return code
-
-
-def _exit_code(request: Request, past: Past, results: Results, others_install: bool) -> int:
-    code = exit_code(results, past.baseline, request.fail_on, others_install)
-    if request.strict:
-        previous = past.baseline if request.previous else Results()
-        code |= strict_exit_code(results, previous, whole=not request.shard)
-    return code
-
-
 def _raise_errors(errors: list[CellResult]) -> None:
     for entry in errors:
         if entry.is_shadowed:
@@ -276,7 +187,3 @@ def _raise_errors(errors: list[CellResult]) -> None:
 
 def _ids(steps: list[Step]) -> list[str]:
     return [step.cell.id for step in steps]
-
-
-def _simulates(steps: list[Step]) -> bool:
-    return any(step.cell.simulate_gpus for step in steps)

@@ -1,33 +1,33 @@
 """The history as an Atom feed: one entry for each cell that changed in a run."""
 
 import uuid
-from collections import Counter, defaultdict
+from collections import Counter
 from datetime import datetime
 from urllib.parse import urlencode
 
-from torchfarm.facts.results.answer import address
+from torchfarm.facts.results.answer import address, newest_date
+from torchfarm.facts.results.index import Index
 from torchfarm.facts.results.records import Transition, now
 from torchfarm.site.markup import DECLARATION, element
+from torchfarm.site.untested import untested_in_words
+from torchfarm.support.grouping import grouped
 from torchfarm.support.text import printable
 
 MOST_ENTRIES = 200
 MOST_CHANGES = 100
 
 
-def atom(history: list[Transition], measured: datetime | None, project: str | None = None, remark: str = "") -> str:
-    owner = printable(project or "torchfarm")
-    groups: defaultdict[tuple[datetime, str], list[Transition]] = defaultdict(list)
-    for change in history:
-        cell = printable(address(change.cell, change.device))
-        groups[change.date, cell].append(change)
+def atom(index: Index, history: list[Transition]) -> str:
+    owner = printable(index.project or "torchfarm")
+    groups = grouped(history, lambda change: (change.date, printable(address(change.cell, change.device))))
     newest_first = sorted(groups, reverse=True)[:MOST_ENTRIES]
     if newest_first:
         updated, _ = newest_first[0]
     else:
-        updated = measured or now()
+        updated = newest_date(index.entries) or now()
 
     parts = [element("id", _identifier("feed", owner)), element("title", f"{owner}: what broke and what was cured")]
-    if remark:
+    if remark := untested_in_words(index.suites):
         parts.append(element("subtitle", remark))
     parts += [
         element("updated", updated.isoformat()),

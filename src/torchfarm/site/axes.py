@@ -30,11 +30,10 @@ class Axes:
 
 
 def axes_of(answers: list[Answer], requested_only: bool = False) -> Axes:
-    requested = _requested_packages(answers)
+    requested = dict.fromkeys(name for answer in answers for name in answer.cell.requested if name != "python")
     present = set(requested)
     if not requested_only:
-        for answer in answers:
-            present.update(answer.cell.installed)
+        present.update(name for answer in answers for name in answer.cell.installed)
     packages = [name for name in STACK if name in present]
     packages += [name for name in requested if name not in STACK]
     if TORCH in requested and XFORMERS in requested:
@@ -46,10 +45,3 @@ def axes_of(answers: list[Answer], requested_only: bool = False) -> Axes:
         return name not in requested, len(versions) == 1
 
     return Axes(sorted(packages, key=rank))
-
-
-def _requested_packages(answers: list[Answer]) -> list[str]:
-    requested: dict[str, str] = {}
-    for answer in answers:
-        requested |= answer.cell.requested
-    return [name for name in requested if name != "python"]

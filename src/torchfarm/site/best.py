@@ -9,14 +9,12 @@ from torchfarm.facts.results.verdict import LABELS, SYMBOLS
 from torchfarm.facts.results.version_order import ABSENT, series, version_key
 from torchfarm.facts.stack import NUMPY
 from torchfarm.site.axes import Axes
+from torchfarm.support.grouping import grouped
 
 
 def best_lines(answers: list[Answer], axes: Axes) -> list[dict[str, str]]:
     """Newest first, each by column name. A column may be empty throughout."""
-    groups: defaultdict[str, list[Answer]] = defaultdict(list)
-    for answer in answers:
-        if answer.status == "ran":
-            groups[axes.heading(answer)].append(answer)
+    groups = grouped((answer for answer in answers if answer.status == "ran"), axes.heading)
     return [_line(groups[name], axes) for name in sorted(groups, key=version_key, reverse=True)]
 
 
@@ -55,15 +53,9 @@ def _merit(answer: Answer, packages: list[str]) -> tuple[object, ...]:
 
 def _alone(best: Answer, plain: list[Answer], down: str, across: str) -> str:
     """How the best one's release of the first package fares without the second."""
-    by_verdict: defaultdict[str, list[Answer]] = defaultdict(list)
-    for answer in plain:
-        if answer.version(across) == ABSENT and answer.version(down) == best.version(down):
-            by_verdict[answer.verdict].append(answer)
-    phrases = []
-    for verdict, symbol in SYMBOLS.items():
-        if verdict in by_verdict:
-            phrases.append(f"{symbol} on {_pythons(by_verdict[verdict])}")
-    return "; ".join(phrases)
+    alone = [each for each in plain if each.version(across) == ABSENT and each.version(down) == best.version(down)]
+    by_verdict = grouped(alone, lambda answer: answer.verdict)
+    return "; ".join(f"{SYMBOLS[name]} on {_pythons(by_verdict[name])}" for name in SYMBOLS if name in by_verdict)
 
 
 def _notes(best: Answer, plain: list[Answer], packages: list[str]) -> Iterator[str]:

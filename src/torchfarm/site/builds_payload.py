@@ -8,11 +8,12 @@ from torchfarm.advice.companions import LATEST, by_number, is_made_for, on_index
 from torchfarm.advice.machine import Machine
 from torchfarm.facts.contents.builds import Build, first_support
 from torchfarm.facts.contents.lookup import Contents
+from torchfarm.facts.gpus.architectures import architecture_name
 from torchfarm.facts.gpus.cards import CARDS, JETSONS
 from torchfarm.facts.results.index import Index
 from torchfarm.facts.stack import TORCH, TORCH_FAMILY
 from torchfarm.facts.systems import LINUX
-from torchfarm.site.topics import topics_of
+from torchfarm.support.grouping import grouped
 
 _ARCHITECTURE_PREFIX = "sm_"
 
@@ -29,9 +30,7 @@ class _KindOfBuild(NamedTuple):
 def builds_data(index: Index, contents: Contents) -> dict[str, Any]:
     """Many releases share a kind of build, which is stored once. A release's builds come best first."""
     has_torch = any(TORCH in answer.cell.installed for answer in index.entries)
-    builds = []
-    if has_torch and topics_of(index).has_gpus:
-        builds = contents.builds()
+    builds = contents.builds() if has_torch and index.has_gpus else []
     numbers: dict[_KindOfBuild, int] = {}
     releases = []
     for build in _best_first(builds):
@@ -39,13 +38,12 @@ def builds_data(index: Index, contents: Contents) -> dict[str, Any]:
         number = numbers.setdefault(kind, len(numbers))
         releases.append([build.torch, number])
     gpus = _known_gpus(index)
-    kinds = [_kind_data(kind, gpus) for kind in numbers]
     return {
         "gpus": gpus,
-        "kinds": kinds,
+        "kinds": [_kind_data(kind, gpus) for kind in numbers],
         "releases": releases,
         "firstDrivers": _first_drivers(),
-        "jetsons": [_architecture(capability) for capability in JETSONS],
+        "jetsons": [architecture_name(capability) for capability in JETSONS],
     }
 
 
@@ -53,24 +51,15 @@ def _first_drivers() -> dict[str, str]:
     drivers = {}
     for capability in CARDS.values():
         if first := first_support(capability):
-            drivers[_architecture(capability)] = first.driver
+            drivers[architecture_name(capability)] = first.driver
     return drivers
 
 
-def _architecture(capability: str) -> str:
-    return _ARCHITECTURE_PREFIX + capability.replace(".", "")
-
-
 def _best_first(builds: list[Build]) -> list[Build]:
-    by_release: dict[str, list[Build]] = {}
-    defaults = {}
-    for build in builds:
-        by_release.setdefault(build.torch, []).append(build)
-        if build.system == LINUX.name and build.is_default:
-            defaults[build.torch] = build
+    defaults = {build.torch: build for build in builds if build.system == LINUX.name and build.is_default}
     any_machine = Machine()
     in_order = []
-    for its_builds in by_release.values():
+    for its_builds in grouped(builds, lambda build: build.torch).values():
         its_builds.sort(key=lambda build: machine_builds.preference(build, any_machine, defaults.get(build.torch)))
         in_order += its_builds
     return in_order

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from torchfarm.facts.results.answer import SELECTION, Answer, tally
 from torchfarm.facts.results.index import Index
 from torchfarm.facts.results.verdict import LABELS, SYMBOLS, Verdict
-from torchfarm.site.topics import topics_of
+from torchfarm.support.grouping import grouped
 from torchfarm.support.text import counted
 
 CPU_CAVEAT = (
@@ -23,7 +23,7 @@ def caveats(index: Index) -> Iterator[str]:
         yield f"A result of {SELECTION} (*) says nothing of the other tests."
     for verdict, count in tally(answer.later for answer in index.standing() if answer.later).items():
         yield f"Beside {counted(count, 'whole result')} is a later run of {SELECTION}: {LABELS[verdict]}."
-    if not topics_of(index).has_gpus:
+    if not index.has_gpus:
         return
     ran = [answer for answer in index.entries if answer.status == "ran"]
     if any(answer.method == "simulated" for answer in ran):
@@ -42,15 +42,12 @@ def mark(answer: Answer, symbols: Mapping[Verdict, str] = SYMBOLS) -> str:
 
 def counts_by_target(answers: Iterable[Answer]) -> list[str]:
     """Gives a phrase for each different count of a project's tests, as in "sm_75, sm_86: 0 passed, 9 needs-gpu"."""
-    titles: dict[str, list[str]] = {}
-    for answer in answers:
-        if answer.counts:
-            titles.setdefault(answer.counts, []).append(answer.target.title)
-    return [f"{', '.join(names)}: {counts}" for counts, names in titles.items()]
+    groups = grouped((answer for answer in answers if answer.counts), lambda answer: answer.counts)
+    return [f"{', '.join(answer.target.title for answer in alike)}: {counts}" for counts, alike in groups.items()]
 
 
 def legend(index: Index, symbols: Mapping[Verdict, str] = SYMBOLS) -> str:
-    meanings = ", ".join(f"{symbols[name]} {LABELS[name]}" for name in topics_of(index).verdicts)
+    meanings = ", ".join(f"{symbols[name]} {LABELS[name]}" for name in index.verdicts)
     return f"{meanings}. In brackets: on a simulated GPU. Without: on real hardware."
 
 
@@ -66,11 +63,8 @@ def summary(answers: Iterable[Answer]) -> str:
 
 def by_evidence(index: Index) -> dict[str, list[Answer]]:
     """The standing answers, under "CPU", "simulated GPU" and "real GPU". No count may mix these."""
-    groups: dict[str, list[Answer]] = {"CPU": [], "simulated GPU": [], "real GPU": []}
-    for answer in index.standing():
-        if not answer.is_refused:
-            groups[_kind_of_evidence(answer)].append(answer)
-    return {name: answers for name, answers in groups.items() if answers}
+    groups = grouped((answer for answer in index.standing() if not answer.is_refused), _kind_of_evidence)
+    return {name: groups[name] for name in ("CPU", "simulated GPU", "real GPU") if name in groups}
 
 
 def _kind_of_evidence(answer: Answer) -> str:

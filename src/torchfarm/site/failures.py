@@ -29,7 +29,7 @@ def failing(index: Index) -> list[Failure]:
 
 
 def flaky(index: Index) -> list[Failure]:
-    return _gathered(index, lambda answer: [check for check in answer.own_checks if check.flaky])
+    return _gathered(index, lambda answer: answer.flaky)
 
 
 def _gathered(index: Index, wanted: Callable[[Answer], list[Check]]) -> list[Failure]:

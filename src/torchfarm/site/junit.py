@@ -1,14 +1,15 @@
 """JUnit XML. Its failures are those that fail the run, and only what ran and was sound is a pass."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from torchfarm.facts.results.answer import SELECTION, Answer
+from torchfarm.facts.results.index import Index
 from torchfarm.facts.results.own_tests import PASSES
 from torchfarm.facts.results.records import Check
 from torchfarm.site.markup import DECLARATION, element
-from torchfarm.site.untested import NOT_REPRODUCED, ONLY_REPORTED
+from torchfarm.site.untested import NOT_REPRODUCED, ONLY_REPORTED, untested
 from torchfarm.support.text import one_line
 
 _MESSAGE_LIMIT = 1000
@@ -21,38 +22,37 @@ class _Case(NamedTuple):
     xml: str
 
 
-def junit(answers: list[Answer], project: str | None = None, untested: Collection[str] = ()) -> str:
+def junit(index: Index) -> str:
     suites = []
     all_cases = []
-    for answer in answers:
+    for answer in index.entries:
         cases = list(_cases(answer))
         suites.append(_suite(answer.address, cases, _properties(answer)))
         all_cases += cases
-    if untested:
-        cases = [_untested_case(suite) for suite in untested]
+    if cases := [_untested_case(suite) for suite in untested(index.suites)]:
         suites.append(_suite(NOT_REPRODUCED, cases))
         all_cases += cases
-    return DECLARATION + element("testsuites", "", suites, name=project or "torchfarm", **_counts(all_cases)) + "\n"
+    name = index.project or "torchfarm"
+    return DECLARATION + element("testsuites", "", suites, name=name, **_counts(all_cases)) + "\n"
 
 
 def _suite(name: str, cases: list[_Case], properties: str = "") -> str:
-    children = [properties]
-    children += ["\n" + case.xml for case in cases]
+    children = [properties, *("\n" + case.xml for case in cases)]
     return "\n" + element("testsuite", "", children, name=name, **_counts(cases))
 
 
 def _properties(answer: Answer) -> str:
-    properties = [
-        element("property", name="verdict", value=answer.verdict),
-        element("property", name="evidence", value=answer.evidence or "none"),
-        element("property", name="target", value=answer.target.name),
-        element("property", name="method", value=answer.method or "none"),
-    ]
+    values = {
+        "verdict": answer.verdict,
+        "evidence": answer.evidence or "none",
+        "target": answer.target.name,
+        "method": answer.method or "none",
+    }
     if answer.counts:
-        properties.append(element("property", name="counts", value=answer.counts))
+        values["counts"] = answer.counts
     if answer.is_selection:
-        properties.append(element("property", name="selection", value=SELECTION))
-    return element("properties", "", properties)
+        values["selection"] = SELECTION
+    return element("properties", "", [element("property", name=name, value=value) for name, value in values.items()])
 
 
 def _untested_case(suite: str) -> _Case:
@@ -71,12 +71,9 @@ def _cases(answer: Answer) -> Iterator[_Case]:
 
 def _environment_case(answer: Answer) -> _Case:
     """Stands for a cell in which no test ran."""
-    kind: _Kind = "skipped"
-    if answer.status == "error":
-        kind = "error"
-    detail = element(
-        kind, (answer.result and answer.result.log) or "", message=one_line(f"{answer.label}: {answer.reason}")
-    )
+    kind: _Kind = "error" if answer.status == "error" else "skipped"
+    log = answer.result and answer.result.log
+    detail = element(kind, log or "", message=one_line(f"{answer.label}: {answer.reason}"))
     return _Case(kind, element("testcase", "", [detail], classname=answer.address, name="environment"))
 
 

@@ -10,9 +10,10 @@ from torchfarm.site.best import best_lines
 from torchfarm.site.captions import caveats, counts_by_target, legend, mark, totals
 from torchfarm.site.failures import Failure, failing, flaky, output_and_rerun
 from torchfarm.site.markdown_syntax import code_block, escaped, paragraphs, table
-from torchfarm.site.other_systems import SYSTEM_MARKS, SYSTEMS_CAVEAT, answer_on, systems_in, systems_legend
+from torchfarm.site.other_systems import SYSTEM_MARKS, SYSTEMS_CAVEAT, systems_legend
 from torchfarm.site.overview import overview
 from torchfarm.site.untested import untested_in_words
+from torchfarm.support.grouping import grouped
 from torchfarm.support.text import one_line
 
 _NOTES_LIMIT = 400
@@ -41,20 +42,15 @@ def headline_section(index: Index, axes: Axes) -> str:
     """A line for each torch series: across the GPUs, or where there is one target, the best combination."""
     date = newest_date(index.entries)
     as_of = f", as of {date:%Y-%m-%d}" if date else ""
-    blocks = [totals(index, as_of) + "\n"]
-    if len(index.targets) > 1:
-        blocks.append(_across_targets(index, axes))
-    else:
-        blocks.append(_best(index, axes))
-    if limits := " ".join(caveats(index)):
-        blocks.append(f"{escaped(limits)}\n")
-    if only_reported := untested_in_words(index.suites):
-        blocks.append(f"{escaped(only_reported)}\n")
+    headline = _across_targets(index, axes) if len(index.targets) > 1 else _best(index, axes)
+    blocks = [totals(index, as_of) + "\n", headline]
+    limits = [" ".join(caveats(index)), untested_in_words(index.suites)]
+    blocks += [f"{escaped(words)}\n" for words in limits if words]
     return paragraphs(blocks)
 
 
 def _across_targets(index: Index, axes: Axes) -> str:
-    systems = systems_in(index)
+    systems = index.systems
     header = [*axes.packages[:2], "Python"]
     header += [target.full_title for target in index.targets]
     header += [system.title for system in systems]
@@ -65,7 +61,7 @@ def _across_targets(index: Index, axes: Axes) -> str:
     for combination in leading:
         line = _versions(combination.sample, axes)
         line += [_mark_with_footnote(combination.on(target), footnotes) for target in index.targets]
-        line += [SYSTEM_MARKS[answer_on(combination, system).state] for system in systems]
+        line += [SYSTEM_MARKS[combination.on_system(system).state] for system in systems]
         lines.append(line)
 
     blocks = [table(header, lines)]
@@ -102,19 +98,14 @@ def _best(index: Index, axes: Axes) -> str:
     lines = best_lines(list(index.standing()), axes)
     if not lines or (index.project and not axes.packages):
         return ""
-    header = []
-    for name in lines[0]:
-        if any(line[name] for line in lines):
-            header.append(name)
+    header = [name for name in lines[0] if any(line[name] for line in lines)]
     caption = f"The best result for each {axes.down}, and the Pythons on which it ran."
     if len({line["Evidence"] for line in lines}) == 1:
         header.remove("Evidence")
         caption += f" Evidence for every line: {lines[0]['Evidence']}."
     if "Notes" in header:
         caption += " A note holds for at least one Python."
-    shown = []
-    for line in lines:
-        shown.append([line[name] for name in header])
+    shown = [[line[name] for name in header] for line in lines]
     return f"{escaped(caption)}\n\n{table(header, shown)}"
 
 
@@ -147,17 +138,13 @@ def _cells_on_one_target(index: Index) -> str:
 
 def _notes(answer: Answer) -> str:
     lists = {
-        "failed": [check.full_name for check in answer.faults if check.outcome not in ("reproduced", "blocked")],
-        "flaky": [check.full_name for check in answer.own_checks if check.flaky],
+        "failed": [check.full_name for check in answer.unexpected_faults],
+        "flaky": [check.full_name for check in answer.flaky],
         "reproduced": answer.reproduced,
         "the simulator lacks": answer.gaps,
     }
-    notes = []
-    if answer.reason:
-        notes.append(answer.reason)
-    for title, names in lists.items():
-        if names:
-            notes.append(f"{title}: {', '.join(names)}")
+    notes = [answer.reason] if answer.reason else []
+    notes += [f"{title}: {', '.join(names)}" for title, names in lists.items() if names]
     return one_line("; ".join(notes), _NOTES_LIMIT)
 
 
@@ -190,22 +177,19 @@ def _cells_by_target(index: Index) -> str:
 def _notes_by_target(combination: Combination) -> str:
     if combination.refusal:
         return one_line(combination.refusal.reason, _NOTES_LIMIT)
-    groups: dict[str, list[Answer]] = {}
-    for answer in combination.answers.values():
-        if answer.brief:
-            groups.setdefault(answer.brief, []).append(answer)
+    groups = grouped((answer for answer in combination.answers.values() if answer.brief), lambda answer: answer.brief)
     notes = [f"on {places(answers)}: {brief.removesuffix('.')}" for brief, answers in groups.items()]
     return one_line("; ".join(notes), _NOTES_LIMIT)
 
 
 def _on_other_systems(index: Index) -> str:
-    systems = systems_in(index)
+    systems = index.systems
     if not systems:
         return ""
     titles = [system.title for system in systems]
     lines = []
     for combination in index.combinations.values():
-        labels = [answer_on(combination, system).label for system in systems]
+        labels = [combination.on_system(system).label for system in systems]
         lines.append([combination.id, *labels])
     return paragraphs(["### On other systems\n", f"{SYSTEMS_CAVEAT}\n", table(["Cell", *titles], lines)])
 

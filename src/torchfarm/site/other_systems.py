@@ -1,9 +1,7 @@
 """How a report shows the systems for which combinations were resolved, and not run."""
 
 from torchfarm.facts.reason import Kind
-from torchfarm.facts.results.index import Combination, Index
-from torchfarm.facts.results.installs_elsewhere import Installability, SystemAnswer, on_system, systems_of
-from torchfarm.facts.systems import System
+from torchfarm.facts.results.installs_elsewhere import Installability, SystemAnswer
 
 SYSTEMS_CAVEAT = (
     "Cells run on Linux on x86-64 alone. "
@@ -21,14 +19,6 @@ SYSTEM_LABELS: dict[Installability, str] = {
     "does-not-install": "does not install",
     "not-resolved": "not resolved",
 }
-
-
-def systems_in(index: Index) -> list[System]:
-    return systems_of(answer.result for answer in index.entries if answer.result)
-
-
-def answer_on(combination: Combination, system: System) -> SystemAnswer:
-    return on_system(combination.results, system)
 
 
 def in_brief(answer: SystemAnswer) -> str:

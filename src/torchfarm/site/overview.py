@@ -6,6 +6,7 @@ from torchfarm.facts.results.index import Combination, Index
 from torchfarm.facts.results.verdict import USABLE
 from torchfarm.facts.results.version_order import ABSENT, version_key
 from torchfarm.site.axes import Axes
+from torchfarm.support.grouping import grouped
 
 # Up to this many lines, all are shown at first.
 _FEW = 14
@@ -20,19 +21,15 @@ class OverviewLine:
 
 def overview(index: Index, axes: Axes) -> list[OverviewLine]:
     """Newest first: one combination of each series, then the series' others that a GPU was tried with."""
-    groups: dict[str, list[Combination]] = {}
-    for combination in index.combinations.values():
-        heading = axes.heading(combination.sample)
-        is_of_no_series = heading == "auto"  # its result was lost, and only that would have told
-        if combination.refusal is None and not is_of_no_series:
-            groups.setdefault(heading, []).append(combination)
+    installable = [combination for combination in index.combinations.values() if combination.refusal is None]
+    groups = grouped(installable, lambda combination: axes.heading(combination.sample))
+    groups.pop("auto", None)  # their results were lost, and only those would have told the series
     lines = []
     for heading in sorted(groups, key=version_key, reverse=True):
         first, *others = sorted(groups[heading], key=lambda each: _merit(each, axes), reverse=True)
         lines.append(OverviewLine(first, leads=True))
-        for combination in others:
-            if any(target.is_gpu for target in combination.answers):
-                lines.append(OverviewLine(combination, leads=False))
+        on_gpus = [each for each in others if any(target.is_gpu for target in each.answers)]
+        lines += [OverviewLine(each, leads=False) for each in on_gpus]
     if len(lines) <= _FEW:
         return [OverviewLine(line.combination, leads=True) for line in lines]
     return lines

@@ -15,7 +15,6 @@ from torchfarm.site.axes import Axes
 from torchfarm.site.captions import by_evidence, caveats
 from torchfarm.site.markup import element
 from torchfarm.site.payload import page_data
-from torchfarm.site.topics import topics_of
 from torchfarm.site.untested import untested_in_words
 from torchfarm.support.text import counted, one_line, printable
 
@@ -58,13 +57,8 @@ _SCRIPTS = (
 )
 
 
-def page_html(index: Index, axes: Axes, history: list[Transition], contents: Contents | None = None) -> str:
-    if index.project:
-        question = _question_about(index.project, axes)
-        tests_heading = element("th", "Tests", scope="col", class_="tests")
-    else:
-        question = _question(axes)
-        tests_heading = ""
+def page_html(index: Index, axes: Axes, history: list[Transition], contents: Contents) -> str:
+    question = _question_about(index.project, axes) if index.project else _question(axes)
     limits = [*caveats(index), untested_in_words(index.suites)]
     script = _script()
     script_digest = hashlib.sha256(script.encode()).digest()
@@ -73,7 +67,7 @@ def page_html(index: Index, axes: Axes, history: list[Transition], contents: Con
         title=element("title", f"{question} · torchfarm"),
         brand=element("a", index.project or "torchfarm", class_="brand", href="#"),
         heading=element("h1", question),
-        tests_heading=tests_heading,
+        tests_heading=element("th", "Tests", scope="col", class_="tests") if index.project else "",
         scope=_scope(index),
         caveat="".join(element("p", words, class_="caveat") for words in limits if words),
         rows="\n".join(_table_row(answer, index) for answer in index.entries),
@@ -126,7 +120,7 @@ def _scope(index: Index) -> str:
             on_gpus.append(f"{len(cells):,} on a {evidence}")
 
     words = f"{len(tested):,} of {counted(len(index.combinations), 'combination')} installed and tested"
-    if tested and topics_of(index).has_gpus:
+    if tested and index.has_gpus:
         words += ", " + (" and ".join(on_gpus) or "none of them on a GPU")
     words += "."
     if date := newest_date(index.entries):

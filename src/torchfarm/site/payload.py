@@ -6,9 +6,8 @@ from collections.abc import Hashable
 from typing import Any
 
 from torchfarm.facts.contents.lookup import Contents
-from torchfarm.facts.contents.zip_file import Archive
 from torchfarm.facts.dockerfile import standalone_dockerfile
-from torchfarm.facts.gpus.architectures import ARCHITECTURES
+from torchfarm.facts.gpus.architectures import ARCHITECTURES, architecture_name
 from torchfarm.facts.gpus.cards import CARDS
 from torchfarm.facts.results import nearest
 from torchfarm.facts.results.answer import Answer, address
@@ -26,10 +25,9 @@ from torchfarm.site.builds_payload import builds_data
 from torchfarm.site.captions import CPU_CAVEAT, SIMULATION_CAVEAT
 from torchfarm.site.contents_files import contents_data
 from torchfarm.site.fits import Fits
-from torchfarm.site.other_systems import SYSTEM_LABELS, SYSTEM_MARKS, SYSTEMS_CAVEAT, answer_on, in_brief, systems_in
+from torchfarm.site.other_systems import SYSTEM_LABELS, SYSTEM_MARKS, SYSTEMS_CAVEAT, in_brief
 from torchfarm.site.overview import overview
 from torchfarm.site.search_rules import knowledge_data, search_rules
-from torchfarm.site.topics import Topics, topics_of
 from torchfarm.site.untested import NOT_REPRODUCED, ONLY_REPORTED
 from torchfarm.support.text import printable
 
@@ -44,9 +42,7 @@ class _Numbering(dict[Hashable, int]):
         return self[value]
 
 
-def page_data(index: Index, axes: Axes, history: list[Transition], contents: Contents | None = None) -> dict[str, Any]:
-    contents = contents or Contents(Archive())
-    topics = topics_of(index)
+def page_data(index: Index, axes: Axes, history: list[Transition], contents: Contents) -> dict[str, Any]:
     companions = _companions(index)
     packages = ["python", *axes.packages, *companions]
     for knowledge in index.suites.values():
@@ -61,9 +57,9 @@ def page_data(index: Index, axes: Axes, history: list[Transition], contents: Con
 
     return {
         "project": index.project and printable(index.project),
-        "hasGpus": topics.has_gpus,
-        "verdicts": [_legend_entry(name, LABELS[name], SYMBOLS[name]) for name in topics.verdicts],
-        "words": _words(topics),
+        "hasGpus": index.has_gpus,
+        "verdicts": [_legend_entry(name, LABELS[name], SYMBOLS[name]) for name in index.verdicts],
+        "words": _words(index),
         "axes": axes.packages,
         "companions": companions,
         "systems": _systems(resolved=packer.systems),
@@ -73,7 +69,7 @@ def page_data(index: Index, axes: Axes, history: list[Transition], contents: Con
         "headings": packer.headings(),
         "versions": {name: packer.versions_of(name) for name in packer.packages},
         "targets": _targets(index),
-        "cards": {card: "sm_" + capability.replace(".", "") for card, capability in CARDS.items()},
+        "cards": {card: architecture_name(capability) for card, capability in CARDS.items()},
         "cells": cells,
         "setups": packer.setups,
         "combinations": combinations,
@@ -89,26 +85,23 @@ def page_data(index: Index, axes: Axes, history: list[Transition], contents: Con
 
 
 def _companions(index: Index) -> list[str]:
-    installed: set[str] = set()
-    for answer in index.entries:
-        installed.update(answer.cell.installed)
-    return [name for name in RELEASED_WITH_TORCH if name in installed]
+    return [name for name in RELEASED_WITH_TORCH if any(name in answer.cell.installed for answer in index.entries)]
 
 
 def _legend_entry(name: str, label: str, symbol: str) -> dict[str, str]:
     return {"name": name, "label": label, "symbol": symbol}
 
 
-def _words(topics: Topics) -> dict[str, str]:
+def _words(index: Index) -> dict[str, str]:
     words = {
         "notTried": NOT_TRIED,
         "notReproduced": NOT_REPRODUCED,
         "onlyReported": ONLY_REPORTED,
         "resolved": SYSTEMS_CAVEAT,
     }
-    if topics.has_anyattn:
+    if index.has_anyattn:
         words["anyattn"] = GETTING_ANYATTN
-    if topics.has_gpus:
+    if index.has_gpus:
         words["cpu"] = CPU_CAVEAT
         words["simulated"] = SIMULATION_CAVEAT
     return words
@@ -138,7 +131,7 @@ class _Packer:
         self.index = index
         self.axes = axes
         self.packages = packages
-        self.systems = systems_in(index)
+        self.systems = index.systems
         self.answer_numbers = {answer: number for number, answer in enumerate(index.entries)}
         self.texts = _Numbering({None: 0})
         self.checks = _Numbering()
@@ -200,12 +193,15 @@ class _Packer:
 
     def _on_system(self, combination: Combination, system: System) -> list[object]:
         """In the order that systems.js unpacks."""
-        answer = answer_on(combination, system)
+        answer = combination.on_system(system)
         packages = [self.texts[f"{name} {version}"] for name, version in sorted(answer.packages.items())]
-        label = self.texts[answer.label]
-        reason = self.texts[answer.reason]
-        brief = self.texts[in_brief(answer)]
-        return [answer.state, label, reason, brief, packages]
+        return [
+            answer.state,
+            self.texts[answer.label],
+            self.texts[answer.reason],
+            self.texts[in_brief(answer)],
+            packages,
+        ]
 
     def ranking(self) -> dict[str, Any]:
         """All of `nearest` that does not depend on what the reader types."""

@@ -2,7 +2,6 @@
 
 import textwrap
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 
 from rich.console import Console
 from rich.text import Text
@@ -14,7 +13,6 @@ from torchfarm.facts.results.targets import CPU, Target
 from torchfarm.facts.results.verdict import LABELS, SYMBOLS, Verdict
 from torchfarm.site.captions import caveats, counts_by_target, legend, mark, totals
 from torchfarm.site.table_notes import Note, alarms, commonest_causes, details_of
-from torchfarm.site.topics import topics_of
 from torchfarm.site.untested import untested_in_words
 from torchfarm.support.text import one_line
 
@@ -42,25 +40,35 @@ def print_table(results: Results, details: bool = False) -> None:
     console = Console(highlight=False)
     index = index_of(results)
     symbols = SYMBOLS if console.encoding.startswith("utf") else _ASCII_SYMBOLS
-    table = _laid_out(index, console.width, symbols)
+    table = _Table(index, console.width, symbols)
     text = Text("\n").join([*table.lines(), *_ending(index, table, details)])
     # Replacing keeps the length, so the styles stay in place.
     text.plain = text.plain.encode(console.encoding, "replace").decode(console.encoding)
     console.print(text, soft_wrap=True)
 
 
-@dataclass(frozen=True)
 class _Table:
-    index: Index
-    width: int
-    symbols: Mapping[Verdict, str]
-    id_width: int
-    titles: dict[Target, str]
-    """Each as wide as its column. Empty where there is one target, whose verdicts are spelt out."""
-    titles_are_short: bool
-    counts_width: int
-    """Of the column that counts a project's tests, where there is one target."""
-    verdict_width: int
+    def __init__(self, index: Index, width: int, symbols: Mapping[Verdict, str]) -> None:
+        self.index = index
+        self.width = width
+        self.symbols = symbols
+        self.titles: dict[Target, str] = {}
+        """Each as wide as its column. Empty where there is one target, whose verdicts are spelt out."""
+        self.titles_are_short = False
+        self.counts_width = 0
+        """Of the column that counts a project's tests, where there is one target."""
+        self.verdict_width = _longest(f"{SYMBOLS[name]} {LABELS[name]}" for name in index.verdicts) + _GAP
+        widest_id = _longest(["cell", *index.combinations]) + _GAP
+        if len(index.targets) == 1:
+            if longest_counts := _longest(answer.counts for answer in index.entries):
+                self.counts_width = longest_counts + _GAP
+            evidence_width = _longest(answer.evidence for answer in index.entries)
+            beside_the_id = self.verdict_width + self.counts_width + evidence_width
+        else:
+            self.titles_are_short = widest_id + _total_width(_titles(index.targets)) > width
+            self.titles = _titles(index.targets, without="sm_" if self.titles_are_short else "")
+            beside_the_id = max(_total_width(self.titles), self.verdict_width)
+        self.id_width = max(len("cell") + _GAP, min(widest_id, width - beside_the_id))
 
     def lines(self) -> Iterator[Text]:
         yield from self._header()
@@ -122,27 +130,6 @@ class _Table:
         line.append(_causes_that_fit(answers, self.width - len(line)), "dim")
 
 
-def _laid_out(index: Index, width: int, symbols: Mapping[Verdict, str]) -> _Table:
-    widest_id = _longest(["cell", *index.combinations]) + _GAP
-    verdict_width = _longest(f"{SYMBOLS[name]} {LABELS[name]}" for name in topics_of(index).verdicts) + _GAP
-    titles = {}
-    titles_are_short = False
-    counts_width = 0
-    if len(index.targets) == 1:
-        if longest_counts := _longest(answer.counts for answer in index.entries):
-            counts_width = longest_counts + _GAP
-        evidence_width = _longest(answer.evidence for answer in index.entries)
-        beside_the_id = verdict_width + counts_width + evidence_width
-    else:
-        titles = _titles(index.targets)
-        titles_are_short = widest_id + _total_width(titles) > width
-        if titles_are_short:
-            titles = _titles(index.targets, without="sm_")
-        beside_the_id = max(_total_width(titles), verdict_width)
-    id_width = max(len("cell") + _GAP, min(widest_id, width - beside_the_id))
-    return _Table(index, width, symbols, id_width, titles, titles_are_short, counts_width, verdict_width)
-
-
 def _longest(texts: Iterable[str]) -> int:
     return max(map(len, texts), default=0)
 
@@ -152,11 +139,7 @@ def _total_width(titles: Mapping[Target, str]) -> int:
 
 
 def _titles(targets: list[Target], without: str = "") -> dict[Target, str]:
-    titles = {}
-    for target in targets:
-        title = one_line(target.title).removeprefix(without)
-        titles[target] = _centred(title, _MARK_WIDTH)
-    return titles
+    return {target: _centred(one_line(target.title).removeprefix(without), _MARK_WIDTH) for target in targets}
 
 
 def _centred(text: str, column_width: int) -> str:

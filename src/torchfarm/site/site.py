@@ -4,7 +4,6 @@ from pathlib import Path
 
 from torchfarm.facts.contents.lookup import Contents
 from torchfarm.facts.contents.zip_file import archive_beside
-from torchfarm.facts.results.answer import newest_date
 from torchfarm.facts.results.index import index_of
 from torchfarm.facts.results.out_folder import OutFolder
 from torchfarm.facts.results.records import Results
@@ -15,7 +14,6 @@ from torchfarm.site.contents_files import write_contents_files
 from torchfarm.site.junit import junit
 from torchfarm.site.markdown import markdown_report
 from torchfarm.site.page import page_html
-from torchfarm.site.untested import untested, untested_in_words
 from torchfarm.support.files import check_ours, write_atomically
 
 # What every release has written into each file.
@@ -49,10 +47,9 @@ def write_site(results: Results, out: Path) -> Path:
     index = index_of(results)
     axes = axes_of(index.entries, requested_only=bool(index.project))
     write_atomically(out / "table.md", markdown_report(index, axes))
-    write_atomically(out / "junit.xml", junit(index.entries, index.project, untested(index.suites)))
+    write_atomically(out / "junit.xml", junit(index))
     write_atomically(out / "badge.svg", badge_svg(index))
-    feed = atom(results.history, newest_date(index.entries), index.project, untested_in_words(index.suites))
-    write_atomically(out / "changes.atom", feed)
+    write_atomically(out / "changes.atom", atom(index, results.history))
     contents = Contents.beside(out)
     write_contents_files(contents, out)
     write_atomically(out / "index.html", page_html(index, axes, results.history, contents))

@@ -99,11 +99,9 @@ def _details(answer: Answer, index: Index) -> Iterator[Note]:
     known = [cause.brief for cause in answer.causes if cause.is_known]
     if known:
         yield Note(f"cause: {'; '.join(known)}", indent=_DETAIL_INDENT)
-    faults = [check for check in answer.faults if check.outcome not in ("reproduced", "blocked")]
-    faults.sort(key=lambda check: not check.fails_the_run)
+    faults = sorted(answer.unexpected_faults, key=lambda check: not check.fails_the_run)
     yield from _at_most_a_few([_in_detail(check, index) for check in faults], "failure")
-    flaky_checks = [check for check in answer.own_checks if check.flaky]
-    yield from _at_most_a_few([_in_detail(check, index) for check in flaky_checks], "flaky test")
+    yield from _at_most_a_few([_in_detail(check, index) for check in answer.flaky], "flaky test")
     yield from _dim_remarks(answer)
 
 

@@ -11,6 +11,8 @@ from typing import Any, Literal, NamedTuple
 
 from packaging.specifiers import SpecifierSet
 
+from torchfarm.facts.gpus.architectures import architecture_name
+
 DEFAULT_INDEX = "default"
 
 
@@ -110,10 +112,7 @@ def cuda_of_label(label: str) -> str | None:
 
 
 def documented_builds() -> list[Build]:
-    builds: list[Build] = []
-    for row in documents()["builds"]:
-        builds += _builds_in(row)
-    return builds
+    return [build for row in documents()["builds"] for build in _builds_in(row)]
 
 
 def _builds_in(row: dict[str, str]) -> Iterator[Build]:
@@ -129,7 +128,7 @@ def _architectures_in(row: dict[str, str], cuda: str | None) -> tuple[str, ...] 
         return ()
     if "gpus" not in row:
         return None
-    return tuple(f"sm_{capability.replace('.', '')}" for capability in row["gpus"].split())
+    return tuple(map(architecture_name, row["gpus"].split()))
 
 
 @functools.cache

@@ -1,14 +1,21 @@
 """Carries contents.zip along with results: from shards and from the last night, to the report."""
 
-import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 from urllib.parse import urljoin
 
 import requests
 
-from torchfarm.facts.contents.zip_file import FILE_NAME, Archive, archive_beside, as_bytes, merged, read_archive
-from torchfarm.support.errors import BadInput, FarmError
+from torchfarm.facts.contents.zip_file import (
+    FILE_NAME,
+    Archive,
+    archive_beside,
+    as_bytes,
+    merged,
+    parse_archive,
+    read_archive,
+)
+from torchfarm.support.errors import FarmError
 from torchfarm.support.files import locked_folder, write_atomically
 
 _ZIP_MAGIC = b"PK"
@@ -26,7 +33,7 @@ def to_carry(places: Iterable[Path], previous: str | None) -> Archive:
 
 def gathered(places: Iterable[Path], previous: str | None = None) -> Archive:
     """A place is an archive, a results file with one beside it, or a folder."""
-    archives = [_archive_at(place) for place in places]
+    archives = [read_archive(place) if is_archive(place) else archive_beside(place) for place in places]
     if previous and previous.startswith(("http://", "https://")):
         archives.append(_fetched(urljoin(previous, FILE_NAME)))
     elif previous:
@@ -41,10 +48,6 @@ def write_into(folder: Path, archive: Archive) -> None:
             write_atomically(folder / FILE_NAME, as_bytes(merged([archive_beside(folder), archive])))
 
 
-def _archive_at(place: Path) -> Archive:
-    return read_archive(place) if is_archive(place) else archive_beside(place)
-
-
 def _fetched(address: str) -> Archive:
     try:
         response = requests.get(address, timeout=60)
@@ -56,10 +59,4 @@ def _fetched(address: str) -> Archive:
         raise FarmError(f"{FILE_NAME} beside --previous cannot be fetched ({type(error).__name__}).") from None
     if not response.content.startswith(_ZIP_MAGIC):
         return Archive()
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, FILE_NAME)
-        path.write_bytes(response.content)
-        try:
-            return read_archive(path)
-        except BadInput as error:
-            raise BadInput(str(error).replace(str(path), f"{FILE_NAME} beside --previous")) from None
+    return parse_archive(response.content, f"{FILE_NAME} beside --previous")

@@ -12,6 +12,7 @@ from torchfarm.facts.contents.table import Table
 from torchfarm.facts.contents.zip_file import SYMBOLS, Archive, archive_beside
 from torchfarm.facts.results.version_order import covers, public, series, version_key
 from torchfarm.support import bundled
+from torchfarm.support.grouping import grouped
 
 State = Literal["has", "lacks", "unknown"]
 
@@ -198,11 +199,7 @@ class Contents:
         best = {}
         for build in [*documented_builds(), *self.archive.builds.values()]:
             best[version_key(build.torch), build.system, build.index] = build
-        by_release: dict[str, list[Build]] = {}
-        for key in sorted(best):
-            build = best[key]
-            by_release.setdefault(build.torch, []).append(build)
-        return by_release
+        return grouped((best[key] for key in sorted(best)), lambda build: build.torch)
 
     def _presence(self, package: str, builds_with: set[str], builds_without: set[str]) -> Presence:
         """A release has what any of its builds has, and lacks what all of them lack."""

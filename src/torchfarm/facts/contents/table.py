@@ -51,10 +51,7 @@ def joined(tables: Iterable[Table]) -> Table:
     needed = _without_redundant(tables)
     if len(needed) == 1:
         return needed.pop()
-    every_release: set[str] = set()
-    for table in needed:
-        every_release.update(table.releases)
-    releases = sorted(every_release, key=version_key)
+    releases = sorted({release for table in needed for release in table.releases}, key=version_key)
     masks: dict[str, int] = defaultdict(int)
     for table in needed:
         renumbered: dict[int, int] = {}  # few masks differ, so each is worked out once
@@ -68,11 +65,7 @@ def joined(tables: Iterable[Table]) -> Table:
 def _without_redundant(tables: Iterable[Table]) -> set[Table]:
     """One that adds no release to a larger one is passed over, as last night's is."""
     given = {table for table in tables if table.releases}
-    needed = set()
-    for table in given:
-        if not any(set(table.releases) < set(other.releases) for other in given):
-            needed.add(table)
-    return needed
+    return {table for table in given if not any(set(table.releases) < set(other.releases) for other in given)}
 
 
 def _mask_of(chosen: Iterable[str], releases: Sequence[str]) -> int:

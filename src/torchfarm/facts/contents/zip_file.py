@@ -50,21 +50,27 @@ def archive_beside(results: Path) -> Archive:
 
 
 def read_archive(path: Path) -> Archive:
-    """Empty if there is no such file."""
-    if not path.is_file():
-        return Archive()
+    """Gives an empty archive if there is no such file."""
+    return parse_archive(path.read_bytes(), str(path)) if path.is_file() else Archive()
+
+
+def parse_archive(content: bytes, name: str) -> Archive:
+    """Reads the content of a contents.zip. Errors call it by `name`."""
     try:
-        with zipfile.ZipFile(path) as file:
-            return _read(file)
+        with zipfile.ZipFile(io.BytesIO(content)) as file:
+            manifest = json.loads(file.read(_MANIFEST))
+            if manifest["format"] != _FORMAT:
+                raise BadInput(f"{name} has format {manifest['format']}, and this release reads {_FORMAT}. Upgrade.")
+            tables = {table: _read_table(file, table, fields) for table, fields in manifest["tables"].items()}
+            return Archive(tables, {release: _read_build(fields) for release, fields in manifest["builds"].items()})
     except (zipfile.BadZipFile, AttributeError, EOFError, KeyError, TypeError, ValueError) as error:
-        raise BadInput(f"{path} is damaged ({error}). Fetch it again, or delete it.") from None
+        raise BadInput(f"{name} is damaged ({error}). Fetch it again, or delete it.") from None
 
 
 def as_bytes(archive: Archive) -> bytes:
-    manifest: dict[str, Any] = {"format": _FORMAT, "tables": {}, "builds": {}}
+    builds = {release: asdict(build) for release, build in archive.builds.items()}
+    manifest: dict[str, Any] = {"format": _FORMAT, "tables": {}, "builds": builds}
     members = {}
-    for release, build in archive.builds.items():
-        manifest["builds"][release] = asdict(build)
     for name, table in archive.tables.items():
         manifest["tables"][name] = {"releases": table.releases, "first_keys": table.first_keys}
         for number, block in enumerate(table.blocks):
@@ -77,15 +83,6 @@ def as_bytes(archive: Archive) -> bytes:
             member.create_system = 3  # or it would differ on Windows
             file.writestr(member, data)
     return buffer.getvalue()
-
-
-def _read(file: zipfile.ZipFile) -> Archive:
-    manifest = json.loads(file.read(_MANIFEST))
-    if manifest["format"] != _FORMAT:
-        raise BadInput(f"{file.filename} has format {manifest['format']}, and this release reads {_FORMAT}. Upgrade.")
-    tables = {name: _read_table(file, name, fields) for name, fields in manifest["tables"].items()}
-    builds = {release: _read_build(fields) for release, fields in manifest["builds"].items()}
-    return Archive(tables, builds)
 
 
 def _read_table(file: zipfile.ZipFile, name: str, fields: dict[str, Any]) -> Table:

@@ -3,6 +3,11 @@
 from dataclasses import dataclass
 
 
+def architecture_name(capability: str) -> str:
+    """Gives sm_86 for 8.6."""
+    return "sm_" + capability.replace(".", "")
+
+
 @dataclass(frozen=True)
 class Architecture:
     major: int

@@ -44,16 +44,12 @@ _ROWS = (
 )
 
 
-def _capability_by_card() -> dict[str, str]:
-    cards = {}
-    for capability, beginning, endings in _ROWS:
-        for ending in endings.split(", "):
-            cards[f"{beginning} {ending}".strip()] = capability
-    return cards
-
-
 JETSONS = ("5.3", "6.2", "7.2", "8.7")
 """The capabilities of the Jetsons whose torch comes from NVIDIA. Upstream's own builds serve the Thor, 11.0."""
 
-CARDS = _capability_by_card()
+CARDS = {
+    f"{beginning} {ending}".strip(): capability
+    for capability, beginning, endings in _ROWS
+    for ending in endings.split(", ")
+}
 """The capability, by the card's name. A series of one architecture, such as "RTX 50", counts as a card."""

@@ -61,6 +61,15 @@ class Answer:
         return self.result.own_checks if self.result else []
 
     @property
+    def flaky(self) -> list[Check]:
+        return [check for check in self.own_checks if check.flaky]
+
+    @property
+    def unexpected_faults(self) -> list[Check]:
+        """The faults that are neither a known failure reproduced nor a blocked fix."""
+        return [check for check in self.faults if check.outcome not in ("reproduced", "blocked")]
+
+    @property
     def date(self) -> datetime | None:
         return self.result.date if self.result else None
 
@@ -186,7 +195,7 @@ def answer_of(
         verdict=found,
         reason=_reason(cell, found, of_a_project),
         faults=faults(cell, suites),
-        causes=causes(cell, suites, by_error=of_a_project, match_cache=match_cache),
+        causes=causes(cell, suites, by_error=of_a_project, match_cache={} if match_cache is None else match_cache),
         tests=own_tests(cell.own_checks, suites) if of_a_project else [],
         run_failures=run_failures(cell, of_a_project),
     )

@@ -17,6 +17,7 @@ from torchfarm.facts.results.compact import Json, compacted
 from torchfarm.facts.results.records import PlannedCell, Results
 from torchfarm.support.errors import BadInput
 from torchfarm.support.files import write_atomically
+from torchfarm.support.grouping import grouped
 
 SWEEP = "sweep.json"
 INDEX = "index.json"
@@ -68,12 +69,8 @@ def _digest(content: bytes) -> str:
 
 def _store_entries(entries: list[Json], folder: Path) -> list[Json]:
     """Writes a file for each cell, and returns the lines of sweep.json that stand for the entries."""
-    by_cell: dict[str, list[Json]] = {}
-    for entry in entries:
-        by_cell.setdefault(entry["id"], []).append(entry)
-    files = {}
-    for cell, its_entries in by_cell.items():
-        files[cell] = _store_cell(cell, its_entries, folder)
+    by_cell = grouped(entries, lambda entry: entry["id"])
+    files = {cell: _store_cell(cell, its_entries, folder) for cell, its_entries in by_cell.items()}
     lines = []
     for entry in entries:
         per_run = {name: entry[name] for name in _PER_RUN_FIELDS if name in entry}
@@ -82,11 +79,10 @@ def _store_entries(entries: list[Json], folder: Path) -> list[Json]:
 
 
 def _store_cell(cell: str, entries: list[Json], folder: Path) -> str:
-    lasting = []
-    for entry in entries:
-        lasting.append(
-            {name: entry[name] for name in (*_FIRST_FIELDS, *entry) if name in entry and name not in _PER_RUN_FIELDS}
-        )
+    lasting = [
+        {name: entry[name] for name in (*_FIRST_FIELDS, *entry) if name in entry and name not in _PER_RUN_FIELDS}
+        for entry in entries
+    ]
     content = json.dumps(lasting).encode()
     name = _file_name(cell, content)
     path = folder / _CELLS / f"{name}{_SUFFIX}"

@@ -8,6 +8,7 @@ from pydantic import TypeAdapter, ValidationError
 from torchfarm.facts.results.identity import Counterparts, skipped_with_others, skips_by_nodeid
 from torchfarm.facts.results.records import FAILURES, IMPORT_PROBES, Check, Measurement, Results, is_sound
 from torchfarm.support.errors import BadInput
+from torchfarm.support.grouping import grouped
 
 BASELINE = "baseline"
 """The field of results.json."""
@@ -36,10 +37,7 @@ def trails_of(*files: Results) -> dict[Key, Trail]:
 
 
 def as_trails(entries: Iterable[Measurement]) -> dict[Key, Trail]:
-    trails: dict[Key, Trail] = {}
-    for entry in entries:
-        if entry.status != "error":
-            trails.setdefault(entry.key, []).append(entry)
+    trails = grouped((entry for entry in entries if entry.status != "error"), lambda entry: entry.key)
     return {key: oldest_first(trail) for key, trail in trails.items()}
 
 

@@ -25,15 +25,11 @@ MatchCache = dict[tuple[str, str], list[str]]
 """For a message and a traceback, the suites that match them. Many cells fail in the same words."""
 
 
-def causes(
-    cell: CellResult, suites: Mapping[str, Knowledge], by_error: bool = False, match_cache: MatchCache | None = None
-) -> list[Cause]:
+def causes(cell: CellResult, suites: Mapping[str, Knowledge], by_error: bool, match_cache: MatchCache) -> list[Cause]:
     """The most telling first: a closed gate, then what no fix covers, then known failures.
 
     `by_error` gathers a project's tests under their errors, since hundreds may fail for one reason.
     """
-    if match_cache is None:
-        match_cache = {}
     found = faults(cell, suites)
     reproduced = [check.suite for check in found if check.outcome == "reproduced"]
     # Equal causes share the first one's list of checks.

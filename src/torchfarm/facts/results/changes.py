@@ -20,6 +20,7 @@ from torchfarm.facts.results.records import (
     now,
 )
 from torchfarm.facts.results.verdict import is_broken_in_silence, run_failures
+from torchfarm.support.grouping import grouped
 
 
 class PastOutcomes:
@@ -57,8 +58,12 @@ class _Comparison(NamedTuple):
 
 
 def with_history(results: Results, previous: Results, partial: bool = False) -> Results:
-    """Carries the previous history on and appends the new transitions. Doing it twice changes nothing."""
-    return with_baseline(_with_transitions(results, previous), previous, partial)
+    """Carries the previous history on and appends the new transitions. Doing it twice changes nothing.
+
+    Without the baseline, a night that gave no answer, or left something out, would hide a change or make a failure new.
+    """
+    results = _with_transitions(results, previous)
+    return remembering(results, _still_wanted(trails_of(previous), results, partial))
 
 
 def replacing(results: Results, earlier: Results) -> Results:
@@ -66,11 +71,6 @@ def replacing(results: Results, earlier: Results) -> Results:
     trails = [*_still_wanted(trails_of(earlier), results, partial=False), *trails_of(results).values()]
     joined_trails = as_trails(entry for trail in trails for entry in trail)
     return remembering(_with_transitions(results, earlier), joined_trails.values())
-
-
-def with_baseline(results: Results, previous: Results, partial: bool) -> Results:
-    """Without it, a night that gave no answer, or left something out, would hide a change or make a failure new."""
-    return remembering(results, _still_wanted(trails_of(previous), results, partial))
 
 
 def marked(results: Results, unreported: bool) -> Results:
@@ -148,10 +148,7 @@ def _with_trails(results: Results, previous: Results) -> Iterator[tuple[CellResu
     """Each entry, with the earlier ones that it is compared with."""
     trails = trails_of(previous)
     current = {cell.key for cell in results.cells if cell.status != "error"}
-    unmatched_by_id: dict[str, list[Trail]] = {}
-    for key, trail in trails.items():
-        if key not in current:
-            unmatched_by_id.setdefault(trail[0].id, []).append(trail)
+    unmatched_by_id = grouped((trail for key, trail in trails.items() if key not in current), lambda trail: trail[0].id)
     for cell in results.cells:
         entries = list(trails.get(cell.key, []))
         own = [*entries, cell]
@@ -226,11 +223,7 @@ def _package_changes(before: Measurement, after: CellResult) -> dict[str, tuple[
         old, new = before.lock.versions, after.lock.versions
     else:
         return {}
-    changes = {}
-    for name in sorted(old | new):
-        if old.get(name) != new.get(name):
-            changes[name] = (old.get(name), new.get(name))
-    return changes
+    return {name: (old.get(name), new.get(name)) for name in sorted(old | new) if old.get(name) != new.get(name)}
 
 
 def _line(subject: Subject, before: str | None, after: str) -> str:

@@ -5,6 +5,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from torchfarm.facts.results.records import Transition
+from torchfarm.support.grouping import grouped
 
 
 class Subject(NamedTuple):
@@ -40,11 +41,8 @@ def _seen_by_both(ours: list[Transition], theirs: list[Transition], whole: list[
     """Those of theirs that stand next to one of ours of the same kind: nothing breaks twice without a cure."""
     only_ours = set(map(_identity, ours))
     only_theirs = set(map(_identity, theirs))
-    timelines: dict[Subject, list[Transition]] = {}
-    for change in in_order(whole):
-        timelines.setdefault(subject_of(change), []).append(change)
     repeats = []
-    for timeline in timelines.values():
+    for timeline in grouped(in_order(whole), subject_of).values():
         neighbours = [*pairwise(timeline), *pairwise(reversed(timeline))]
         for one, other in neighbours:
             if one.kind == other.kind and _identity(one) in only_ours and _identity(other) in only_theirs:

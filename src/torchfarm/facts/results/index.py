@@ -1,14 +1,18 @@
 """The answer for each combination on each target. The commands and the site read results through this alone."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from torchfarm.facts.results.answer import Answer, answer_of, release_without_wheel
 from torchfarm.facts.results.causes import MatchCache
+from torchfarm.facts.results.installs_elsewhere import SystemAnswer, on_system, systems_of
 from torchfarm.facts.results.knowledge import Knowledge
 from torchfarm.facts.results.records import CellResult, Check, PlannedCell, ResolvedCell, Results
 from torchfarm.facts.results.targets import CPU, METHODS, Target
-from torchfarm.facts.results.verdict import LABELS
+from torchfarm.facts.results.verdict import LABELS, Verdict
+from torchfarm.facts.systems import System
+from torchfarm.support.grouping import grouped
 
 NO_RESULT = "It was planned, but no result arrived."
 NOT_TRIED = "It was not run there."
@@ -37,6 +41,10 @@ class Combination:
             return replace(self.refusal, target=target)
         return self.answers.get(target) or _unanswered(self.sample.cell, target, NOT_TRIED)
 
+    def on_system(self, system: System) -> SystemAnswer:
+        """Tells whether it installs on a system other than Linux."""
+        return on_system(self.results, system)
+
 
 @dataclass(frozen=True)
 class Index:
@@ -57,6 +65,28 @@ class Index:
     def gpus(self) -> list[Target]:
         return [target for target in self.targets if target.is_gpu]
 
+    @property
+    def systems(self) -> list[System]:
+        """The systems other than Linux for which anything was resolved."""
+        return systems_of(answer.result for answer in self.entries if answer.result)
+
+    @cached_property
+    def has_gpus(self) -> bool:
+        """A project's report leaves GPUs out if they had no part in its run."""
+        if not self.project or self.gpus:
+            return True
+        return any(check.outcome == "needs-gpu" or check.stand_in for answer in self.entries for check in answer.checks)
+
+    @cached_property
+    def has_anyattn(self) -> bool:
+        """A project's report leaves anyattn out if it had no part in its run."""
+        return not self.project or any(check.role == "fix" for answer in self.entries for check in answer.checks)
+
+    @property
+    def verdicts(self) -> list[Verdict]:
+        """The verdicts that a legend explains."""
+        return [name for name in LABELS if self.has_anyattn or name != "works-with-anyattn"]
+
     def on(self, target: Target) -> list[Answer]:
         """One for each combination."""
         return [combination.on(target) for combination in self.combinations.values()]
@@ -73,33 +103,18 @@ class Index:
 
 
 def index_of(results: Results) -> Index:
-    cells_by_id: dict[str, list[CellResult]] = {}
-    for cell in results.cells:
-        cells_by_id.setdefault(cell.id, []).append(cell)
+    cells_by_id = grouped(results.cells, lambda cell: cell.id)
     plans = {cell.id: cell for cell in results.planned}
     match_cache: MatchCache = {}
-    answers = []
+    combinations = {}
     for name in dict.fromkeys([*cells_by_id, *plans]):
         cells = cells_by_id.get(name, [])
-        entries = _answers(cells, results, match_cache)
-        if not cells:
-            entries.append(_unanswered(plans[name], CPU, NO_RESULT))
-        if _refusal(entries) is None:
-            entries += _missing_gpus(entries, cells, plans.get(name))
-        answers += entries
-    return index_of_answers(answers, results)
-
-
-def index_of_answers(answers: Iterable[Answer], results: Results | None = None) -> Index:
-    """An index of just these answers. `results` gives the suites and the project that they came from."""
-    results = results or Results()
-    entries_by_id: dict[str, list[Answer]] = {}
-    for answer in answers:
-        entries_by_id.setdefault(answer.cell.id, []).append(answer)
-    combinations = {name: _combination(name, entries) for name, entries in entries_by_id.items()}
-    targets: set[Target] = set()
-    for combination in combinations.values():
-        targets.update(combination.answers)
+        entries = _answers(cells, results, match_cache) or [_unanswered(plans[name], CPU, NO_RESULT)]
+        if refusal := _refusal(entries):
+            combinations[name] = Combination(name, entries, refusal=refusal)
+        else:
+            combinations[name] = _combination(name, entries + _missing_gpus(entries, cells, plans.get(name)))
+    targets = {target for combination in combinations.values() for target in combination.answers}
     in_order = sorted(targets or {CPU}, key=lambda target: target.order)
     return Index(results.suites, combinations, in_order, results.project, results.project_source)
 
@@ -142,15 +157,9 @@ def _missing_gpus(entries: list[Answer], cells: list[CellResult], plan: PlannedC
 
 
 def _combination(name: str, entries: list[Answer]) -> Combination:
-    refusal = _refusal(entries)
-    if refusal:
-        return Combination(name, entries, refusal=refusal)
     entries = sorted(entries, key=lambda answer: answer.target.order)
-    strongest: dict[Target, Answer] = {}
-    for answer in entries:
-        rival = strongest.get(answer.target, answer)
-        strongest[answer.target] = max(rival, answer, key=_strength)
-    return Combination(name, entries, strongest)
+    by_target = grouped(entries, lambda answer: answer.target)
+    return Combination(name, entries, {target: max(rivals, key=_strength) for target, rivals in by_target.items()})
 
 
 def _first_installed(entries: list[Answer]) -> Answer:

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from torchfarm.facts.results.baseline import Key, oldest_first, remembering, trails_of
+from torchfarm.facts.results.baseline import oldest_first, remembering, trails_of
 from torchfarm.facts.results.history import joined_histories
 from torchfarm.facts.results.installs_elsewhere import with_earlier_systems
 from torchfarm.facts.results.knowledge import Knowledge
 from torchfarm.facts.results.own_tests import own_tests
 from torchfarm.facts.results.records import IMPORT_PROBES, WHOLE_SESSION, CellResult, Check, PlannedCell, Results
 from torchfarm.support.errors import BadInput
+from torchfarm.support.grouping import grouped
 
 _BUILT_IN = "torchfarm's built-in suites"
 
@@ -17,11 +18,9 @@ def merge(parts: Iterable[Results]) -> Results:
     files = list(parts)
     if len(owners := _owners(files)) > 1:
         raise BadInput(f"Results of {' and of '.join(owners)} cannot be merged. Give each a folder of its own.")
-    entries: dict[Key, list[CellResult]] = {}
+    entries = grouped((cell for part in files for cell in part.cells), lambda cell: cell.key)
     merged = Results()
     for part in files:
-        for cell in part.cells:
-            entries.setdefault(cell.key, []).append(cell)
         merged = merged.model_copy(update=part.model_extra)
         if part.project and (_owners([part]) or not owners):
             merged.project = part.project

@@ -63,12 +63,8 @@ class Offer:
 
 def candidates(index: Index, target: Target | None) -> list[Candidate]:
     """What was usable on the target, or with none named on any. Newest first."""
-    found = []
-    for combination in index.combinations.values():
-        candidate = _candidate(combination, target)
-        if candidate:
-            found.append(candidate)
-    return sorted(found, key=newness, reverse=True)
+    found = [_candidate(combination, target) for combination in index.combinations.values()]
+    return sorted(filter(None, found), key=newness, reverse=True)
 
 
 def _candidate(combination: Combination, target: Target | None) -> Candidate | None:
@@ -130,12 +126,7 @@ def _effort(offer: Offer) -> tuple[object, ...]:
     removals = sum(then == ABSENT for _, then in offer.changes.values())
     awkward = 0 if offer.in_place else offer.candidate.awkward
     cost = sum(COSTS.get(name, 1) for name in [*offer.changes, *offer.added])
-    distances: list[tuple[int, ...]] = []
-    for name in COMPARED:
-        if name in offer.changes:
-            distances.append(_distance(*offer.changes[name]))
-        else:
-            distances.append(())
+    distances = [_distance(*offer.changes[name]) if name in offer.changes else () for name in COMPARED]
     # Among equals, the whole stack answers more than torch alone.
     lacks_xformers = XFORMERS not in offer.cell.installed
     return (

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from torchfarm.facts.results.merge import is_selection, merge, with_whole_runs
 from torchfarm.facts.results.records import Results
-from torchfarm.facts.results.storage import RESULTS, read_results, write_results
+from torchfarm.facts.results.storage import RESULTS, read_results, stamp_of, write_results
 from torchfarm.support.errors import BadInput
 from torchfarm.support.files import check_folder, locked_folder
 
@@ -17,7 +17,7 @@ class OutFolder:
         check_folder(path, "--out")
         self.path = path
         self._file = path / RESULTS
-        self._last_seen = self._stamp()
+        self._last_seen = stamp_of(self._file)
         self.earlier = self._read()
         """What it held when this command began."""
         self._of_others: Results | None = None
@@ -29,21 +29,15 @@ class OutFolder:
         What another command wrote meanwhile stays. So do whole runs, if the results are a selection or with `adds`.
         """
         with locked_folder(self.path):
-            if self._stamp() != self._last_seen:
+            if stamp_of(self._file) != self._last_seen:
                 self._of_others = self._read()
             if adds or is_selection(results):
                 results = with_whole_runs(results, self.earlier)
             if self._of_others:
                 results = merge([self._of_others, results])
             write_results(results, self._file)
-            self._last_seen = self._stamp()
+            self._last_seen = stamp_of(self._file)
             yield results
-
-    def _stamp(self) -> object:
-        if not self._file.exists():
-            return None
-        status = self._file.stat()
-        return status.st_ino, status.st_mtime_ns, status.st_size
 
     def _read(self) -> Results:
         try:

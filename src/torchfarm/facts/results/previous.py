@@ -1,13 +1,12 @@
 """The results that a run is compared with."""
 
-import tempfile
 from pathlib import Path
 
 import requests
 
 from torchfarm.facts.results.records import Results
-from torchfarm.facts.results.storage import read_results
-from torchfarm.support.errors import BadInput, FarmError
+from torchfarm.facts.results.storage import parse_results, read_results
+from torchfarm.support.errors import FarmError
 
 
 def read_previous(place: str) -> Results:
@@ -21,10 +20,4 @@ def read_previous(place: str) -> Results:
         response.raise_for_status()
     except requests.RequestException as error:
         raise FarmError(f"--previous cannot be fetched ({type(error).__name__}). Check the address.") from None
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "results.json")
-        path.write_bytes(response.content)
-        try:
-            return read_results(path)
-        except BadInput as error:
-            raise BadInput(str(error).replace(str(path), "--previous")) from None
+    return parse_results(response.content, Path("--previous"))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import UTC, date, datetime
-from typing import Literal, Self, get_args
+from typing import Literal, Self
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, model_validator
 
@@ -23,7 +23,6 @@ Outcome = Literal[
 ]
 Status = Literal["ran", "unresolvable", "install-failed", "error"]
 
-STAGES: tuple[Stage, ...] = get_args(Stage)
 FAILURES: tuple[Outcome, ...] = ("failed", "crashed", "timeout")
 # The other outcomes and statuses (blocked, skipped, needs-gpu, the farm's error) show nothing.
 GOOD = ("passed", "not-affected", "ran")

@@ -18,12 +18,12 @@ RESULTS = "results.json"
 
 def read_results(path: Path) -> Results:
     """Takes the file, the folder that holds it, or an archive. The wheel's archive has the compact index alone."""
-    return _read(_file_of(path, SWEEP, INDEX))
+    return _read(path, SWEEP, INDEX)
 
 
 def read_for_answers(path: Path) -> Results:
     """Like `read_results`, but of an archive it reads only the compact index."""
-    return _read(_file_of(path, INDEX, SWEEP))
+    return _read(path, INDEX, SWEEP)
 
 
 def _file_of(path: Path, *archive_files: str) -> Path:
@@ -37,8 +37,37 @@ def _file_of(path: Path, *archive_files: str) -> Path:
     return path
 
 
-def _read(path: Path) -> Results:
-    data = _read_json(path)
+def stamp_of(file: Path) -> object:
+    """Gives a value that changes whenever the file is replaced, or None if there is no file."""
+    try:
+        status = file.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_mtime_ns, status.st_size
+
+
+def _read(path: Path, *archive_files: str) -> Results:
+    """Starts again if a merge removed files meanwhile. It takes no lock, since the folder may be read-only."""
+    while True:
+        file = _file_of(path, *archive_files)
+        stamp = stamp_of(file)
+        try:
+            return parse_results(_bytes_of(file), file)
+        except BadInput:
+            if stamp_of(_file_of(path, *archive_files)) == stamp:
+                raise
+
+
+def _bytes_of(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise BadInput(f"{path}: cannot be read ({error.strerror}). Check the path.") from None
+
+
+def parse_results(content: bytes, path: Path) -> Results:
+    """Reads the content of a results file. Errors call it by `path`."""
+    data = _parse_json(content, path)
     try:
         results = Results.model_validate(_written_out(data, path))
     except ValidationError as error:
@@ -66,11 +95,9 @@ def _written_out(data: dict[str, Any], path: Path) -> dict[str, Any]:
     return data
 
 
-def _read_json(path: Path) -> dict[str, Any]:
+def _parse_json(content: bytes, path: Path) -> dict[str, Any]:
     try:
-        data = json.loads(path.read_bytes())
-    except OSError as error:
-        raise BadInput(f"{path}: cannot be read ({error.strerror}). Check the path.") from None
+        data = json.loads(content)
     except (ValueError, RecursionError) as error:
         raise BadInput(f"{path}: is truncated or not JSON ({error}). Fetch or produce it again.") from None
     if not isinstance(data, dict) or type(data.get("format")) is not int:

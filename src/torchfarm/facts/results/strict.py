@@ -23,9 +23,8 @@ def objections(results: Results, previous: Results) -> list[str]:
             found += _newly_skipped(cell, earlier[cell.key])
         elif results.project and is_broken_in_silence(cell, results.suites):
             found.append("is new, and broken")
-        for objection in found:
-            lines.append(f"{_place(cell)}: {objection}")
-    return [*lines, *_without_result(results)]
+        lines += [f"{_place(cell)}: {objection}" for objection in found]
+    return lines + [f"{cell.id}: was planned, but has no result" for cell in results.not_run]
 
 
 def _untested(cell: CellResult, results: Results) -> Iterator[str]:
@@ -64,11 +63,6 @@ def _passed_last_time(before: PastOutcomes) -> Iterator[Check]:
         is_latest = earlier.of(check) is check
         if check.outcome in PASSES and is_latest and not skipped_with_others(check, before.skips):
             yield check
-
-
-def _without_result(results: Results) -> Iterator[str]:
-    for cell in results.not_run:
-        yield f"{cell.id}: was planned, but has no result"
 
 
 def _place(cell: CellResult) -> str:

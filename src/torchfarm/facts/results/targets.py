@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Literal, get_args
 
-from torchfarm.facts.gpus.architectures import ARCHITECTURES
+from torchfarm.facts.gpus.architectures import ARCHITECTURES, architecture_name
 from torchfarm.facts.gpus.card_names import architecture_of
 from torchfarm.facts.results.records import CellResult
 
@@ -20,7 +20,6 @@ METHODS: tuple[Method, ...] = get_args(Method)
 class Target:
     name: str
     """`cpu`, an architecture such as `sm_86`, or the name of a card whose architecture is not known."""
-    system: str = "linux"
 
     @property
     def is_gpu(self) -> bool:
@@ -55,7 +54,7 @@ CPU = Target("cpu")
 
 def target_of(cell: CellResult) -> Target:
     if cell.gpu and cell.gpu.capability:
-        return Target(f"sm_{cell.gpu.capability.replace('.', '')}")
+        return Target(architecture_name(cell.gpu.capability))
     if cell.gpu:
         return _target_of_card(cell.gpu.name)
     return Target(cell.device)

@@ -17,6 +17,7 @@ from torchfarm.facts.stack import STACK, TORCH_FAMILY
 from torchfarm.farm.environments.backend import Environment, Job
 from torchfarm.farm.matrix.records import Cell, Matrix
 from torchfarm.farm.resolve.workspace import Workspace
+from torchfarm.farm.run.progress import say
 from torchfarm.support import bundled
 from torchfarm.support.errors import BadInput, FarmError
 from torchfarm.support.files import digest, file_digest, temporary_folder, write_atomically
@@ -47,13 +48,12 @@ class _Listing(BaseModel):
 
 
 class Recording:
-    def __init__(self, known: Archive, store: Path, scratch: Path, fresh: bool, warn: Callable[[str], None]) -> None:
+    def __init__(self, known: Archive, store: Path, scratch: Path, fresh: bool) -> None:
         """`store` keeps each record as it is made, so that an interrupted run loses none."""
         self.known = known
         self.store = store
         self.scratch = scratch
         self.fresh = fresh
-        self.warn = warn
         recorder_sources = sorted(bundled.CELL_RUNNER.glob("contents/*.py"))
         self.recorder_digest = digest([file_digest(path) for path in recorder_sources])
         self.new: dict[tuple[str, str], Archive] = {}
@@ -78,7 +78,7 @@ class Recording:
                 self._keep(pin, lock, listing)
             except (FarmError, OSError) as error:
                 cause = one_line(str(error))[:300]
-                self.warn(f"warning: {pin.name} {pin.version} was not recorded in {cell.id}: {cause}")
+                say(f"warning: {pin.name} {pin.version} was not recorded in {cell.id}: {cause}")
             finally:
                 self.under_way.discard((pin.name, pin.version))
 
@@ -140,7 +140,7 @@ class Recording:
 
 
 def recording_for(
-    matrix: Matrix, workspace: Workspace, out: Path, previous: str | None, fresh: bool, warn: Callable[[str], None]
+    matrix: Matrix, workspace: Workspace, out: Path, previous: str | None, fresh: bool
 ) -> Recording | None:
     """None unless the matrix asks for it. The built-in matrix goes on from what was published."""
     if not matrix.record_contents:
@@ -148,7 +148,7 @@ def recording_for(
     places = [out]
     if matrix.document.path.resolve() == bundled.MATRIX:
         places.append(bundled.PUBLISHED_RESULTS)
-    return Recording(gathered(places, previous), workspace.home.results, workspace.scratch, fresh, warn)
+    return Recording(gathered(places, previous), workspace.home.results, workspace.scratch, fresh)
 
 
 def _is_a_release(pin: Pin) -> bool:

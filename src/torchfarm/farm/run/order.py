@@ -4,9 +4,11 @@ import re
 from collections.abc import Sequence
 
 from torchfarm.facts.locks import Pin
+from torchfarm.facts.results.version_order import series
 from torchfarm.facts.stack import TORCH
 from torchfarm.farm.run.plan import Step
 from torchfarm.support.errors import BadInput
+from torchfarm.support.grouping import grouped
 
 # Fetching a torch takes about as long as testing a cell.
 _DOWNLOAD_WEIGHT = 1
@@ -23,12 +25,9 @@ def parse_shard(text: str) -> tuple[int, int]:
 
 def shard_of(steps: Sequence[Step], number: int, count: int) -> list[Step]:
     """Every machine computes the same split. The cells of one torch series stay together."""
-    families: dict[str, list[Step]] = {}
-    for step in steps:
-        families.setdefault(_family(step), []).append(step)
     shards: list[set[str]] = [set() for _ in range(count)]
     loads = [0.0] * count
-    for family in sorted(families.values(), key=_weight, reverse=True):
+    for family in sorted(grouped(steps, _family).values(), key=_weight, reverse=True):
         lightest = loads.index(min(loads))
         shards[lightest] |= {step.cell.id for step in family}
         loads[lightest] += _weight(family)
@@ -41,7 +40,7 @@ def _family(step: Step) -> str:
     torch = versions.get(TORCH, "none")
     if step.result or torch == "none":
         return step.cell.id
-    return ".".join(torch.split(".")[:2])
+    return series(torch)
 
 
 def _weight(family: list[Step]) -> float:

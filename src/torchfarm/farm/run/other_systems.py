@@ -9,7 +9,6 @@ from torchfarm.facts.reason import Kind, Reason
 from torchfarm.facts.systems import OTHER_SYSTEMS
 from torchfarm.farm.resolve.other_systems import question_for, resolve_on_system
 from torchfarm.farm.resolve.resolver import Resolver
-from torchfarm.farm.resolve.workspace import Workspace
 from torchfarm.farm.run.plan import Step, resolving_threads, scrubber_for
 from torchfarm.farm.run.progress import say
 from torchfarm.support.errors import BadInput, FarmError
@@ -18,13 +17,15 @@ from torchfarm.support.secrets.scrub import Scrubber
 from torchfarm.support.text import counted
 
 
-def with_other_systems(steps: Sequence[Step], resolver: Resolver, workspace: Workspace) -> list[Step]:
-    resolved = map_in_threads(lambda step: _completed(step, resolver, workspace), steps, resolving_threads())
-    _warn_of_errors(resolved)
+def with_other_systems(steps: Sequence[Step], resolver: Resolver) -> list[Step]:
+    resolved = map_in_threads(lambda step: _completed(step, resolver), steps, resolving_threads())
+    errors = [found for step in resolved for found in step.systems.values() if found.status == "error"]
+    if errors:
+        say(f"warning: {counted(len(errors), 'resolution')} for other systems gave no answer: {errors[0].reason}")
     return resolved
 
 
-def _completed(step: Step, resolver: Resolver, workspace: Workspace) -> Step:
+def _completed(step: Step, resolver: Resolver) -> Step:
     """What a saved plan holds is kept, unless it is an error."""
     if step.farm_error:
         return step
@@ -33,7 +34,7 @@ def _completed(step: Step, resolver: Resolver, workspace: Workspace) -> Step:
         if name in systems and systems[name].status != "error":
             continue
         if found := _on_system(step, name, resolver):
-            _scrub(found, scrubber_for(step.cell, workspace))
+            _scrub(found, scrubber_for(step.cell, resolver.workspace))
             systems[name] = found
     return replace(step, systems=systems)
 
@@ -54,11 +55,3 @@ def _scrub(found: SystemLock, scrubber: Scrubber) -> None:
         found.reason = " ".join(scrubber.log(found.reason).split())
     if found.why and found.why.needs:
         found.why.needs = scrubber.log(found.why.needs)
-
-
-def _warn_of_errors(steps: Sequence[Step]) -> None:
-    errors = []
-    for step in steps:
-        errors += [found for found in step.systems.values() if found.status == "error"]
-    if errors:
-        say(f"warning: {counted(len(errors), 'resolution')} for other systems gave no answer: {errors[0].reason}")

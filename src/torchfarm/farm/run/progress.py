@@ -14,10 +14,10 @@ from rich.text import Text
 
 from torchfarm.facts.results.answer import SELECTION, answer_of
 from torchfarm.facts.results.knowledge import Knowledge
-from torchfarm.facts.results.own_tests import own_tests
 from torchfarm.facts.results.records import CellResult
 from torchfarm.facts.results.targets import target_of
 from torchfarm.facts.results.verdict import LABELS
+from torchfarm.support.grouping import grouped
 from torchfarm.support.text import one_line
 
 _FIRST_PAUSE_SECONDS = 2
@@ -37,9 +37,10 @@ class _Line:
 
 
 class Progress:
-    def __init__(self, total: int, suites: Mapping[str, Knowledge]) -> None:
+    def __init__(self, total: int, suites: Mapping[str, Knowledge], of_a_project: bool = False) -> None:
         self.total = total
         self.suites = suites
+        self.of_a_project = of_a_project
         self.done = 0
         self.doing: dict[str, str] = {}
         self.logged: dict[str, _Line] = {}
@@ -86,21 +87,16 @@ class Progress:
     def finish(self, result: CellResult, *simulated: CellResult) -> None:
         self.done += 1
         self.doing.pop(result.id, None)
-        entries = [result, *simulated]
-        of_a_project = any(own_tests(entry.checks, self.suites) for entry in entries)
-        note = result.reason or _time_taken(entries)
-        line = f"{result.id}: {self._label(result, of_a_project)} ({one_line(note, 300)})"
-        gpus: dict[str, list[str]] = {}
-        for entry in simulated:
-            gpus.setdefault(self._label(entry, of_a_project), []).append(target_of(entry).name)
-        for label, names in gpus.items():
-            line += f"; {label} on simulated {', '.join(names)}"
+        note = result.reason or _time_taken([result, *simulated])
+        line = f"{result.id}: {self._label(result)} ({one_line(note, 300)})"
+        for label, alike in grouped(simulated, self._label).items():
+            line += f"; {label} on simulated {', '.join(target_of(entry).name for entry in alike)}"
         say(f"[{self.done}/{self.total}] {line}")
 
-    def _label(self, result: CellResult, of_a_project: bool) -> str:
+    def _label(self, result: CellResult) -> str:
         if result.status == "error":
             return "error"
-        answer = answer_of(result, self.suites, of_a_project)
+        answer = answer_of(result, self.suites, self.of_a_project)
         parts = [LABELS[answer.verdict], answer.counts, SELECTION if result.some_tests else ""]
         return ", ".join(filter(None, parts))
 

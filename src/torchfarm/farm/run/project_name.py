@@ -29,9 +29,7 @@ def _declared_name(folder: Path) -> str | None:
 
 def _built_name(locks: Iterable[Lock | None]) -> str | None:
     """A setup.py tells its name only to a build."""
-    local: dict[str, str] = {}
-    for lock in filter(None, locks):
-        local |= {pin.path: pin.name for pin in lock.pins if pin.path}
+    local = {pin.path: pin.name for lock in filter(None, locks) for pin in lock.pins if pin.path}
     if "." in local:
         return local["."]
     if len(local) == 1:

@@ -40,11 +40,8 @@ class Recorder:
         self.cells = cells
         self.finished: dict[str, list[CellResult]] = {}
         """Each cell's own entry, then those of its simulated GPUs."""
-        self.earlier: dict[str, dict[str | None, CellResult]] = {}
-        """By cell, then by simulated GPU. None is this machine's own device."""
-        for entry in earlier.cells:
-            if entry.status != "error":
-                self.earlier.setdefault(entry.id, {})[_simulated_gpu(entry)] = entry
+        self.earlier = {(entry.id, _simulated_gpu(entry)): entry for entry in earlier.cells if entry.status != "error"}
+        """By cell and simulated GPU. None is this machine's own device."""
         self.gpus = {cell.id: cell.simulate_gpus for cell in start.planned}
         self.next_write = 0.0
 
@@ -61,7 +58,7 @@ class Recorder:
         if result.status == "ran":
             result.confirmed = now()
             result.some_tests |= self.some_tests
-        earlier = self._earlier_entry(result.id, gpu=None)
+        earlier = self.earlier.get((result.id, None))
         if result.systems and earlier:
             result = with_earlier_systems(result, earlier)
         entries = self.finished.setdefault(result.id, [])
@@ -94,13 +91,8 @@ class Recorder:
         return results
 
     def results(self) -> Results:
-        entries: list[CellResult] = []
-        for cell in self.cells:
-            entries += self._best(cell)
+        entries = [entry for cell in self.cells for entry in self._best(cell)]
         return self.start.model_copy(update={"cells": entries})
-
-    def _earlier_entry(self, cell: str, gpu: str | None) -> CellResult | None:
-        return self.earlier.get(cell, {}).get(gpu)
 
     def _best(self, cell: str) -> Iterator[CellResult]:
         """For each device the new entry, or the earlier one where this run has no answer."""
@@ -111,7 +103,7 @@ class Recorder:
             return
         for gpu in (None, *self.gpus.get(cell, ())):
             result = new.get(gpu)
-            earlier = self._earlier_entry(cell, gpu)
+            earlier = self.earlier.get((cell, gpu))
             if result and earlier and result.status == "error":
                 yield prevailing(earlier, result)
             elif result:

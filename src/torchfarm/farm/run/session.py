@@ -56,8 +56,7 @@ class Session:
 
     def resolve(self, steps: Sequence[Step]) -> list[Step]:
         """For Linux, and then for the other systems that the matrix names."""
-        for_linux = resolve_all(steps, self.resolver)
-        return with_other_systems(for_linux, self.resolver, self.workspace)
+        return with_other_systems(resolve_all(steps, self.resolver), self.resolver)
 
     def lock(self, cell: Cell) -> Lock:
         step = resolve_one(cell, self.resolver)
