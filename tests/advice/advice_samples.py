@@ -1,8 +1,11 @@
 """Small results and pastes for the advice tests."""
 
+from dataclasses import replace
 from typing import Any
 
 from torchfarm.advice.known import built_in_suites
+from torchfarm.advice.machine import NO_GPU, Card, Machine
+from torchfarm.advice.machine_in_text import machine_in
 from torchfarm.facts.gpus.architectures import ARCHITECTURES
 from torchfarm.facts.results.records import CellResult, Check, Results
 
@@ -72,3 +75,12 @@ FAILURES = {
     "bfloat16-to-numpy": traceback("TypeError: Got unsupported ScalarType BFloat16", ("app.py", "main", "x.numpy()")),
     "triton-ops-removed": traceback("ModuleNotFoundError: No module named 'triton.ops'", ("q.py", "<module>", "go()")),
 }
+
+
+def machine_with(target, text=""):
+    """The machine that the text describes, with a GPU of this target."""
+    machine = machine_in(text) if text else Machine()
+    if target is None:
+        return machine
+    digits = target.name.removeprefix("sm_")
+    return replace(machine, gpu=Card(target.name, f"{digits[:-1]}.{digits[-1]}") if target.is_gpu else NO_GPU)

@@ -5,10 +5,11 @@ import subprocess
 import sys
 
 import pytest
-from advice_samples import BROKEN, FAILURES, HEALTHY, SUITES, cell, on_gpu, repro, results
+from advice_samples import BROKEN, FAILURES, HEALTHY, SUITES, cell, machine_with, on_gpu, repro, results
 
 from torchfarm.advice.as_text import show_diagnosis
 from torchfarm.advice.diagnosis import diagnose
+from torchfarm.advice.machine import Machine
 from torchfarm.advice.recommendation import recommend
 from torchfarm.advice.recommendation_text import show_recommendation
 from torchfarm.advice.summary import advise
@@ -33,18 +34,18 @@ def printed(capsys):
 
 @pytest.mark.parametrize(("target", "best"), [(SM_61, OLD), (SM_86, MIDDLE), (SM_120, NEW), (CPU, MIDDLE)])
 def test_each_gpu_gets_the_nearest_that_works_on_it(target, best):
-    offer = recommend(KNOWN, {"torch": "2.8.0"}, [], target).offers[0]
+    offer = recommend(KNOWN, {"torch": "2.8.0"}, [], machine_with(target)).offers[0]
     assert (offer.cell.id, offer.answer.target) == (best.id, target)
 
 
 def test_a_gpu_that_nothing_ran_on_gets_no_offer():
-    answer = recommend(KNOWN, {}, [], Target("sm_75"))
+    answer = recommend(KNOWN, {}, [], machine_with(Target("sm_75")))
     assert (answer.offers, answer.nearest) == ([], [])
     assert answer.reason.startswith("Nothing was measured on sm_75")
 
 
 def test_with_no_gpu_named_an_offer_says_where_it_holds_and_where_it_fails(printed):
-    show_recommendation(recommend(KNOWN, {"torch": "2.8.0"}, []), KNOWN)
+    show_recommendation(recommend(KNOWN, {"torch": "2.8.0"}, [], Machine()), KNOWN)
     assert (
         "Result works on a CPU and simulated sm_86 broken on simulated sm_61, sm_120 (“torch imports” fails)"
         in printed()
@@ -53,8 +54,12 @@ def test_with_no_gpu_named_an_offer_says_where_it_holds_and_where_it_fails(print
 
 def test_what_broke_on_every_gpu_comes_last_and_is_not_offered_for_one():
     known = results(OLD, NEW, on_gpu(NEW, "sm_75", BROKEN, device="cuda", gpu={"name": "Tesla T4"}))
-    assert [offer.cell.id for offer in recommend(known, {}, []).offers] == [OLD.id, NEW.id]
-    assert recommend(known, {}, [], Target("sm_75")).offers == []
+    assert [offer.cell.id for offer in recommend(known, {}, [], Machine()).offers] == [OLD.id, NEW.id]
+    assert recommend(known, {}, [], machine_with(Target("sm_75"))).offers == []
+
+
+def diagnose_on(target, text, known):
+    return diagnose(text, known, machine_with(target, text))
 
 
 def mask_results(*more):
@@ -66,7 +71,7 @@ def mask_results(*more):
 
 @pytest.mark.parametrize("target", [None, SM_86, SM_120])
 def test_a_failure_that_only_a_cpu_is_free_of_is_not_called_cured(target, printed):
-    found = diagnose(f"torch==2.3.1\n{FAILURES[MASK]}", mask_results(), target)
+    found = diagnose_on(target, f"torch==2.3.1\n{FAILURES[MASK]}", mask_results())
     show_diagnosis(found, mask_results())
     assert found.way_out is None
     assert "Seen on a CPU and simulated sm_86 No working combination was seen without it on" in printed()
@@ -74,7 +79,7 @@ def test_a_failure_that_only_a_cpu_is_free_of_is_not_called_cured(target, printe
 
 def test_a_way_out_names_the_target_that_it_was_seen_on(printed):
     text = f"torch==2.3.1\n{FAILURES[MASK]}"
-    assert diagnose(text, mask_results(), CPU).way_out.offer.cell.installed["torch"] == "2.4.1"
+    assert diagnose_on(CPU, text, mask_results()).way_out.offer.cell.installed["torch"] == "2.4.1"
     cured = cell("3.10", "2.9.1", None)
     known = mask_results(on_gpu(cured, "sm_86", *repro(MASK, "not-affected")), on_gpu(cured, "sm_75", *repro(MASK)))
     show_diagnosis(diagnose(text, known), known)
@@ -85,7 +90,7 @@ def test_a_failure_that_no_device_changes_is_cured_for_a_gpu_that_the_combinatio
     sound = [cell("3.10", torch, "0.0.27", HEALTHY, *repro(TOKENS, "not-affected")) for torch in ("2.3.1", "2.9.1")]
     known = results(*sound, on_gpu(sound[0], "sm_120", BROKEN), on_gpu(sound[1], "sm_120"))
     known.suites = SUITES | {TOKENS: SUITES[TOKENS].model_copy(update={"device_matters": False})}
-    assert diagnose(f"torch==2.3.0\n{FAILURES[TOKENS]}", known, SM_120).way_out.offer.cell.id == sound[1].id
+    assert diagnose_on(SM_120, f"torch==2.3.0\n{FAILURES[TOKENS]}", known).way_out.offer.cell.id == sound[1].id
 
 
 def test_versions_alone_say_on_which_targets_a_failure_was_measured(printed):
@@ -95,7 +100,7 @@ def test_versions_alone_say_on_which_targets_a_failure_was_measured(printed):
     known.suites = SUITES | {MASK: SUITES[MASK].model_copy(update={"kind": "environment"})}
     show_diagnosis(diagnose("torch==2.4.1", known), known)
     assert "Fails on simulated sm_86 Not on a CPU" in printed()
-    assert diagnose("torch==2.4.1", mask_results(), CPU).measured == []
+    assert diagnose_on(CPU, "torch==2.4.1", mask_results()).measured == []
 
 
 def test_check_advises_for_each_target_that_it_ran_on(printed):

@@ -1,8 +1,11 @@
 """The advice, against the published results."""
 
+from advice_samples import machine_with
+
 from torchfarm.advice.diagnosis import diagnose
+from torchfarm.advice.incidents import Log
 from torchfarm.advice.known import load
-from torchfarm.advice.matching import find
+from torchfarm.advice.matching import find_in
 from torchfarm.advice.paste import blocks
 from torchfarm.advice.pins import parse_keeps
 from torchfarm.advice.recommendation import recommend
@@ -22,7 +25,7 @@ def test_every_recorded_traceback_is_diagnosed_as_its_own_failure() -> None:
     }
     assert examples
     for (suite, _), text in examples.items():
-        found = find(blocks(text), PUBLISHED.suites)
+        found = find_in(Log(blocks(text)), PUBLISHED.suites)
         assert [finding.suite for finding in found if finding.fit == "match"] == [suite], text
 
 
@@ -31,7 +34,7 @@ def test_a_torch_that_was_seen_to_work_on_a_target_can_be_kept_there() -> None:
     first = {answer.target: answer.cell.installed["torch"] for answer in reversed(answers)}
     assert first
     for target, torch in first.items():
-        best = recommend(PUBLISHED, {}, parse_keeps([f"torch=={torch}"]), target).offers[0]
+        best = recommend(PUBLISHED, {}, parse_keeps([f"torch=={torch}"]), machine_with(target)).offers[0]
         assert (best.cell.installed["torch"], best.verdict, best.answer.target) == (torch, "works", target)
 
 

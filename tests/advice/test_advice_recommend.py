@@ -3,6 +3,7 @@ from advice_samples import BROKEN, HEALTHY, cell, repro, results
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from torchfarm.advice.machine import Machine
 from torchfarm.advice.pins import parse_keeps
 from torchfarm.advice.recommendation import recommend
 from torchfarm.facts.results.records import CellResult
@@ -20,7 +21,7 @@ CELLS = [
 
 
 def ranked(cells: list[CellResult], *keeps: str, **versions: str) -> list[str]:
-    return [offer.cell.id for offer in recommend(results(*cells), versions, parse_keeps(keeps)).offers]
+    return [offer.cell.id for offer in recommend(results(*cells), versions, parse_keeps(keeps), Machine()).offers]
 
 
 def test_without_a_start_the_newest_with_xformers_comes_first() -> None:
@@ -50,19 +51,21 @@ def test_python_and_absence_can_be_kept() -> None:
 
 @pytest.mark.parametrize("pin", ["torch==2.1", "torch==2.5.0", "xformers==0.0.28", "python==3.1", "torch==2.16.0"])
 def test_a_pin_that_nothing_working_honours_gets_no_offer(pin: str) -> None:
-    answer = recommend(results(*CELLS), {}, parse_keeps([pin]))
+    answer = recommend(results(*CELLS), {}, parse_keeps([pin]), Machine())
     assert answer.offers == []
     assert answer.nearest
     assert pin in (answer.reason or "")
 
 
 def test_the_nearest_to_an_untested_pin_is_the_nearest_version() -> None:
-    answer = recommend(results(*CELLS), {}, parse_keeps(["torch==2.5.0"]))
+    answer = recommend(results(*CELLS), {}, parse_keeps(["torch==2.5.0"]), Machine())
     assert answer.nearest[0].cell.installed["torch"] == "2.5.1"
 
 
 def test_a_misspelt_name_gets_the_right_one() -> None:
-    assert "Did you mean 'xformers'?" in (recommend(results(*CELLS), {}, parse_keeps(["xformer==0.0.27"])).reason or "")
+    assert "Did you mean 'xformers'?" in (
+        recommend(results(*CELLS), {}, parse_keeps(["xformer==0.0.27"]), Machine()).reason or ""
+    )
 
 
 @pytest.mark.parametrize(

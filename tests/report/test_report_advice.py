@@ -14,9 +14,10 @@ from report_samples import cell, on_simulated
 from torchfarm.advice import known
 from torchfarm.advice.diagnosis import diagnose
 from torchfarm.advice.general.rules import rules
+from torchfarm.advice.incidents import Log
 from torchfarm.advice.machine import Machine
 from torchfarm.advice.machine_options import with_options
-from torchfarm.advice.matching import find
+from torchfarm.advice.matching import find_in
 from torchfarm.advice.paste import blocks
 from torchfarm.advice.pins import parse_keeps
 from torchfarm.advice.recommendation import recommend
@@ -237,7 +238,7 @@ def test_the_search_box_gives_the_answers_of_diagnose(site):
         assert [card[0] for card in found] == [match.id for match in matches], text
         if matches or re.search(r"\wError: ", text):
             assert (len(cards) > len(found)) == bool(diagnosis.unexplained), text
-        if any(rules()[finding.suite].lookup in _GENERAL_WORDS for finding in find(blocks(text), rules())):
+        if any(rules()[finding.suite].lookup in _GENERAL_WORDS for finding in find_in(Log(blocks(text)), rules())):
             continue
         for (_, *words), match in zip(found, matches, strict=True):
             expected = [match.knowledge.title, match.cause, match.knowledge.remedy]

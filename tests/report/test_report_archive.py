@@ -10,6 +10,7 @@ from report_samples import DATE, MARKUP, cell, check, full_of, of_a_project, sam
 from typer.testing import CliRunner
 
 from torchfarm.cli.report import report
+from torchfarm.facts.results import storage
 from torchfarm.facts.results.archive import write_archive
 from torchfarm.facts.results.archiving import add_to_archive
 from torchfarm.facts.results.changes import with_history
@@ -121,3 +122,18 @@ def test_an_edited_archive_is_bad_input(name, line, tmp_path):
     path.write_text(json.dumps(json.loads(path.read_text()) | {"cells": [line]}))
     with pytest.raises(BadInput, match="Restore it"):
         read_results(path)
+
+
+@pytest.mark.parametrize(("write", "step"), [(add_to_archive, "with_entries"), (write_results, "_bytes_of")])
+def test_a_reader_starts_again_when_a_merge_removes_its_files(tmp_path, monkeypatch, write, step):
+    write(Results(cells=[cell()]), tmp_path if write is add_to_archive else tmp_path / "results.json")
+    newer = Results(cells=[cell(checks=[check("other")], date=DATE + timedelta(1))])
+    original = getattr(storage, step)
+
+    def after_a_merge(*arguments):
+        monkeypatch.setattr(storage, step, original)
+        add_to_archive(newer, tmp_path)
+        return original(*arguments)
+
+    monkeypatch.setattr(storage, step, after_a_merge)
+    assert read_results(tmp_path).cells == newer.cells

@@ -16,6 +16,7 @@ from report_samples import (
     of_a_project,
     on_simulated,
     on_the_cpu,
+    own_test,
     project_cell,
     sample,
     with_gpus,
@@ -277,6 +278,18 @@ def test_any_matrix_has_every_view(visit, requests):
     for view in ("versions", "failures", "changes"):
         visit(Results(cells=cells), view=view, cell="c0").reload()
         expect(page.get_by_role("dialog")).to_contain_text("✓ works" if cells else "No such cell")
+
+
+@pytest.mark.parametrize("width", [360, 800])
+def test_a_narrow_overview_counts_the_tests_on_each_target(visit, width):
+    results = of_a_project(3)
+    results.cells += [on_simulated(name, own_test("test_a"), id=results.cells[0].id) for name in ARCHITECTURES]
+    page = visit(results)
+    page.set_viewport_size({"width": width, "height": 700})
+    counts = page.locator(".overview .tile .counts").all()
+    assert len(counts) > len(ARCHITECTURES)
+    assert all(each.is_visible() and each.bounding_box()["width"] > 60 for each in counts)
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
 
 
 def test_no_view_overflows_a_phone_and_dark_is_dark(visit):

@@ -30,7 +30,7 @@ def mine(*cells):
 def every_form(results, folder, capsys):
     write_report(results, folder)
     print_table(results)
-    Progress(1, results.suites).finish(*results.cells)
+    Progress(1, results.suites, bool(results.project)).finish(*results.cells)
     said = capsys.readouterr()
     forms = {name: (folder / name).read_text() for name in FILES}
     return forms | {"terminal": " ".join(said.out.split()), "progress": said.err}

@@ -284,3 +284,12 @@ def test_only_arguments_that_leave_tests_out_make_a_selection(project, isolation
     for number, (argument, selects) in enumerate({"-v": False, "-kpass": True, "--half": True}.items()):
         project.call("run", "--out", f"out{number}", "--", argument)
         assert project.cells(f"out{number}")["x"]["some_tests"] == selects, argument
+
+
+def test_the_progress_line_agrees_with_the_table_where_only_a_built_in_suite_ran(project, index):
+    index.add("torch", "2.0.0", code="__version__ = '2.0.0'")
+    project.matrix("torch: 2.0.0")
+    matrix = project.folder / "matrix.yaml"
+    matrix.write_text(matrix.read_text().replace("[suites]", "[suites, builtin]"))
+    project.run("--suite", "health")
+    assert ": not run" in project.last.stderr and "1 cell: 1 not run" in project.last.stdout

@@ -299,17 +299,10 @@ def what_happened(check: Check) -> str:
     return f"{text}: {message}" if message else text
 
 
-def show_offer(
-    title: str,
-    offer: Offer,
-    start: Mapping[str, str],
-    results: Results | None = None,
-    *,
-    answers: Sequence[Answer] = (),
-) -> None:
-    """`answers` are those of the offered combination, where several targets were asked about."""
+def show_offer(title: str, offer: Offer, start: Mapping[str, str], answers: Sequence[Answer]) -> None:
+    """`answers` are those of the offered combination, one for each target that was asked about."""
     heading(f"{title}: {combination(offer.cell)}")
-    field("Result", *verdicts(answers or [offer.answer]))
+    field("Result", *verdicts(answers))
     changes = _changes(offer)
     if start:
         changes += [f"{name} added" for name in offer.added]
@@ -318,6 +311,6 @@ def show_offer(
     elif offer.in_place:
         field("Changes", "None: these are your versions.")
     field("Evidence", evidence(offer.answer))
-    field("Limits", *caveats(offer, start, results))
+    field("Limits", *caveats(offer, start))
     heading(f"In a new venv of Python {_python_of(offer)}:")
     line(f"  {install_command(offer.cell)}")

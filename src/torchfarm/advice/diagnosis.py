@@ -95,7 +95,6 @@ class _Search:
 def diagnose(
     text: str,
     results: Results,
-    target: Target | None = None,
     machine: Machine | None = None,
     contents: Contents | None = None,
 ) -> Diagnosis:
@@ -104,7 +103,7 @@ def diagnose(
     sources = Sources(machine, index_of(results), contents or published())
 
     diagnosis = read_errors(text, sources)
-    diagnosis = _add_environment(diagnosis, text, results, target)
+    diagnosis = _add_environment(diagnosis, text, results)
     diagnosis = _add_faults_of_the_machine(diagnosis, sources)
     diagnosis = _add_measurements(diagnosis, sources.index)
     return _add_way_out(diagnosis, sources)
@@ -134,10 +133,10 @@ def versions_of_interest(machine: Machine, results: Results) -> dict[str, str]:
     return {name: machine.packages[name] for name in packages_of_interest(results) if machine.packages.get(name)}
 
 
-def _add_environment(diagnosis: Diagnosis, text: str, results: Results, target: Target | None) -> Diagnosis:
+def _add_environment(diagnosis: Diagnosis, text: str, results: Results) -> Diagnosis:
     environment = versions_of_interest(diagnosis.machine, results)
     others = _other_environments(text, environment, results)
-    return replace(diagnosis, environment=environment, other_environments=others, target=target or diagnosis.target)
+    return replace(diagnosis, environment=environment, other_environments=others)
 
 
 def _other_environments(text: str, environment: dict[str, str], results: Results) -> list[dict[str, str]]:

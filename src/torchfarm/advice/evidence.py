@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from torchfarm.facts.results.answer import Answer, places
 from torchfarm.facts.results.nearest import Offer
-from torchfarm.facts.results.records import Check, ResolvedCell, Results
+from torchfarm.facts.results.records import Check, ResolvedCell
 from torchfarm.facts.results.tested_install import against_metadata, source_builds
 from torchfarm.facts.results.verdict import LABELS, USABLE
 from torchfarm.facts.results.version_order import parse
@@ -42,10 +42,8 @@ def verdicts(answers: Iterable[Answer], with_causes: bool = True) -> list[str]:
     return [f"{label} on {places(group)}{cause}" for (label, cause), group in groups.items()]
 
 
-def caveats(
-    offer: Offer, start: Mapping[str, str], results: Results | None = None, *, os: str | None = None
-) -> Iterator[str]:
-    """What whoever takes the offer should know. `results` is not needed: the offer holds all that they say of it."""
+def caveats(offer: Offer, start: Mapping[str, str], *, os: str | None = None) -> Iterator[str]:
+    """Says what whoever takes the offer should know."""
     on_linux = os in (None, "linux")
     yield from _remaining_failures(offer.answer)
     yield from _how_it_was_installed(offer, start, on_linux)

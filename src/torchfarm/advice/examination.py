@@ -14,7 +14,7 @@ from torchfarm.advice.general.clue import Clue, Ruling
 from torchfarm.advice.machine import NO_GPU, Machine
 from torchfarm.advice.matches import Match, Sources, by_rule
 from torchfarm.advice.unresolved_symbols import unresolved_symbols
-from torchfarm.facts.contents.lookup import Contents, published
+from torchfarm.facts.contents.lookup import published
 from torchfarm.facts.results.index import index_of
 from torchfarm.facts.results.records import Results
 from torchfarm.facts.results.version_order import parse
@@ -58,8 +58,8 @@ class _DiagnosedStep:
         return f"`{self.step.name}` failed: {self.diagnosis.unexplained or last_line}"
 
 
-def examine(python: str, results: Results, machine: Machine, contents: Contents | None = None) -> Diagnosis:
-    sources = Sources(machine, index_of(results), contents or published())
+def examine(python: str, results: Results, machine: Machine) -> Diagnosis:
+    sources = Sources(machine, index_of(results), published())
     torch_folder, packages = _survey(python)
     by_files = _by_requirements(packages, sources) | _by_symbols(torch_folder, packages, sources)
     # One whose files already show a fault is not imported.

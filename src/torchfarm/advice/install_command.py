@@ -15,7 +15,7 @@ from torchfarm.advice.torch_choice import choose_torch
 from torchfarm.advice.wrapping import field as show_field
 from torchfarm.advice.wrapping import heading, line
 from torchfarm.facts.contents.builds import Build
-from torchfarm.facts.contents.lookup import Contents, published
+from torchfarm.facts.contents.lookup import Contents
 from torchfarm.facts.results.index import Index
 from torchfarm.facts.results.nearest import Offer
 from torchfarm.facts.results.records import ResolvedCell
@@ -54,10 +54,10 @@ def command_for(
     machine: Machine,
     index: Index,
     needs_gpu: bool = False,
-    contents: Contents | None = None,
+    *,
+    contents: Contents,
 ) -> Command:
     """`wanted` is only what the cure changes: a release, a range, "" for the newest, or `ABSENT`."""
-    contents = contents or published()
     if python := wanted.get("python"):
         machine = replace(machine, packages={**machine.packages, "python": python})
     pins = {name: value for name, value in wanted.items() if name != "python"}
@@ -76,7 +76,7 @@ def command_for(
         obstacle = _obstacle(pins, machine, index, needs_gpu, contents)
         return Command(refusal=obstacle or _why_no_torch(pins, machine))
 
-    build = build_for(torch, machine, needs_gpu, contents)
+    build = build_for(torch, machine, needs_gpu, contents=contents)
     replaces_torch = _replaces_torch(torch, build, machine, contents)
     pins, notes = _in_step_with(torch, pins, machine, index, replaces_torch)
     if torch != machine.torch:
@@ -90,10 +90,9 @@ def command_for(
 
 
 def command_for_offer(
-    offer: Offer, machine: Machine, index: Index, contents: Contents | None = None, kept: Collection[str] = ()
+    offer: Offer, machine: Machine, index: Index, contents: Contents, kept: Collection[str] = ()
 ) -> Command:
     """`kept` are packages to treat as the reader's own."""
-    contents = contents or published()
     candidate = offer.candidate
     if isinstance(candidate, FittedCandidate):
         cell = candidate.ran.cell

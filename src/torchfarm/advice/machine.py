@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from torchfarm.facts.gpus.architectures import architecture_name
 from torchfarm.facts.gpus.cards import JETSONS
 from torchfarm.facts.results.targets import CPU, Target
 from torchfarm.facts.results.version_order import ABSENT, public, series, version_key
@@ -29,7 +30,7 @@ class Card:
     @property
     def target(self) -> Target:
         if self.capability:
-            return Target(f"sm_{self.capability.replace('.', '')}")
+            return Target(architecture_name(self.capability))
         return CPU if self == NO_GPU else Target(self.name)
 
     @property

@@ -7,7 +7,7 @@ from typing import Literal
 from torchfarm.advice.machine import NO_GPU, Card, Machine
 from torchfarm.advice.machine_limits import driver_problem, glibc_problem, python_problem
 from torchfarm.facts.contents.builds import Build, cuda_of_label
-from torchfarm.facts.contents.lookup import Contents, published
+from torchfarm.facts.contents.lookup import Contents
 from torchfarm.facts.results.version_order import parse, version_key
 from torchfarm.facts.stack import TORCH
 from torchfarm.facts.systems import LINUX, WINDOWS
@@ -61,11 +61,10 @@ def with_gpus_that_share_a_build(machine: Machine, contents: Contents) -> Machin
     return narrowed
 
 
-def their_build(machine: Machine, contents: Contents | None = None) -> Build | None:
+def their_build(machine: Machine, contents: Contents) -> Build | None:
     """With no label, the default index's. One that is not recorded is known by its label alone."""
     if not machine.torch or not machine.system:
         return None
-    contents = contents or published()
     system = machine.system.name
     if not machine.build:
         return contents.build(machine.torch, system)
@@ -77,11 +76,10 @@ def their_build(machine: Machine, contents: Contents | None = None) -> Build | N
     return Build(machine.torch, system, machine.build, cuda, architectures=None, method="documented")
 
 
-def build_for(torch: str, machine: Machine, needs_gpu: bool = False, contents: Contents | None = None) -> Build | None:
+def build_for(torch: str, machine: Machine, needs_gpu: bool = False, *, contents: Contents) -> Build | None:
     """The best of that release's builds. None if no recorded one will do, or if the unrecorded default one may."""
     if machine.system is None:
         return None
-    contents = contents or published()
     builds = contents.builds(torch, machine.system.name)
     machine = with_gpus_that_share_a_build(machine, contents)
     theirs = their_build(machine, contents) if torch == machine.torch else None
@@ -98,16 +96,15 @@ def build_for(torch: str, machine: Machine, needs_gpu: bool = False, contents: C
     return best
 
 
-def is_ruled_out(torch: str, machine: Machine, needs_gpu: bool = False, contents: Contents | None = None) -> bool:
+def is_ruled_out(torch: str, machine: Machine, needs_gpu: bool = False, *, contents: Contents) -> bool:
     """Its builds for that system are recorded, and none will do. Or none can, whatever is recorded."""
     if glibc_problem(TORCH, torch, machine) or driver_problem(machine):
         return True
-    contents = contents or published()
     machine = with_gpus_that_share_a_build(machine, contents)
     builds = contents.builds(torch, (machine.system or LINUX).name)
     if not builds or _default_may_do(builds, machine):
         return False
-    return build_for(torch, machine, needs_gpu, contents) is None
+    return build_for(torch, machine, needs_gpu, contents=contents) is None
 
 
 def default_build_starts(torch: str, machine: Machine, contents: Contents) -> bool:
@@ -137,9 +134,8 @@ def _default_may_do(builds: list[Build], machine: Machine) -> bool:
     return not any(objection(build, machine) for build in with_cuda)
 
 
-def nearest_torch(machine: Machine, contents: Contents | None = None, working: Collection[str] = ()) -> Build | None:
+def nearest_torch(machine: Machine, contents: Contents, working: Collection[str] = ()) -> Build | None:
     """Their own release if it has a build for their GPU and driver, else the nearest, at best one of the `working`."""
-    contents = contents or published()
     releases = {build.torch for build in contents.builds()}
     nearest_first = by_nearness(releases, machine.torch, working)
     nearest_first.sort(key=lambda release: python_problem(release, machine) is not None)

@@ -17,7 +17,7 @@ from torchfarm.advice.machine_builds import (
 from torchfarm.advice.machine_limits import driver_problem, glibc_problem
 from torchfarm.advice.supporting_packages import SupportingPackages
 from torchfarm.facts.contents.builds import Build
-from torchfarm.facts.contents.lookup import Contents, published
+from torchfarm.facts.contents.lookup import Contents
 from torchfarm.facts.gpus.architectures import ARCHITECTURES
 from torchfarm.facts.results.answer import Answer
 from torchfarm.facts.results.index import Index
@@ -48,12 +48,12 @@ class FittedCandidate(Candidate):
 
 
 def candidates_on(
-    index: Index, machine: Machine, kept: Collection[str] = (), contents: Contents | None = None
+    index: Index, machine: Machine, kept: Collection[str] = (), *, contents: Contents
 ) -> list[FittedCandidate]:
     """Newest first, but what is only documented comes last. `kept` are packages to treat as the reader's own."""
     if machine.system is None or has_foreign_gpu(machine) or driver_problem(machine):
         return []
-    fitter = Fitter(index, machine, kept, contents or published())
+    fitter = Fitter(index, machine, kept, contents)
     fits = fitter.fits()
     if not fits and machine.has(XFORMERS) and XFORMERS not in kept:
         fits = replace(fitter, drops_xformers=True).fits()
@@ -75,7 +75,7 @@ def candidates_on(
     return sorted(fits, key=rank)
 
 
-def working_torches(index: Index, machine: Machine, contents: Contents | None = None) -> set[str]:
+def working_torches(index: Index, machine: Machine, contents: Contents) -> set[str]:
     """The releases with the fewest faults on their target, with their Python and, if they have it, xformers."""
     by_faults: dict[int, set[str]] = {}
     for fit in candidates_on(index, machine, contents=contents):

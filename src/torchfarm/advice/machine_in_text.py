@@ -102,15 +102,13 @@ _SIGNS_OF_A_COMPANION = {
 }
 
 
-def machine_in(text: str, names: Sequence[str] = (), packages: Mapping[str, str] | None = None) -> Machine:
-    """`names` are further packages to read. A caller that has read the versions already gives them as `packages`."""
+def machine_in(text: str, names: Sequence[str] = ()) -> Machine:
+    """`names` are further packages to read."""
     parts = blocks(text)
     ends = _at_the_ends(parts)
     plain = unescape("".join(ends))
     lower = plain.lower()
-    if packages is None:
-        wanted = list(dict.fromkeys([*NAMES, *names]))
-        packages = versions_in(parts, wanted)
+    packages = versions_in(parts, list(dict.fromkeys([*NAMES, *names])))
     found = _with_compiled_packages(dict(packages), ends, lower)
     os = _first_seen(_SIGNS_OF_AN_OS, lower)
     processor = _first_seen(_SIGNS_OF_A_PROCESSOR, lower)

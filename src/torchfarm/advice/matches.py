@@ -175,7 +175,7 @@ def _command(ruling: Ruling, notes: list[str], sources: Sources) -> Command | No
     if not ruling.wanted:
         return None
     machine = replace(sources.machine, packages={**ruling.presumed, **sources.machine.packages})
-    command = command_for(ruling.wanted, machine, sources.index, ruling.needs_gpu, sources.contents)
+    command = command_for(ruling.wanted, machine, sources.index, ruling.needs_gpu, contents=sources.contents)
     return replace(command, notes=command.notes + notes)
 
 

@@ -79,10 +79,6 @@ class Finding:
         return by_fit, by_kind, -block, -offset, -len(self.evidence)
 
 
-def find(blocks: Sequence[str], suites: Mapping[str, Knowledge]) -> list[Finding]:
-    return find_in(Log(blocks), suites)
-
-
 def find_in(log: Log, suites: Mapping[str, Knowledge]) -> list[Finding]:
     """At most one finding for each suite, best first."""
     audible = {name: suite for name, suite in suites.items() if not suite.silent}

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from torchfarm.advice.companions import packages_on
 from torchfarm.advice.install_command import Command, command_for_offer
-from torchfarm.advice.machine import NO_GPU, Card, Machine
+from torchfarm.advice.machine import Machine
 from torchfarm.advice.machine_builds import (
     FOR_A_JETSON,
     gpus_left_out,
@@ -65,21 +65,18 @@ def recommend(
     results: Results,
     versions: Mapping[str, str],
     keeps: Sequence[Keep],
-    target: Target | None = None,
-    machine: Machine | None = None,
+    machine: Machine,
     contents: Contents | None = None,
 ) -> Recommendation:
-    """`target` is for a caller that knows nothing else of the machine."""
     index = index_of(results)
     contents = contents or published()
     pinned = {keep.name: keep.wanted for keep in keeps if not keep.is_range}
-    machine = machine or Machine(gpu=_card_of(target))
     if label := pinned.get(TORCH, "").partition("+")[2]:
         machine = replace(machine, build=label)
     start = _on_their_system({**pinned, **versions}, machine)
 
     kept = [keep.name for keep in keeps if keep.wanted != ABSENT and keep.name != "python"]
-    fits = candidates_on(index, machine, kept, contents)
+    fits = candidates_on(index, machine, kept, contents=contents)
     offers = _honouring_the_pins(fits, start, keeps, machine)
     alternatives = _giving_up_a_pin(fits, start | pinned, keeps, offers)
 
@@ -124,17 +121,6 @@ def _giving_up_a_pin(
         alternatives = [offer for offer in alternatives if offer.verdict == "works"]
     alternatives.sort(key=lambda offer: len(broken_pins(offer.cell, keeps)))
     return alternatives[:MOST_OFFERS]
-
-
-def _card_of(target: Target | None) -> Card | None:
-    if target is None:
-        return None
-    if not target.is_gpu:
-        return NO_GPU
-    digits = target.name.removeprefix("sm_")
-    if not digits.isdigit():
-        return Card(target.name)
-    return Card(target.name, f"{digits[:-1]}.{digits[-1]}")
 
 
 def _on_their_system(versions: dict[str, str], machine: Machine) -> dict[str, str]:

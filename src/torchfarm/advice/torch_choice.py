@@ -52,7 +52,7 @@ def _suitable_releases(
         keeps_their_build = torch == machine.torch and machine.build
         if has_foreign_gpu(machine) and not keeps_their_build:
             continue
-        if not is_ruled_out(torch, machine, needs_gpu, contents):
+        if not is_ruled_out(torch, machine, needs_gpu, contents=contents):
             yield torch
 
 

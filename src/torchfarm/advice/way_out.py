@@ -6,17 +6,14 @@ from dataclasses import dataclass, field, replace
 from packaging.version import Version
 
 from torchfarm.advice.install_command import Command, command_for_offer
-from torchfarm.advice.machine import Machine
 from torchfarm.advice.machine_builds import has_foreign_gpu
 from torchfarm.advice.machine_fit import candidates_on
 from torchfarm.advice.matches import Sources, sightings
 from torchfarm.advice.python_patches import failing_patches
-from torchfarm.facts.contents.lookup import published
 from torchfarm.facts.results.answer import Answer
-from torchfarm.facts.results.index import Index, index_of
+from torchfarm.facts.results.index import Index
 from torchfarm.facts.results.knowledge import Knowledge
 from torchfarm.facts.results.nearest import Candidate, Offer, candidates, nearest
-from torchfarm.facts.results.records import Results
 from torchfarm.facts.results.targets import Target
 from torchfarm.facts.results.verdict import USABLE
 from torchfarm.facts.results.version_order import ABSENT, parse, same, version_key
@@ -33,11 +30,6 @@ class WayOut:
     reproduced_on: list[Answer] = field(default_factory=list)
     """Other targets, on which the offered combination still has the failure."""
     command: Command = field(default_factory=Command)
-
-
-def way_out(suite: str, versions: Mapping[str, str], results: Results) -> WayOut | None:
-    """For any target, and a machine of which nothing is known."""
-    return choose_way_out(suite, versions, None, Sources(Machine(), index_of(results), published()))
 
 
 def choose_way_out(suite: str, versions: Mapping[str, str], target: Target | None, sources: Sources) -> WayOut | None:
@@ -130,7 +122,7 @@ def _installable(among: list[Candidate], kept: list[str], sources: Sources) -> l
     has_limits = machine.knows_driver or machine.has_an_old_glibc or machine.other_gpus or has_foreign_gpu(machine)
     if machine.system == LINUX and not has_limits:
         return among
-    fitting = {fit.combination.id for fit in candidates_on(sources.index, machine, kept, sources.contents)}
+    fitting = {fit.combination.id for fit in candidates_on(sources.index, machine, kept, contents=sources.contents)}
     return [candidate for candidate in among if candidate.combination.id in fitting]
 
 

@@ -21,8 +21,7 @@ def contents_data(contents: Contents) -> dict[str, Any]:
     for name, table in contents.archive.tables.items():
         files = [f"{_FOLDER}/{_file_name(block)}" for block in table.blocks]
         tables[name] = {"releases": table.releases, "firstKeys": table.first_keys, "files": files}
-    abis = {release: build.cxx11_abi for release, build in contents.archive.builds.items()}
-    return {"tables": tables, "symbols": SYMBOLS, "cxx11Abi": abis}
+    return {"tables": tables, "symbols": SYMBOLS}
 
 
 def write_contents_files(contents: Contents, out: Path) -> None:

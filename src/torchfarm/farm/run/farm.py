@@ -73,7 +73,7 @@ class Farm:
 
     def run(self, steps: Sequence[Step], on_result: Callable[[CellResult], None]) -> None:
         """`on_result` gets each cell's own entry, then one for each of its simulated GPUs."""
-        progress = Progress(len(steps), self.catalog.knowledge)
+        progress = Progress(len(steps), self.catalog.knowledge, self.settings.of_a_project)
         systems = {step.cell.id: step.systems for step in steps}
         known, work = self._split(steps)
         budget = self._budget(work) if work else None

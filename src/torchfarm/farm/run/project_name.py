@@ -9,9 +9,13 @@ from torchfarm.farm.matrix.requirements import project_settings
 from torchfarm.support import bundled
 
 
+def has_own_suites(matrix: Matrix) -> bool:
+    return not all(folder.is_relative_to(bundled.SUITES) for folder in matrix.suites)
+
+
 def project_name(matrix: Matrix, locks: Iterable[Lock | None]) -> str | None:
-    """None where only the built-in suites run."""
-    if all(folder.is_relative_to(bundled.SUITES) for folder in matrix.suites):
+    """Gives None where only the built-in suites run."""
+    if not has_own_suites(matrix):
         return None
     declared = _declared_name(matrix.folder)
     if declared is not None:

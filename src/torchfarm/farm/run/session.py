@@ -18,6 +18,7 @@ from torchfarm.farm.run.farm import Farm
 from torchfarm.farm.run.other_systems import with_other_systems
 from torchfarm.farm.run.plan import Step, resolve_all, resolve_one
 from torchfarm.farm.run.progress import say
+from torchfarm.farm.run.project_name import has_own_suites
 from torchfarm.farm.run.settings import Settings
 from torchfarm.farm.run.testing import JobLimits
 from torchfarm.farm.suites.catalog import take_catalog
@@ -87,6 +88,7 @@ class Session:
         backend = choose_backend(
             settings.backend, self.workspace, settings.base_image, settings.gpus, memory, say, settings.simulates
         )
+        settings = replace(settings, of_a_project=has_own_suites(self.matrix))
         return Farm(self.workspace, backend, catalog, limits, jobs, settings)
 
     def farm_for_variants(

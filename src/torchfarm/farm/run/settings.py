@@ -19,6 +19,8 @@ class Settings:
     fresh: bool = False
     simulates: bool = False
     """Whether any cell has a simulated GPU."""
+    of_a_project: bool = False
+    """Whether the matrix has suites of the user's, even if none of them was chosen."""
     compared_with: Results | None = None
     """What fails now, and did not there, is run a second time."""
     collect: tuple[str, ...] = ()
