@@ -287,9 +287,9 @@ def test_only_arguments_that_leave_tests_out_make_a_selection(project, isolation
 
 
 def test_the_progress_line_agrees_with_the_table_where_only_a_built_in_suite_ran(project, index):
-    index.add("torch", "2.0.0", code="__version__ = '2.0.0'")
+    index.add("torch", "2.0.0", code="load = save = ones = zeros = lambda *arguments, **options: None")
     project.matrix("torch: 2.0.0")
     matrix = project.folder / "matrix.yaml"
     matrix.write_text(matrix.read_text().replace("[suites]", "[suites, builtin]"))
-    project.run("--suite", "health")
+    project.run("--suite", "checkpoint-old-format")
     assert ": not run" in project.last.stderr and "1 cell: 1 not run" in project.last.stdout
