@@ -27,6 +27,7 @@ def main(folder: str, program: str, *arguments: str) -> None:
     _prepend("LD_PRELOAD", LIBRARY)
     _prepend("LD_LIBRARY_PATH", str(library))
     _prepend("PATH", str(library))  # for triton 2.0 and 2.1, which ask whereis and ldconfig
+    _prepend("PYTHONPATH", str(Path(__file__).with_name("startup")))
     os.environ["TRITON_LIBCUDA_PATH"] = str(library)
     os.environ[NOTES_VARIABLE] = str(library / "notes")
     os.environ[MODULE_VARIABLE] = "torchfarm_cell.simulator.device"

@@ -111,8 +111,8 @@ def _assembly(answers: dict[str, str], defined: set[str]) -> str:
         if answer == "real" or name in defined:
             continue
         lines += [".text", f".globl {name}", f".type {name}, @function", f"{name}:"]
-        if answer == "lacks":
-            lines += ["lea 1f(%rip), %rdi", "jmp lacks", ".section .rodata", f'1: .string "{name}"']
+        if answer in ("lacks", "computes"):  # these are told the function's name
+            lines += ["lea 1f(%rip), %rdi", f"jmp {answer}", ".section .rodata", f'1: .string "{name}"']
         else:
             lines += [f"jmp {answer}"]
     return "\n".join(lines) + "\n"

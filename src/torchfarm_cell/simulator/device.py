@@ -6,12 +6,14 @@ import os
 import re
 import sys
 from importlib import metadata
+from typing import Sequence
 
 from torchfarm_cell.runner.device import Device
 from torchfarm_cell.runner.events import Outcome, Send
 from torchfarm_cell.runner.system import linux, procfs
 from torchfarm_cell.runner.system.records import Ending, Limits, Work
 from torchfarm_cell.simulator import library
+from torchfarm_cell.simulator.wording import in_words
 
 # What stands in for these never refuses anything, so their errors are the simulator's own.
 _NOT_SIMULATED = re.compile(r"(CUBLAS|CUDNN|CUSOLVER|CUSPARSE)_STATUS_\w+|CUFFT_\w+|cuDNN Frontend|NVML|nvidia-smi")
@@ -33,10 +35,10 @@ class SimulatedDevice(Device):
         return (_HAS_BARE_FORK or not hasattr(sys.modules.get("torch"), "cuda")) and linux.can_fork()
 
     def isolate(self, work: Work, receive: Send, limits: Limits, fresh: bool = False) -> Ending:
-        earlier = library.notes()
+        earlier = library.end_of_notes()
         ending = linux.isolate(work, receive, limits, fresh, _fork)
         ending.excuse = self.excuse(Outcome(ending.status))
-        library.forget_notes_after(earlier)
+        library.forget_notes(earlier)
         return ending
 
     def excuse(self, outcome: Outcome) -> Outcome | None:
@@ -49,17 +51,15 @@ class SimulatedDevice(Device):
 DEVICE = SimulatedDevice()
 
 
-def excuse(outcome: Outcome, refusals: str) -> Outcome | None:
+def excuse(outcome: Outcome, notes: Sequence[library.Note]) -> Outcome | None:
     """A test that went beyond what can be simulated has no outcome, whatever it made of the refusal."""
-    kind, _, detail = refusals.partition("\n")[0].partition(" ")
-    if kind == "number":
-        return Outcome("needs-gpu", f"it {detail}")
-    if not kind:
+    if not notes:
         library_error = _NOT_SIMULATED.search(outcome.message) if outcome.status == "failed" else None
         if not library_error:
             return None
-        detail = library_error[0]
-    return Outcome("needs-gpu", f"the simulated GPU lacks {detail}", notes={"simulator_gap": detail})
+        notes = [library.Note("gap", library_error[0], "")]
+    first = notes[0]
+    return Outcome("needs-gpu", in_words(first), notes={"simulator_gap": first.detail} if first.kind == "gap" else {})
 
 
 def _fork() -> int:

@@ -1,14 +1,15 @@
-"""Python's side of the preloaded library: whether it is there, and the notes that it takes."""
+"""Python's side of the preloaded library: whether it is there, its functions, and the notes that it takes."""
 
 from __future__ import annotations
 
 import contextlib
 import ctypes
 import os
-from typing import Any
+from typing import Any, NamedTuple
 
 GPU_VARIABLE = "TORCHFARM_SIMULATED_GPU"
 NOTES_VARIABLE = "TORCHFARM_SIMULATOR_NOTES"
+PEAKS_VARIABLE = "TORCHFARM_SIMULATOR_PEAKS"
 
 process: Any = ctypes.pythonapi
 """All that this process has loaded. Calls through it keep the GIL."""
@@ -18,35 +19,52 @@ _IS_SIMULATED = hasattr(process, "torchfarm_simulates_a_gpu")
 _NOTES = os.environ.get(NOTES_VARIABLE) if _IS_SIMULATED else None
 
 
+class Note(NamedTuple):
+    """The program went beyond what can be simulated."""
+
+    kind: str
+    """`gap` for a call that is lacking, `number` for a value that no twin wrote, or `timing`."""
+    detail: str
+    place: str
+    """The line of the user's program."""
+
+
 def is_simulated() -> bool:
     """Whether this process's GPU is a simulated one."""
     return _IS_SIMULATED
 
 
+def function(name: str, result: Any, *parameters: Any) -> Any:
+    return ctypes.PYFUNCTYPE(result, *parameters)((f"torchfarm_{name}", process))
+
+
+def variable(name: str, kind: Any) -> Any:
+    return kind.in_dll(process, f"torchfarm_{name}")
+
+
 def launches_without_code() -> int:
     """How many of this process's launches the simulated GPU refused, because their binary has no code for it."""
-    return ctypes.c_int.in_dll(process, "torchfarm_launches_without_code").value
+    return int(variable("launches_without_code", ctypes.c_int).value)
 
 
-def notes() -> str:
-    """A line for each time that this process, or one above or below it, was refused."""
-    if _NOTES is None or not os.path.exists(_NOTES):
-        return ""
-    with open(_NOTES, encoding="ascii") as file:
-        return file.read()
+def read_notes(path: str | None, start: int = 0) -> list[Note]:
+    if path is None or not os.path.exists(path):
+        return []
+    with open(path, "rb") as file:
+        file.seek(start)
+        return [Note(*line.decode(errors="replace").split("\t", 2)) for line in file.read().splitlines()]
 
 
-def note_number(what: str) -> None:
-    if _NOTES:
-        with open(_NOTES, "a", encoding="ascii") as file:
-            file.write(f"number {what}\n")
+def notes(start: int = 0) -> list[Note]:
+    """Those of this process, and of any above or below it. `start` is an earlier `end_of_notes()`."""
+    return read_notes(_NOTES, start)
 
 
-def notes_after(earlier: str) -> str:
-    return notes()[len(earlier) :]
+def end_of_notes() -> int:
+    return os.path.getsize(_NOTES) if _NOTES and os.path.exists(_NOTES) else 0
 
 
-def forget_notes_after(earlier: str) -> None:
+def forget_notes(start: int) -> None:
     if _NOTES:
         with contextlib.suppress(FileNotFoundError):
-            os.truncate(_NOTES, len(earlier))
+            os.truncate(_NOTES, start)

@@ -18,8 +18,7 @@ from torchfarm_cell.runner import outcomes
 from torchfarm_cell.runner.process_per_test import lift_coverage_floor
 from torchfarm_cell.simulator import library
 from torchfarm_cell.simulator.device import excuse
-
-_TUNERS = ("triton.runtime.autotuner", "torch._inductor")
+from torchfarm_cell.simulator.library import Note
 
 
 def pytest_addoption(pluginmanager: pytest.PytestPluginManager) -> None:
@@ -30,9 +29,9 @@ class Refusals:
     """What a shared fixture or a module was refused holds for each test that uses it."""
 
     def __init__(self) -> None:
-        self.by_path: dict[Path, str] = {}
-        self.by_fixture: dict[str, str] = {}
-        self.at_start = ""
+        self.by_path: dict[Path, list[Note]] = {}
+        self.by_fixture: dict[str, list[Note]] = {}
+        self.at_start = 0
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Iterator[None]:
@@ -41,37 +40,36 @@ class Refusals:
         yield
 
     def pytest_collection(self) -> None:
-        self.at_start = library.notes()
+        self.at_start = library.end_of_notes()
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Iterator[None]:
-        earlier = library.notes()
+        earlier = library.end_of_notes()
         result: Any = yield
-        refusals = library.notes_after(earlier)
+        refusals = library.notes(earlier)
         if refusals:
             self.by_path[collector.path] = refusals
-            library.forget_notes_after(earlier)
+            library.forget_notes(earlier)
         if not result.excinfo and result.get_result().failed:
-            _skip_if_refused(result.get_result(), self.at_start + refusals, collector.config)
+            _skip_if_refused(result.get_result(), library.notes() + refusals, collector.config)
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_fixture_setup(self, request: pytest.FixtureRequest) -> Iterator[None]:
-        earlier = library.notes()
+        earlier = library.end_of_notes()
         yield
         if request.scope != "function":
-            self.by_fixture[str(request.fixturename)] = library.notes_after(earlier)
+            self.by_fixture[str(request.fixturename)] = library.notes(earlier)
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_protocol(self) -> Iterator[None]:
         # The library reads its GPU from the environment when first asked, by when a test may have emptied that.
         library.process.cudaMemGetInfo(ctypes.byref(ctypes.c_size_t()), ctypes.byref(ctypes.c_size_t()))
-        ctypes.c_void_p.in_dll(library.process, "torchfarm_on_timing").value = _ON_TIMING_ADDRESS
         with pytest.MonkeyPatch.context() as patch:
             torch = sys.modules.get("torch")
             if hasattr(torch, "Tensor"):
                 keep_pytest_from_reading(torch, patch)
             yield
-        library.forget_notes_after(self.at_start)
+        library.forget_notes(self.at_start)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
@@ -86,13 +84,13 @@ class Refusals:
             return
         refusals = library.notes()
         for path in (item.path, *item.path.parents):
-            refusals += self.by_path.get(path, "")
+            refusals += self.by_path.get(path, [])
         for fixture in getattr(item, "fixturenames", ()):
-            refusals += self.by_fixture.get(fixture, "")
+            refusals += self.by_fixture.get(fixture, [])
         _skip_if_refused(report, refusals, item.config)
 
 
-def _skip_if_refused(report: Any, refusals: str, config: pytest.Config) -> None:
+def _skip_if_refused(report: Any, refusals: list[Note], config: pytest.Config) -> None:
     if outcome := excuse(outcomes.from_reports([report]), refusals):
         outcomes.impose(report, outcome)
         lift_coverage_floor(config)
@@ -113,14 +111,3 @@ def keep_pytest_from_reading(torch: Any, patch: pytest.MonkeyPatch) -> None:
         return original(tensor, **options)
 
     patch.setattr(torch.Tensor, "__repr__", describe)
-
-
-def _note_timing() -> None:
-    """cuDNN tunes from C++, so that the nearest Python code, if there is any, does not name the timer."""
-    caller = sys._getframe().f_back
-    if caller and "elapsed_time" in caller.f_code.co_names and not _is_called_from(_TUNERS):
-        library.note_number("times a kernel that did not run")
-
-
-_ON_TIMING = ctypes.CFUNCTYPE(None)(_note_timing)
-_ON_TIMING_ADDRESS = ctypes.cast(_ON_TIMING, ctypes.c_void_p).value

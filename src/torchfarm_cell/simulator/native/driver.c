@@ -8,12 +8,22 @@
 
 #include "simulator.h"
 
+enum { NOT_EXECUTED = -1 };
+
+// Python sets this. It executes a triton kernel, and gives an error code or NOT_EXECUTED.
+int (*torchfarm_execute)(const char *name, const void *cubin, size_t bytes, const unsigned grid[3], void **arguments);
+
+// A module is a kernel without a name. It keeps a copy of its cubin, by which triton's source for it is found.
 CUresult cuModuleLoadData(CUmodule *module, const void *image) {
   int architecture = usable_architecture(image);
   if (!architecture) return CUDA_ERROR_NO_BINARY_FOR_GPU;
-  Kernel *pattern = malloc(sizeof *pattern);
+  size_t bytes = cubin_bytes(image);
+  Kernel *pattern = malloc(sizeof *pattern + bytes);
   if (!pattern) return CUDA_ERROR_OUT_OF_MEMORY;
-  *pattern = (Kernel){.architecture = architecture, .shared_limit = DEFAULT_SHARED_PER_BLOCK};
+  *pattern = (Kernel){.image = memcpy(pattern + 1, image, bytes),
+                      .image_bytes = bytes,
+                      .architecture = architecture,
+                      .shared_limit = DEFAULT_SHARED_PER_BLOCK};
   *module = (CUmodule)pattern;
   return CUDA_SUCCESS;
 }
@@ -23,20 +33,23 @@ CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned count,
 }
 
 CUresult cuModuleLoad(CUmodule *module, const char *path) {
-  _Alignas(8) char start[1 << 16] = {0};  // a cubin and PTX name their architecture at the start
   FILE *file = fopen(path, "rbe");
   if (!file) return CUDA_ERROR_FILE_NOT_FOUND;
-  size_t size = fread(start, 1, sizeof start - 1, file);
+  long size = fseek(file, 0, SEEK_END) ? 0 : ftell(file);
+  rewind(file);
+  char *image = size > 0 ? calloc((size_t)size + PAGE, 1) : NULL;  // PTX is read as a string
+  CUresult error = CUDA_ERROR_INVALID_IMAGE;
+  if (image && fread(image, (size_t)size, 1, file) == 1) error = cuModuleLoadData(module, image);
+  free(image);
   fclose(file);
-  if (size == 0) return CUDA_ERROR_INVALID_IMAGE;
-  if (is_fat_binary(start)) return lacks("cuModuleLoad of a fat binary");
-  return cuModuleLoadData(module, start);
+  return error;
 }
 
 CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name) {
-  Kernel *kernel = malloc(sizeof *kernel);
+  Kernel *kernel = malloc(sizeof *kernel + strlen(name) + 1);
   if (!kernel) return CUDA_ERROR_OUT_OF_MEMORY;
   *kernel = *(Kernel *)module;
+  kernel->name = strcpy((char *)(kernel + 1), name);
   *function = (CUfunction)kernel;
   return CUDA_SUCCESS;
 }
@@ -61,7 +74,13 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
                         void **extra) {
   unsigned grid[] = {grid_x, grid_y, grid_z};
   unsigned block[] = {block_x, block_y, block_z};
-  return launch((Kernel *)function, grid, block, shared) ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS;
+  const Kernel *kernel = (Kernel *)function;
+  if (check_launch(kernel, grid, block, shared)) return CUDA_ERROR_INVALID_VALUE;
+  if (cover() == UNCOVERED && torchfarm_execute && arguments) {
+    int error = torchfarm_execute(kernel->name, kernel->image, kernel->image_bytes, grid, arguments);
+    if (error != NOT_EXECUTED) return error;
+  }
+  return computes(kernel->name);
 }
 
 CUresult cuLaunchKernelEx(const CUlaunchConfig *c, CUfunction function, void **arguments, void **extra) {

@@ -8,7 +8,7 @@
 #include "simulator.h"
 
 static __thread int last_error;
-static __thread char refusal[200] = "operation not supported";
+static __thread char refusal[1200] = "operation not supported";
 
 int fail(int error) {
   if (error) last_error = error;
@@ -16,33 +16,58 @@ int fail(int error) {
 }
 
 static char *notes_path;
+static char *peaks_path;
 
 // At once, since a test may empty the environment.
 __attribute__((constructor)) static void find_notes(void) {
   const char *path = getenv("TORCHFARM_SIMULATOR_NOTES");
   if (path) notes_path = strdup(path);
+  path = getenv("TORCHFARM_SIMULATOR_PEAKS");
+  if (path) peaks_path = strdup(path);
+}
+
+// Python sets this. It writes the line of the user's program that is running.
+void (*torchfarm_where)(char *place, size_t size);
+
+void where(char *place, size_t size) {
+  *place = 0;
+  if (torchfarm_where) torchfarm_where(place, size);
 }
 
 // A file, so that a note outlives a crash, and reaches the runner from a test's own child processes.
-static void note(const char *kind, const char *detail) {
+void note(const char *kind, const char *detail) {
+  char place[400];
+  where(place, sizeof place);
   FILE *file = notes_path ? fopen(notes_path, "ae") : NULL;
   if (file) {
-    fprintf(file, "%s %s\n", kind, detail);
+    fprintf(file, "%s\t%s\t%s\n", kind, detail, place);
     fclose(file);
   }
 }
 
+void note_peak(size_t bytes) {
+  FILE *file = peaks_path ? fopen(peaks_path, "ae") : NULL;
+  if (file) {
+    fprintf(file, "%zu\n", bytes);
+    fclose(file);
+  }
+}
+
+void torchfarm_note(const char *kind, const char *detail) { note(kind, detail); }
+
 int lacks(const char *call) {
-  note("gap", call);
+  if (!cut_short(call)) note("gap", call);
   snprintf(refusal, sizeof refusal, "torchfarm's simulated GPU lacks %s", call);
   return cudaErrorNotSupported;
 }
 
 int refuse_to_read_back(void) {
-  note("number", "reads back what a kernel should have computed");
-  snprintf(refusal, sizeof refusal, "a simulated GPU runs no kernel, so there is no result to read back");
+  if (!cut_short("the result of a kernel")) note("number", culprit());
+  snprintf(refusal, sizeof refusal, "this value needs a real GPU. It depends on %s", culprit());
   return fail(cudaErrorNotSupported);
 }
+
+void forget_error(void) { last_error = cudaSuccess; }
 
 cudaError_t cudaPeekAtLastError(void) { return last_error; }
 
@@ -63,6 +88,8 @@ const char *cudaGetErrorString(cudaError_t error) {
     case cudaErrorNoDevice: return "no CUDA-capable device is detected";
     case cudaErrorInvalidDevice: return "invalid device ordinal";
     case cudaErrorNoKernelImageForDevice: return "no kernel image is available for execution on the device";
+    case cudaErrorIllegalAddress: return "an illegal memory access was encountered";
+    case cudaErrorAssert: return "device-side assert triggered";
     case cudaErrorNotSupported: return refusal;
     default: return "unknown error";
   }
@@ -80,6 +107,8 @@ const char *cudaGetErrorName(cudaError_t error) {
     NAMED(cudaErrorNoDevice);
     NAMED(cudaErrorInvalidDevice);
     NAMED(cudaErrorNoKernelImageForDevice);
+    NAMED(cudaErrorIllegalAddress);
+    NAMED(cudaErrorAssert);
     NAMED(cudaErrorNotSupported);
     default: return "cudaErrorUnknown";
   }

@@ -74,6 +74,15 @@ static int of_ptx(const char *text) {
   return can_run(PTX, architecture, flags) ? architecture : 0;
 }
 
+// A cubin ends with its tables of sections and segments. Any other image gives 0.
+size_t cubin_bytes(const void *image) {
+  const Elf64_Ehdr *header = image;
+  if (memcmp(image, ELFMAG, SELFMAG) != 0) return 0;
+  size_t sections = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
+  size_t segments = header->e_phoff + (size_t)header->e_phnum * header->e_phentsize;
+  return sections > segments ? sections : segments;
+}
+
 bool is_fat_binary(const void *image) { return ((const FatHeader *)image)->magic == FAT_MAGIC; }
 
 int usable_architecture(const void *image) {

@@ -1,11 +1,12 @@
-// Kernels that were compiled into a library. A launch is checked as the driver checks it, and then does nothing.
+// Kernels that were compiled into a library. A launch is checked as the driver checks it, and runs nothing.
 #include <cuda_runtime_api.h>
 #include <pthread.h>
+#include <stdint.h>
 #include <stdlib.h>
 
 #include "simulator.h"
 
-enum { MOST_KERNELS = 1 << 20 };
+enum { MOST_KERNELS = 1 << 20, RECENT_KERNELS = 4093 };
 
 // Untouched pages cost nothing, and a kernel never moves.
 static Kernel kernels[MOST_KERNELS];
@@ -21,10 +22,10 @@ void **__cudaRegisterFatBinary(void *image) {
   return image;
 }
 
-void __cudaRegisterFunction(void **image, const char *address) {
+void __cudaRegisterFunction(void **image, const char *address, char *device_function, const char *name) {
   pthread_mutex_lock(&registering);
   if (kernel_count < MOST_KERNELS) {
-    kernels[kernel_count] = (Kernel){.address = address, .image = image, .shared_limit = DEFAULT_SHARED_PER_BLOCK};
+    kernels[kernel_count] = (Kernel){address, image, name, .shared_limit = DEFAULT_SHARED_PER_BLOCK};
     kernel_count++;
   }
   pthread_mutex_unlock(&registering);
@@ -32,12 +33,17 @@ void __cudaRegisterFunction(void **image, const char *address) {
 
 // A template's kernel may be registered by several files. The driver needs code for it in any one of them.
 static int find(const void *address, Kernel **found) {
+  static Kernel *recent[RECENT_KERNELS];  // torch has tens of thousands
+  Kernel **slot = &recent[(uintptr_t)address / 16 % RECENT_KERNELS];
+  *found = *slot;
+  if (*found && (*found)->address == address) return cudaSuccess;
+
   int error = cudaErrorInvalidDeviceFunction;
   for (Kernel *kernel = kernels; kernel < kernels + kernel_count; kernel++) {
     if (kernel->address != address) continue;
     kernel->architecture = usable_architecture(kernel->image);
     if (kernel->architecture) {
-      *found = kernel;
+      *found = *slot = kernel;
       return cudaSuccess;
     }
     error = cudaErrorNoKernelImageForDevice;
@@ -51,13 +57,13 @@ int allow_shared_memory(Kernel *kernel, int bytes) {
   return cudaSuccess;
 }
 
-int launch(const Kernel *kernel, const unsigned grid[3], const unsigned block[3], size_t shared) {
+int check_launch(const Kernel *kernel, const unsigned grid[3], const unsigned block[3], size_t shared) {
   size_t threads = (size_t)block[0] * block[1] * block[2];
   if (threads == 0 || threads > THREADS_PER_BLOCK || block[2] > 64) return cudaErrorInvalidConfiguration;
   if (!grid[0] || !grid[1] || !grid[2]) return cudaErrorInvalidConfiguration;
   if (grid[1] > GRID_HEIGHT || grid[2] > GRID_HEIGHT) return cudaErrorInvalidConfiguration;
   if (shared > (size_t)kernel->shared_limit) return cudaErrorInvalidValue;
-  return computes();
+  return cudaSuccess;
 }
 
 int resident_blocks(int threads, size_t shared) {
@@ -75,7 +81,8 @@ cudaError_t cudaLaunchKernel(const void *address, dim3 grid, dim3 block, void **
   int error = find(address, &kernel);
   if (error == cudaErrorNoKernelImageForDevice) torchfarm_launches_without_code++;
   if (error) return error;
-  return fail(launch(kernel, (unsigned[]){grid.x, grid.y, grid.z}, (unsigned[]){block.x, block.y, block.z}, shared));
+  error = check_launch(kernel, (unsigned[]){grid.x, grid.y, grid.z}, (unsigned[]){block.x, block.y, block.z}, shared);
+  return error ? fail(error) : computes(kernel->name);
 }
 
 cudaError_t cudaLaunchCooperativeKernel(const void *address, dim3 grid, dim3 block, void **arguments, size_t shared,

@@ -88,3 +88,12 @@ int cudnnGetBatchNormalizationTrainingExReserveSpaceSize(Handle dnn, int mode, i
                                                          Handle x, size_t *bytes) {
   return no_room(bytes);
 }
+
+// torch lets cuDNN lay out an RNN's weights. Told that no buffer is large enough, it passes them one by one.
+static int too_much_room(size_t *bytes) {
+  *bytes = ARENA_BYTES;
+  return 0;
+}
+
+int cudnnGetRNNWeightSpaceSize(Handle dnn, Handle rnn, size_t *bytes) { return too_much_room(bytes); }
+int cudnnGetRNNParamsSize(Handle dnn, Handle rnn, Handle x, size_t *bytes, int type) { return too_much_room(bytes); }

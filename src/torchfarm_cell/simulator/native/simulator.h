@@ -1,5 +1,5 @@
-// A CUDA runtime and driver that answer as one chosen GPU would, and run no kernel.
-// It is preloaded, so the real libraries call it in place of NVIDIA's.
+// A CUDA runtime and driver that answer as one chosen GPU would. It is preloaded, so the real libraries call it in
+// place of NVIDIA's. It runs no machine code for a GPU: twins on the CPU write the values.
 #pragma once
 
 #include <stdbool.h>
@@ -29,29 +29,53 @@ INTERNAL int attribute(int which, int *value);
 INTERNAL int fail(int error);
 INTERNAL int lacks(const char *call);
 INTERNAL int refuse_to_read_back(void);
+INTERNAL void note(const char *kind, const char *detail);
+INTERNAL void where(char *place, size_t size);
+INTERNAL void forget_error(void);
+INTERNAL void note_peak(size_t bytes);
 
 // images.c: the architecture (86 for sm_86) of the code in a binary that this GPU would run, or 0.
 INTERNAL int usable_architecture(const void *image);
 INTERNAL bool is_fat_binary(const void *image);
+INTERNAL size_t cubin_bytes(const void *image);
 
 // kernels.c
 typedef struct {
   const void *address;
   const void *image;
+  const char *name;
+  size_t image_bytes;  // of a cubin that was loaded while the program ran
   int architecture;
   int shared_limit;
 } Kernel;
 
 INTERNAL int allow_shared_memory(Kernel *kernel, int bytes);
-INTERNAL int launch(const Kernel *kernel, const unsigned grid[3], const unsigned block[3], size_t shared);
+INTERNAL int check_launch(const Kernel *kernel, const unsigned grid[3], const unsigned block[3], size_t shared);
 INTERNAL int resident_blocks(int threads, size_t shared);
 
 // memory.c and pinned.c
 enum { PAGE = 4096 };
+#define ARENA_BYTES (1UL << 42)
+char *torchfarm_arena(void);
+INTERNAL char *reserve(size_t bytes);
+INTERNAL size_t release(void *address);
+INTERNAL bool take_memory(size_t bytes);
+INTERNAL void give_memory_back(size_t bytes);
+INTERNAL bool is_allocated(const void *start, size_t bytes);
 
 INTERNAL bool is_pinned(const void *address);
 INTERNAL bool is_device_memory(const void *address);
-INTERNAL int computes(void);
+
+// values.c: which memory holds true values, and the operators whose values a twin will write.
+typedef enum { UNCOVERED, BY_A_TWIN, BY_A_COPY, BY_NOTHING } Cover;
+INTERNAL Cover cover(void);
+INTERNAL bool has_written(void);
+INTERNAL bool cut_short(const char *call);
+INTERNAL int computes(const char *name);
+INTERNAL const char *culprit(void);
+bool torchfarm_is_known(const void *start, size_t bytes);
+void torchfarm_mark(const void *start, size_t bytes, bool known);
+int torchfarm_access(const void *start, size_t bytes);
 
 // answers.c
 INTERNAL int makes_handle(void **handle);

@@ -1,13 +1,14 @@
-// Streams and events. Nothing ever waits, so a stream is only its priority, and an event only a made-up time.
+// Streams and events. Nothing ever waits, so a stream is only its priority, and an event holds no time.
 #include <cuda_runtime_api.h>
+#include <math.h>
 #include <stdint.h>
 
 #include "simulator.h"
 
 enum { GREATEST_PRIORITY = -5, FIRST_HANDLE = 0x1000 };
 
-// The runner sets this, to learn whether it is a test that asks for the time.
-void (*torchfarm_on_timing)(void);
+// Python sets this. It tells whether it is the user's program that asks for the time.
+bool (*torchfarm_is_timing)(void);
 
 cudaError_t cudaDeviceGetStreamPriorityRange(int *least, int *greatest) {
   *least = 0;
@@ -33,7 +34,10 @@ cudaError_t cudaStreamGetPriority(cudaStream_t stream, int *priority) {
 
 // cuDNN, triton and inductor time their kernels to choose among them, and then any choice will do.
 cudaError_t cudaEventElapsedTime(float *milliseconds, cudaEvent_t start, cudaEvent_t end) {
-  if (torchfarm_on_timing) torchfarm_on_timing();
   *milliseconds = 100;
+  if (cover() == UNCOVERED && torchfarm_is_timing && torchfarm_is_timing()) {
+    note("timing", "");
+    *milliseconds = NAN;
+  }
   return cudaSuccess;
 }

@@ -1,0 +1,121 @@
+"""CPU tensors that share the bytes of CUDA tensors, and whether those bytes are true values."""
+
+from __future__ import annotations
+
+import ctypes
+from typing import Any, Callable, Iterable, Iterator
+
+import torch
+
+from torchfarm_cell.simulator import library
+
+_ARENA_BYTES = 1 << 42
+_ARENA: int = library.function("arena", ctypes.c_void_p)()
+_arena = (ctypes.c_char * _ARENA_BYTES).from_address(_ARENA)
+# Made now: one that was made under inference_mode could not be written outside it.
+_BYTES = torch.frombuffer(_arena, dtype=torch.uint8)
+_arena_as: dict[Any, Any] = {}
+
+_is_known = library.function("is_known", ctypes.c_bool, ctypes.c_void_p, ctypes.c_size_t)
+_mark = library.function("mark", None, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_bool)
+_poison = library.function("poison", None, ctypes.c_void_p, ctypes.c_size_t)
+has_unknown_memory = library.variable("has_unknown_memory", ctypes.c_bool)
+
+
+def on_the_host(tensor: Any) -> Any:
+    """Writing to the answer writes to the tensor, unless that is a sparse one."""
+    if not tensor.is_cuda:
+        return tensor
+    if tensor.layout != torch.strided:
+        return _with_parts(tensor, on_the_host, on_the_host)
+    dtype = tensor.dtype
+    address = tensor.data_ptr()
+    if not address:
+        return torch.empty(tensor.shape, dtype=dtype, device="cpu")
+    if dtype not in _arena_as:
+        _arena_as[dtype] = _BYTES.view(dtype)
+    alias = _arena_as[dtype].as_strided(tensor.shape, tensor.stride(), (address - _ARENA) // tensor.element_size())
+    if tensor.is_conj():
+        alias = alias.conj()
+    return torch._neg_view(alias) if tensor.is_neg() else alias
+
+
+def on_the_device(tensor: Any, dtype: Any) -> Any:
+    """A new CUDA tensor with these values, and with these strides if they leave no gaps."""
+    if tensor.layout != torch.strided:
+        return _with_parts(
+            tensor, lambda part: on_the_device(part, part.dtype), lambda part: on_the_device(part, dtype)
+        )
+    strides = torch.empty_like(tensor, device="meta").stride()
+    copy = torch.empty_strided(tensor.shape, strides, dtype=dtype, device="cuda")
+    on_the_host(copy).copy_(tensor)
+    return copy
+
+
+def _with_parts(sparse: Any, move_indices: Callable[[Any], Any], move_values: Callable[[Any], Any]) -> Any:
+    if sparse.is_sparse:
+        parts = move_indices(sparse._indices()), move_values(sparse._values())
+        moved = torch.sparse_coo_tensor(*parts, sparse.shape, check_invariants=False)
+        return moved._coalesced_(sparse.is_coalesced())
+    by_rows = sparse.layout in (torch.sparse_csr, torch.sparse_bsr)
+    indices = (
+        (sparse.crow_indices(), sparse.col_indices()) if by_rows else (sparse.ccol_indices(), sparse.row_indices())
+    )
+    values = move_values(sparse.values())
+    return torch.sparse_compressed_tensor(
+        *map(move_indices, indices), values, sparse.shape, layout=sparse.layout, check_invariants=False
+    )
+
+
+def share_bytes(tensor: Any, other: Any) -> bool:
+    are_dense = tensor.layout == other.layout == torch.strided
+    return bool(are_dense and tensor.data_ptr() == other.data_ptr() and tensor.shape == other.shape)
+
+
+def overwrite(tensor: Any, values: Any) -> None:
+    """The tensor takes their shape too."""
+    if tensor.layout != torch.strided:
+        if not tensor.is_sparse:
+            tensor.resize_as_sparse_(on_the_device(values, tensor.dtype))
+        tensor.copy_(on_the_device(values, tensor.dtype))
+        return
+    if tensor.shape != values.shape:
+        tensor.resize_(values.shape)
+    on_the_host(tensor).copy_(values)
+
+
+def fills_its_storage(tensor: Any) -> bool:
+    return all(size == tensor.numel() * tensor.element_size() for _, size in _storages(tensor))
+
+
+def tensors_in(values: Iterable[Any]) -> Iterator[Any]:
+    """The CUDA tensors among them, and in their lists."""
+    for value in values:
+        if isinstance(value, (list, tuple)):
+            yield from tensors_in(value)
+        elif isinstance(value, torch.Tensor) and value.is_cuda:
+            yield value
+
+
+def _storages(tensor: Any) -> Iterator[tuple[int, int]]:
+    """The address and size of each."""
+    if tensor.layout == torch.strided:
+        storage = tensor.untyped_storage() if hasattr(tensor, "untyped_storage") else tensor.storage().untyped()
+        yield storage.data_ptr(), storage.nbytes()
+    else:
+        yield from _storages(tensor._values() if tensor.is_sparse else tensor.values())
+
+
+def are_known(tensors: Iterable[Any]) -> bool:
+    return all(_is_known(*storage) for tensor in tensors for storage in _storages(tensor))
+
+
+def mark(tensors: Iterable[Any], known: bool) -> None:
+    for tensor in tensors:
+        for storage in _storages(tensor):
+            _mark(*storage, known)
+
+
+def poison(tensor: Any) -> None:
+    for storage in _storages(tensor):
+        _poison(*storage)

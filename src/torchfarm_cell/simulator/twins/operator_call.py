@@ -1,0 +1,204 @@
+"""One call of a CUDA operator: the real one first, and then its twin."""
+
+from __future__ import annotations
+
+import re
+from typing import Any, Callable
+
+import torch
+
+from torchfarm_cell.simulator.twins import cover, dispatcher, memory
+from torchfarm_cell.simulator.twins.dispatcher import Kernel
+from torchfarm_cell.simulator.twins.randomness import Draw
+from torchfarm_cell.simulator.twins.registry import Twin
+from torchfarm_cell.simulator.twins.signature import Signature, signature_of
+
+_WIDER = {torch.float16: torch.float32, torch.bfloat16: torch.float32, torch.complex32: torch.complex64}
+_WIDER.update({dtype: torch.float32 for name, dtype in vars(torch).items() if name.startswith("float8_")})
+_NOT_ON_THE_CPU = re.compile(r"not implemented for|Could not run|[Uu]nsupported|not supported|does(n't| not) support")
+# What the CPU checks at once, and a card's kernel asserts.
+_ASSERTED = re.compile(
+    r"out of (bounds|range)|invalid (multinomial|index)|probability tensor|between 0 and 1|^Expected p_in|^Expected idx"
+    r"|should be in range|Index \S+ is out|Class values must",
+    re.IGNORECASE,
+)
+_CPU_AUTOCAST = torch._C._dispatch_key_parse("AutocastCPU")
+
+
+def kernel_with_a_twin(name: str, real: Kernel, twin: Twin | None) -> Kernel:
+    covered_by = cover.BY_A_COPY if name == "aten::copy_" else cover.BY_A_TWIN
+
+    def kernel(*arguments: Any, **keywords: Any) -> Any:
+        compiler = dispatcher.set_frame_compiler(None)
+        try:
+            with torch._C.DisableTorchFunction():
+                signature = signature_of(name, twin)
+                return _Call(signature, signature.bind(arguments, keywords), real).run(covered_by)
+        finally:
+            dispatcher.set_frame_compiler(compiler)
+
+    return kernel
+
+
+class _Call:
+    def __init__(self, signature: Signature, arguments: dict[str, Any], real: Kernel) -> None:
+        self.signature = signature
+        self.arguments = arguments
+        self.real = real
+        self.draw: Draw | None = None
+
+    def run(self, covered_by: int) -> Any:
+        signature = self.signature
+        is_alone = signature.twin is not None and signature.twin.alone
+        has_true_inputs = not memory.has_unknown_memory or memory.are_known(self._tensors_read())
+        if signature.is_random:
+            self.draw = Draw(self.arguments.get("generator"))
+
+        outputs, error = None, None
+        cover.begin(covered_by if has_true_inputs else cover.BY_NOTHING)
+        try:
+            if not is_alone:
+                outputs = self.real(**self.arguments)
+        except Exception as raised:
+            error = raised
+        finally:
+            happened = cover.end()
+
+        if happened & cover.CUT_SHORT or is_alone:  # so an error is not the program's
+            outputs = self._twin_alone(widens=is_alone or "fft" in signature.name)
+        elif error:
+            try:
+                raise error
+            finally:
+                error = None  # or a cycle would keep the tensors, and an error of memory would recur
+        elif not happened:
+            return outputs
+        elif has_true_inputs:
+            outputs, has_true_inputs = self._fill(outputs)
+        if memory.has_unknown_memory:
+            self._mark(outputs, has_true_inputs)
+        return outputs
+
+    def _tensors_read(self) -> Any:
+        return memory.tensors_in(value for name, value in self.arguments.items() if name not in self.signature.outs)
+
+    def _mark(self, outputs: Any, known: bool) -> None:
+        signature = self.signature
+        if not signature.returns_what_it_wrote:
+            memory.mark(memory.tensors_in([outputs]), known)
+        if not known:
+            memory.mark(memory.tensors_in(self.arguments.get(name) for name in signature.written), False)
+        else:  # an `out` that is all of its storage holds nothing from before
+            outs = memory.tensors_in(self.arguments[name] for name in signature.outs)
+            memory.mark([out for out in outs if out.layout == torch.strided and memory.fills_its_storage(out)], True)
+
+    def _fill(self, outputs: Any) -> tuple[Any, bool]:
+        """Writes the twin's values to the real outputs, and tells whether it had any."""
+        signature = self.signature
+        has_a_number = signature.is_arithmetic and not isinstance(self.arguments.get("other"), torch.Tensor)
+        try:
+            try:
+                results = self._twin(outputs, widens=signature.widens or has_a_number)
+            except RuntimeError as error:
+                if signature.widens or not _NOT_ON_THE_CPU.search(str(error)):
+                    raise
+                results = self._twin(outputs, widens=True)
+        except Exception as error:
+            self._raise_if_asserted(error)
+            cover.blame(f"{signature.name}, whose twin on the CPU gave {type(error).__name__}: {_first_line(error)}")
+            return outputs, False
+        return outputs if signature.returns_what_it_wrote else _filled(outputs, results), True
+
+    def _twin_alone(self, widens: bool) -> Any:
+        """For an operator that did not get to make its outputs. Unwidened, the CPU refuses what CUDA does."""
+        signature = self.signature
+        try:
+            results = self._twin(None, widens or signature.twin is not None, may_resize=True)
+        except Exception as error:
+            self._raise_if_asserted(error)
+            if isinstance(error, cover.NoTwin) or _NOT_ON_THE_CPU.search(str(error)):
+                cover.refuse(signature.name, error)
+            raise
+        if signature.returns_what_it_wrote:
+            written = [self.arguments[name] for name in signature.declared_written][: signature.result_count]
+            return written[0] if len(written) == 1 else tuple(written) or None
+        first = next(memory.tensors_in(self.arguments.values()), None)
+        is_narrow = widens and first is not None and first.dtype in _WIDER
+        narrower = (
+            {torch.float32: first.real.dtype, torch.complex64: torch.complex32}
+            if first is not None and is_narrow
+            else {}
+        )
+        return _mapped(results, lambda result: memory.on_the_device(result, narrower.get(result.dtype, result.dtype)))
+
+    def _twin(self, outputs: Any, widens: bool, may_resize: bool = False) -> Any:
+        signature = self.signature
+        on_cpu = {name: _on_cpu(value, widens) for name, value in self.arguments.items()}
+        if widens and "half_to_float" in on_cpu:
+            on_cpu["half_to_float"] = False
+        if may_resize:
+            on_cpu.update({name: _mapped(on_cpu[name], torch.clone) for name in signature.outs})
+        if self.draw:
+            on_cpu["generator"] = self.draw.generator()
+        host_outputs = _mapped(outputs, memory.on_the_host) if "outputs" in signature.parameters else None
+
+        was_excluded = torch._C._dispatch_tls_is_dispatch_key_excluded(_CPU_AUTOCAST)
+        torch._C._dispatch_tls_set_dispatch_key_excluded(_CPU_AUTOCAST, True)
+        try:
+            results = signature.call_on_cpu(dict(on_cpu), host_outputs)
+        finally:
+            torch._C._dispatch_tls_set_dispatch_key_excluded(_CPU_AUTOCAST, was_excluded)
+        for name in signature.written:
+            _write_back(self.arguments.get(name), on_cpu.get(name))
+        return results
+
+    def _raise_if_asserted(self, error: Exception) -> None:
+        """A card tells of it at some later call, and then refuses every other."""
+        if isinstance(error, IndexError) or "_assert_async" in self.signature.name or _ASSERTED.search(str(error)):
+            kind = getattr(torch, "AcceleratorError", RuntimeError)
+            raise kind(f"CUDA error: device-side assert triggered\nIn {self.signature.name}: {error}") from None
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0].replace("\t", " ")[:200]
+
+
+def _mapped(value: Any, function: Callable[[Any], Any]) -> Any:
+    if isinstance(value, (list, tuple)):
+        return (list if isinstance(value, list) else tuple)(_mapped(each, function) for each in value)
+    return function(value) if isinstance(value, torch.Tensor) else value
+
+
+def _on_cpu(value: Any, widens: bool) -> Any:
+    if isinstance(value, torch.Tensor):
+        value = memory.on_the_host(value)
+        return value.to(_WIDER[value.dtype]) if widens and value.dtype in _WIDER else value
+    if isinstance(value, list):
+        return [_on_cpu(each, widens) for each in value]
+    if isinstance(value, torch.dtype) and widens:
+        return _WIDER.get(value, value)
+    return torch.device("cpu") if isinstance(value, torch.device) else value
+
+
+def _write_back(argument: Any, on_cpu: Any) -> None:
+    """Where the twin wrote to a copy."""
+    if isinstance(argument, list):
+        for each, its_copy in zip(argument, on_cpu):
+            _write_back(each, its_copy)
+    elif argument is not None and not memory.share_bytes(argument, on_cpu):
+        memory.overwrite(argument, on_cpu)
+
+
+def _filled(output: Any, result: Any) -> Any:
+    """Where the CPU's kernel saves other things for its backward than CUDA's, the backward's twin needs those."""
+    if isinstance(output, (list, tuple)):
+        results = [*(result if isinstance(result, (list, tuple)) else [result]), *[None] * len(output)]
+        return (list if isinstance(output, list) else tuple)(map(_filled, output, results))
+    if result is None or output is None:
+        return output
+    if not isinstance(output, torch.Tensor):
+        return result
+    if output.shape != result.shape or output.layout != torch.strided:
+        return memory.on_the_device(result, output.dtype)
+    memory.on_the_host(output).copy_(result)
+    return output

@@ -1,0 +1,74 @@
+"""Chooses the operators that get a twin, and installs their kernels."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+import torch
+
+from torchfarm_cell.simulator.twins import attention, cudnn, dispatcher, memory, recurrent, small  # noqa: F401
+from torchfarm_cell.simulator.twins.dispatcher import Kernel, has_kernel
+from torchfarm_cell.simulator.twins.operator_call import kernel_with_a_twin
+from torchfarm_cell.simulator.twins.registry import TWINS
+
+_CPU_KEYS = {"CUDA": "CPU", "SparseCUDA": "SparseCPU", "SparseCsrCUDA": "SparseCsrCPU"}
+_COMPOSITE_KEYS = ("CompositeExplicitAutograd", "CompositeExplicitAutogradNonFunctional", "CompositeImplicitAutograd")
+# These launch nothing of their own, and any copy that they make is a real one.
+_COMPUTE_NOTHING = re.compile(
+    r"aten::(as_strided|view|_reshape_alias|unfold$|empty|new_empty|_?resize_|set_|is_|_local_scalar_dense|zero_$"
+    r"|_efficientzerotensor|record_stream|_?pin_memory|alias|detach|_nested_view|(sparse|dense)_dim|_dim[IV]|_nnz"
+    r"|_?(crow_|col_|ccol_|row_)?(indices|values)$|_coalesced_|_sparse_\w+_tensor|sparse_resize|copy_sparse_to_sparse_)"
+)
+# Composite kernels that launch CUDA's own.
+_COMPOSITES_THAT_COMPUTE = ("aten::copy_",)
+_UNWRITTEN = ("aten::empty.memory_format", "aten::empty_strided")
+
+_installed: set[tuple[str, str]] = set()
+
+
+def install_for_torch() -> None:
+    install_for("aten")
+    for name in _COMPOSITES_THAT_COMPUTE:
+        _intercept(name, "CUDA")
+    for name in _UNWRITTEN:
+        dispatcher.intercept(name, "CUDA", _poisoning)
+    dispatcher.intercept("aten::_cudnn_rnn", "AutocastCUDA", recurrent.casting)
+
+    guards = getattr(getattr(torch._C, "_dynamo", None), "guards", None)
+    if hasattr(guards, "_empty_strided_cuda"):  # inductor's own way around the dispatcher
+        guards._empty_strided_cuda = _poisoning(guards._empty_strided_cuda)  # type: ignore[union-attr]
+
+
+def install_for(namespace: str) -> None:
+    """Only for torch's own family: a third party's CPU kernel would hide the very bugs that its tests look for."""
+    for name in torch._C._dispatch_get_all_op_names():
+        if name.startswith(f"{namespace}::") and not _COMPUTE_NOTHING.match(name):
+            for key in _CPU_KEYS:
+                if has_kernel(name, key):
+                    _intercept(name, key)
+
+
+def _intercept(name: str, key: str) -> None:
+    is_on_cpu = any(has_kernel(name, each) for each in (_CPU_KEYS[key], *_COMPOSITE_KEYS))
+    twin = TWINS.get(name) if key == "CUDA" else None
+    if twin and twin.unless_on_cpu and is_on_cpu:
+        twin = None
+    # One that has neither is left alone, since the operators that it calls may have theirs.
+    if (twin or is_on_cpu) and (name, key) not in _installed:
+        _installed.add((name, key))
+        dispatcher.intercept(name, key, lambda real: kernel_with_a_twin(name, real, twin))
+
+
+def _poisoning(real: Kernel) -> Kernel:
+    def allocate(*arguments: Any, **keywords: Any) -> Any:
+        compiler = dispatcher.set_frame_compiler(None)
+        try:
+            with torch._C.DisableTorchFunction():
+                tensor = real(*arguments, **keywords)
+                memory.poison(tensor)
+            return tensor
+        finally:
+            dispatcher.set_frame_compiler(compiler)
+
+    return allocate

@@ -1,0 +1,35 @@
+"""The twins that are written by hand, for operators that have no CPU kernel or another meaning there."""
+
+from __future__ import annotations
+
+from typing import Any, Callable, NamedTuple, TypeVar
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class Twin(NamedTuple):
+    """Its function names the operator's arguments that it uses, and gets them on the CPU, with halves widened.
+
+    It may also ask for `generator`, and for `outputs`: the real operator's, to look at or to write to. It returns the
+    outputs' values, with None for any that is to stay as it is.
+    """
+
+    function: Callable[..., Any]
+    alone: bool
+    """The real operator is not run."""
+    unless_on_cpu: bool
+    """It serves only a torch that has no CPU kernel for the operator."""
+
+
+TWINS: dict[str, Twin] = {}
+
+
+def twin_of(*names: str, alone: bool = False, unless_on_cpu: bool = False) -> Callable[[Function], Function]:
+    """A name without a namespace is one of aten's."""
+
+    def register(function: Function) -> Function:
+        for name in names:
+            TWINS[name if "::" in name else f"aten::{name}"] = Twin(function, alone, unless_on_cpu)
+        return function
+
+    return register
