@@ -86,7 +86,7 @@ def test_errors_have_the_runtimes_own_words(library, packages, function):
 import ctypes, sys
 words = ctypes.CDLL(sys.argv[1]).{function}
 words.restype = ctypes.c_char_p
-print([words(error) for error in (0, 1, 2, 9, 98, 100, 101, 209)])
+print([words(error) for error in (0, 1, 2, 9, 98, 100, 101, 209, 700, 710)])
 """
     real = next(packages.glob("nvidia/*/lib/libcudart.so.*"))
     ours, theirs = (subprocess.check_output([sys.executable, "-c", script, path]) for path in (library, real))

@@ -39,8 +39,12 @@ def test_compiles():
     assert compiled(torch.randn(8, device="cuda")).shape == (8,)
 
 
-def test_right_by_chance():
-    assert torch.zeros(4, device="cuda").sin().sum().item() == 0
+def test_right_value():
+    assert torch.arange(4, device="cuda").square().sum().item() == 14
+
+
+def test_wrong_value():
+    assert torch.zeros(4, device="cuda").cos().sum().item() == 0
 
 
 def test_wrong_shape():
@@ -68,7 +72,7 @@ def test_lets_cudnn_time_its_kernels():
 
 def test_compiles_with_nvrtc(monkeypatch):
     monkeypatch.setenv("USE_PYTORCH_KERNEL_CACHE", "0")
-    assert torch.ones(4, device="cuda").prod().shape == ()
+    assert torch.full((4,), 2.0, device="cuda").prod().item() == 16
 
 
 def test_what_the_runtime_remembers():
@@ -81,7 +85,11 @@ def test_fills_more_than_the_host_has():
 
 
 def test_fourier():
-    torch.fft.fft(torch.randn(8, device="cuda"))
+    assert torch.fft.fft(torch.ones(4, device="cuda")).tolist() == [4, 0, 0, 0]
+
+
+def test_shares_with_another_process():
+    torch.ones(4, device="cuda").untyped_storage()._share_cuda_()
 
 
 def test_own_fork_is_refused_as_on_a_real_gpu():
@@ -111,7 +119,8 @@ def test_a_users_tests_on_an_old_and_a_new_gpu(torch_python, headers, tmp_path):
         "test_trains": "passed",
         "test_fused_attention": "passed",
         "test_compiles": "passed",
-        "test_right_by_chance": "needs-gpu",
+        "test_right_value": "passed",
+        "test_wrong_value": "failed",
         "test_wrong_shape": "failed",
         "test_times": "needs-gpu",
         "test_times_with_the_generic_event": "needs-gpu",
@@ -119,7 +128,8 @@ def test_a_users_tests_on_an_old_and_a_new_gpu(torch_python, headers, tmp_path):
         "test_compiles_with_nvrtc": "passed",
         "test_what_the_runtime_remembers": "passed",
         "test_fills_more_than_the_host_has": "passed",
-        "test_fourier": "needs-gpu",
+        "test_fourier": "passed",
+        "test_shares_with_another_process": "needs-gpu",
         "test_own_fork_is_refused_as_on_a_real_gpu": "passed",
     }, [check.traceback for check in checks.values()]
-    assert checks["test_fourier"].simulator_gap.startswith("cufft")
+    assert checks["test_shares_with_another_process"].simulator_gap == "cudaIpcGetMemHandle"

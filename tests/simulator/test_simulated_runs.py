@@ -212,7 +212,7 @@ class Size(ctypes.Structure):
     _fields_ = [(name, ctypes.c_uint) for name in "xyz"]
 
 def ones(size, device):
-    getattr(runtime, "__cudaRegisterFunction")(CODE, CODE)
+    getattr(runtime, "__cudaRegisterFunction")(CODE, CODE, b"fill", b"fill")
     runtime.cudaLaunchKernel(CODE, Size(1, 1, 1), Size(1, 1, 1), None, ctypes.c_size_t(0), None)
     return types.SimpleNamespace(add=lambda other: None)
 """
