@@ -138,7 +138,9 @@ class _Call:
             on_cpu["half_to_float"] = False
         if may_resize:
             on_cpu.update({name: _mapped(on_cpu[name], torch.clone) for name in signature.outs})
-        if self.draw:
+        if "draw" in signature.parameters:
+            on_cpu["draw"] = self.draw
+        elif self.draw:
             on_cpu["generator"] = self.draw.generator()
         host_outputs = _mapped(outputs, memory.on_the_host) if "outputs" in signature.parameters else None
 

@@ -23,12 +23,15 @@ class Draw:
         self.before = _state(self.source) if self.source.device.type == "cuda" else b""
 
     def generator(self) -> Any:
+        return seeded(self.seed())
+
+    def seed(self) -> int:
         if _state(self.source) == self.before:  # the operator was cut short before its draw
             seed, offset = _STATE.unpack(self.before)
             state = self.source.get_state()
             state[-_STATE.size :] = torch.tensor(list(_STATE.pack(seed, offset + 4)), dtype=torch.uint8)
             self.source.set_state(state)
-        return seeded(zlib.crc32(self.before))  # the CPU's takes 32 bits
+        return zlib.crc32(self.before)  # the CPU's takes 32 bits
 
 
 def seeded(seed: int) -> Any:

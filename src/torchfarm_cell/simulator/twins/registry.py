@@ -10,15 +10,17 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 class Twin(NamedTuple):
     """Its function names the operator's arguments that it uses, and gets them on the CPU, with halves widened.
 
-    It may also ask for `generator`, and for `outputs`: the real operator's, to look at or to write to. It returns the
-    outputs' values, with None for any that is to stay as it is.
+    It may also ask for `generator`, or for the `draw` if it is not always random, and for `outputs`: the real
+    operator's, to look at or to write to. It returns the outputs' values, with None for any that is to stay as it is.
     """
 
     function: Callable[..., Any]
-    alone: bool
+    alone: bool = False
     """The real operator is not run."""
-    unless_on_cpu: bool
+    unless_on_cpu: bool = False
     """It serves only a torch that has no CPU kernel for the operator."""
+    writes: tuple[str, ...] = ()
+    """The arguments that the operator writes to without declaring it."""
 
 
 TWINS: dict[str, Twin] = {}

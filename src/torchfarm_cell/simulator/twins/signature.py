@@ -30,7 +30,7 @@ class Signature:
         self.declared_written = [each.name for each in schema.arguments if each.alias_info and each.alias_info.is_write]
         # Batch norm does not declare that it writes its statistics.
         statistics = [each for each in self.names if each.startswith("running_") and "backward" not in name]
-        self.written = list(dict.fromkeys([*self.declared_written, *statistics]))
+        self.written = list(dict.fromkeys([*self.declared_written, *statistics, *(twin.writes if twin else ())]))
         self.outs = [each.name for each in schema.arguments if each.kwarg_only and each.name in self.written]
         self.returns_what_it_wrote = all(each.alias_info for each in schema.returns)
         self.result_count = len(schema.returns)
@@ -39,7 +39,7 @@ class Signature:
         self.takes_numbers = torch._C._should_allow_numbers_as_tensors(packet)
         self.is_arithmetic = packet.rstrip("_") in _ARITHMETIC
         self.parameters = set(inspect.signature(twin.function).parameters) if twin else set()
-        self.is_random = "generator" in (*self.names, *self.parameters)
+        self.is_random = "generator" in (*self.names, *self.parameters) or "draw" in self.parameters
         is_pointwise = getattr(torch.Tag, "pointwise", None) in self.operator.tags
         self.widens = bool(twin) or not (is_pointwise or self.is_random or _EXACT_IN_HALF.match(name))
 

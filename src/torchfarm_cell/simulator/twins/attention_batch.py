@@ -1,0 +1,105 @@
+"""Attention of a batch, however the fused kernels lay its sequences out: padded, packed, with gaps or in pages."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any, Callable, Iterator
+
+import torch
+
+from torchfarm_cell.simulator.twins.attention_math import Sequence
+from torchfarm_cell.simulator.twins.cover import NoTwin
+from torchfarm_cell.simulator.twins.randomness import seeded
+
+Part = Callable[[Any], Any]
+"""Takes one sequence's (heads, tokens, size) out of a tensor."""
+
+
+@dataclass
+class Batch:
+    """Tensors of (batch, tokens, heads, size). With `starts`, one batch holds all sequences, one after another."""
+
+    query: Any
+    key: Any
+    value: Any
+    bias: Any = None
+    scale: float | None = None
+    query_starts: Any = None
+    key_starts: Any = None
+    key_lengths: Any = None
+    pages: Any = None
+    """Each sequence's row names its pages. Keys and values are then (pages, tokens, heads, size)."""
+    keys_skipped: Any = None
+    """At the start of each sequence's pages."""
+    from_bottom_right: bool = False
+    """The last query's own position is the last key. Otherwise the first's is the first."""
+    before: int | None = None
+    after: int | None = None
+    dropout: float = 0
+    seed: int = 0
+    empty_row: float = 0
+    empty_log_sum: float = -math.inf
+
+    def __post_init__(self) -> None:
+        self.is_packed = self.query_starts is not None and self.query_starts.numel() > 0
+        if self.bias is not None and self.is_packed:
+            raise NoTwin("a bias for packed sequences")
+
+    def _sequences(self) -> Iterator[tuple[int, Sequence, Part, Part]]:
+        generator = seeded(self.seed)
+        for number in range(len(self.query_starts) - 1 if self.is_packed else len(self.query)):
+            queries, keys = self._part(number, self.query_starts), self._keys(number)
+            query, key, value = queries(self.query), keys(self.key), keys(self.value)
+            diagonal = key.shape[1] - query.shape[1] if self.from_bottom_right else 0
+            bias = None if self.bias is None else self.bias.expand(len(self.query), -1, -1, -1)[number]
+            settings = self.scale, diagonal, self.before, self.after, self.dropout, generator, self.empty_row
+            yield number, Sequence(query, key, value, bias, *settings), queries, keys
+
+    def _part(self, number: int, starts: Any, length: int | None = None) -> Part:
+        if not self.is_packed:
+            return lambda tensor: tensor[number, :length].transpose(0, 1)
+        start = int(starts[number])
+        end = int(starts[number + 1]) if length is None else start + length
+        return lambda tensor: tensor.reshape(-1, *tensor.shape[-2:])[start:end].transpose(0, 1)
+
+    def _keys(self, number: int) -> Part:
+        length = None if self.key_lengths is None else int(self.key_lengths[number])
+        if self.pages is None:
+            return self._part(number, self.key_starts, length)
+        start = 0 if self.keys_skipped is None else int(self.keys_skipped[number])
+        end = int(self.key_starts[number + 1] - self.key_starts[number]) if length is None else length
+        pages = self.pages[number, : math.ceil(end / self.key.shape[1])].long()
+        return lambda tensor: tensor[pages].flatten(0, 1)[start:end].transpose(0, 1)
+
+    def _log_sums(self, all_sums: Any, number: int, sequence: Sequence, queries: Part) -> Any:
+        """They are (batch, heads, tokens and padding), or for packed sequences (heads, all tokens)."""
+        if all_sums is None or not all_sums.numel():
+            return None
+        if all_sums.dim() == 2:
+            return queries(all_sums.T[..., None])[..., 0]
+        return all_sums[number].flatten(1)[:, : sequence.query.shape[1]]
+
+    def forward(self, log_sums: Any) -> Any:
+        """Writes to `log_sums`."""
+        output = torch.zeros((*self.query.shape[:-1], self.value.shape[-1]), dtype=self.query.dtype)
+        if log_sums is not None:
+            log_sums.fill_(math.inf)  # as the kernels pad them
+        for number, sequence, queries, _ in self._sequences():
+            sums = self._log_sums(log_sums, number, sequence, queries)
+            sequence.forward(queries(output), sums)
+            if sums is not None:
+                sums.masked_fill_(sums == -math.inf, self.empty_log_sum)
+        return output
+
+    def backward(self, grad: Any, output: Any, log_sums: Any, grad_bias: Any = None) -> tuple[Any, ...]:
+        """Writes to `grad_bias`."""
+        grads = [torch.zeros(each.shape, dtype=each.dtype) for each in (self.query, self.key, self.value)]
+        for number, sequence, queries, keys in self._sequences():
+            sums = self._log_sums(log_sums, number, sequence, queries)
+            own = sequence.backward(
+                queries(grad), queries(output), sums, None if grad_bias is None else grad_bias[number]
+            )
+            for part, whole, values in zip((queries, keys, keys), grads, own):
+                part(whole).copy_(values)
+        return tuple(grads)
