@@ -91,7 +91,7 @@ class Writer:
         )
 
     def name(self, prefix: str) -> str:
-        return f"{prefix}{next(self._numbers)}"
+        return f"{prefix}_{next(self._numbers)}"
 
     def write(self, statement: str) -> None:
         self._statements.append(statement)
