@@ -46,6 +46,7 @@ _UNSIGNED_OR_FLOAT = {
     "math.fma": "fma{f}({0}, {1}, {2})",
     "math.rsqrt": "1 / sqrt{f}({0})",
     "tt.precise_sqrt": "sqrt{f}({0})",
+    "tt.approx_divf": "{0} / {1}",
     "tt.precise_divf": "{0} / {1}",
     "tt.mulhiui": "high_product_u{w}({0}, {1})",
     "tt.ptr_to_int": "{0}",
@@ -227,8 +228,12 @@ def _assembly(scope: Scope, operation: Operation) -> list[Value]:
     instruction = re.sub(r",\s*", ", ", " ".join(operation.strings[0].strip("{} \t\n").split()))
     operands = scope.operands(operation)
     operation.take("constraints")
+    pack = operation.take("packed_element")
+    # Launches never overlap here, and the result of this instruction is a dummy.
+    if re.fullmatch(r"griddepcontrol\.\w+; // dummy \$0", instruction):
+        return _undefined(scope, operation)
     elements = {each.element for each in operands} | {each.element for each in operation.result_types}
-    if instruction not in _INSTRUCTIONS or operation.take("packed_element") != "1" or elements != {F32}:
+    if instruction not in _INSTRUCTIONS or pack != "1" or elements != {F32}:
         raise Unsupported(f"the inline assembly {instruction[:80]!r}")
     return [lanewise(_INSTRUCTIONS[instruction], operands, F32)]
 

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from typing import Iterator, Sequence
 
 from .datatypes import I64, Type
+from .memory import WAITING
 from .parsing import Operation, walk
 from .scope import Scope, Translate
 from .writing import Value, uniform
@@ -56,7 +58,7 @@ def _while(scope: Scope, operation: Operation) -> list[Value]:
         writer.assign(carried, scope.enter(after, results))
         if any(map(_polls, _reached(scope, operation))):
             writer.write(f"{idle} = {seen} == launch->changes ? {idle} + 1 : 0, {seen} = launch->changes;")
-            writer.fail_if(f"{idle} > {_PATIENCE}", "UNSUPPORTED", "a program that waits for a later program")
+            writer.fail_if(f"{idle} > {_PATIENCE}", "UNSUPPORTED", WAITING)
     return results
 
 
@@ -69,9 +71,9 @@ def _reached(scope: Scope, operation: Operation) -> Iterator[Operation]:
 
 
 def _polls(operation: Operation) -> bool:
-    attributes = operation.attributes
-    uncached = attributes.get("isVolatile") == "true" or attributes.get("cacheModifier") in ("cg", "cv")
-    return uncached or operation.name.startswith("tt.atomic")
+    cache = operation.attributes.get("cacheModifier", "") + operation.attributes.get("cachePolicy", "")
+    uncached = operation.attributes.get("isVolatile") == "true" or re.search(r"\bc[gv]\b", cache)
+    return bool(uncached) or operation.name.startswith("tt.atomic")
 
 
 def _if(scope: Scope, operation: Operation) -> list[Value]:

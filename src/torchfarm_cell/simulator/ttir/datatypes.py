@@ -18,6 +18,8 @@ class Element(NamedTuple):
     held_as: str
     is_float: bool = False
     pointee: Element | None = None
+    window: Type | None = None
+    """The block that a block pointer or a tensor descriptor reaches."""
 
     @property
     def size(self) -> int:
@@ -68,6 +70,7 @@ _ELEMENTS = {
     "f32": F32,
     "f64": F64,
 }
+_WINDOW = re.compile(r"!tt\.(?:ptr|tensordesc)<(?:tensor<)?((?:\d+x)+)[su]?(\w+)>?(?:, 1)?>")
 
 
 class Type(NamedTuple):
@@ -87,8 +90,14 @@ def pointer_to(pointee: Element) -> Element:
 
 @lru_cache(maxsize=None)
 def parse_type(text: str) -> Type:
+    if reached := _WINDOW.fullmatch(text):
+        window = parse_type(f"tensor<{reached[1]}{reached[2]}>")
+        return Type(I64._replace(name="window", window=window), (2 + 3 * len(window.shape),))
     if block := re.fullmatch(r"tensor<((?:\d+x)*)(.+)>", text):
-        return Type(_parse_element(block[2]), tuple(int(size) for size in block[1].split("x")[:-1]))
+        shape = tuple(int(size) for size in block[1].split("x")[:-1])
+        if any(size & (size - 1) for size in shape):
+            raise Unsupported(f"the type {text}, whose sizes are not all powers of 2")
+        return Type(_parse_element(block[2]), shape)
     return Type(_parse_element(text))
 
 

@@ -25,7 +25,8 @@ def kernel_for(name: str, cubin: bytes) -> Kernel | None:
     """Returns the triton kernel that was compiled to this cubin, or None if no cache has one."""
     if (name, cubin) not in _found:
         for ttir in _ttirs_beside(name, cubin):
-            _found[name, cubin] = Kernel(ttir.read_text(encoding="utf-8"), ttir.parent.parent / _BUILDS)
+            ptx = ttir.with_suffix(".ptx")
+            _found[name, cubin] = Kernel(_text(ttir), ttir.parent.parent / _BUILDS, _text(ptx) if ptx.exists() else "")
             break
     return _found.get((name, cubin))
 
@@ -41,6 +42,10 @@ def _ttirs_beside(name: str, cubin: bytes) -> Iterator[Path]:
                 path = os.path.join(folder, stem)
                 if _holds(path + ".cubin", cubin) and os.path.isfile(path + ".ttir"):
                     yield Path(path + ".ttir")
+
+
+def _text(path: Path) -> str:
+    return path.read_text(encoding="utf-8", errors="replace")
 
 
 def _holds(path: str, content: bytes) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 from pathlib import Path
 
-from . import building
+from . import building, quirks
 from .errors import DeviceAssert, IllegalAccess, UnknownInput, Unsupported
 from .translation import translated
 
@@ -26,10 +26,14 @@ class _Launch(ctypes.Structure):
 
 
 class Kernel:
-    """A kernel, which is built at its first launch. Its library is kept in `builds`, if that is given."""
+    """A kernel, which is built at its first launch.
 
-    def __init__(self, ttir: str, builds: Path | None = None) -> None:
+    Its library is kept in `builds`, if that is given. Its `ptx` shows how the card would round to float8.
+    """
+
+    def __init__(self, ttir: str, builds: Path | None = None, ptx: str = "") -> None:
         self._ttir = ttir
+        self._ptx = ptx
         self._builds = builds
         self._libraries: tuple[ctypes.CDLL, ctypes.CDLL] | None = None
 
@@ -41,7 +45,7 @@ class Kernel:
         those that are not device memory, and 2 for those whose values are not known.
         """
         if not self._libraries:
-            source = translated(self._ttir)
+            source = quirks.definitions(self._ttir, self._ptx) + translated(self._ttir)
             self._libraries = building.runtime(self._builds), building.program(source, self._builds)
         runtime, library = self._libraries
         launch = _Launch(arguments, access, tuple(grid))

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Callable
 
+from . import windows
 from .arithmetic import applied, chosen
 from .datatypes import BOOL, Element, Type
 from .errors import Unsupported
 from .parsing import Operation
 from .scope import Scope, Translate
-from .writing import Value, Writer, uniform
+from .writing import Value, Writer, in_buffer, uniform
+
+WAITING = "a program that waits for a later program"
 
 # This is in the order of the numbers, from 1, by which triton 2 names them.
 _UPDATES = {
@@ -26,7 +30,7 @@ _UPDATES = {
 }
 
 
-def load(writer: Writer, pointers: Value, mask: Value | None = None, other: Value | None = None) -> Value:
+def _loaded(writer: Writer, pointers: Value, mask: Value | None = None, other: Value | None = None) -> Value:
     result = writer.buffer(Type(_pointee(pointers), pointers.shape))
     # triton clears the registers of a masked load that has no `other`.
     masked = [(result, other or uniform(result.type, "0"))] if mask else []
@@ -35,7 +39,7 @@ def load(writer: Writer, pointers: Value, mask: Value | None = None, other: Valu
     return result if result.shape else writer.copy(result)
 
 
-def store(writer: Writer, pointers: Value, value: Value, mask: Value | None = None) -> None:
+def _put(writer: Writer, pointers: Value, value: Value, mask: Value | None = None) -> None:
     size = _pointee(pointers).size
     source = value if value.place and value.shape else writer.buffer(value.type)
     writer.fill(_addressing(writer, pointers, mask), *([] if source is value else [(source, value)]))
@@ -54,13 +58,16 @@ def _addressing(writer: Writer, pointers: Value, mask: Value | None) -> tuple[Va
     return writer.addresses(pointers.type), active
 
 
-def _atomically(
-    scope: Scope, operation: Operation, mask: Value | None, update: Callable[..., Value], *operands: Value
-) -> list[Value]:
-    """Replaces each lane in memory by `update` of it and of the operands' lanes, and returns what was there."""
+def _take_ordering(operation: Operation) -> None:
+    """Every ordering holds, since one program runs at a time."""
     operation.take_word("relaxed", "acquire", "release", "acq_rel")
     operation.take_word("gpu", "cta", "sys")
-    writer, pointers = scope.writer, scope[operation.operands[0]]
+
+
+def _atomically(
+    writer: Writer, pointers: Value, mask: Value | None, update: Callable[..., Value], *operands: Value
+) -> Value:
+    """Replaces each lane in memory by `update` of it and of the operands' lanes, and returns what was there."""
     lane = Type(_pointee(pointers))
     addresses, active = _addressing(writer, pointers, mask)
     before = writer.variable(Type(lane.element, pointers.shape))
@@ -72,46 +79,92 @@ def _atomically(
         writer.write(f"{before.at(index)} = {target};")
         writer.write(f"{target} = {after.scalar};")
         writer.write(f"launch->changes += {lane.element.bits_of(target)} != {lane.element.bits_of(before.at(index))};")
-    return [before]
+    return before
+
+
+def _updated(kind: str, old: Value, given: Value) -> Value:
+    if old.element.is_float and kind not in ("fadd", "exch"):
+        raise Unsupported(f"an atomic {kind} of {old.element.name}")
+    return given if kind == "exch" else applied(_UPDATES[kind], [old, given], old.element)
+
+
+def _swapped(old: Value, expected: Value, given: Value) -> Value:
+    same = f"{old.element.bits_of(old.scalar)} == {old.element.bits_of(expected.scalar)}"
+    return chosen(uniform(Type(BOOL), same), given, old)
 
 
 def _load(scope: Scope, operation: Operation) -> list[Value]:
-    if operation.take_numbers("boundaryCheck") or operation.take("padding"):
-        raise Unsupported("a load with a boundary check")
-    return [load(scope.writer, *scope.operands(operation))]
+    _take_ordering(operation)
+    pointers, *rest = scope.operands(operation)
+    checked = operation.take_numbers("boundaryCheck")
+    if pointers.element.window:
+        other = windows.padding(pointers, str(int(operation.take("padding") == windows.NAN_PADDING)))
+        return [_loaded(scope.writer, *windows.lanes_of(pointers, checked), other)]
+    return [_loaded(scope.writer, pointers, *rest)]
 
 
 def _store(scope: Scope, operation: Operation) -> list[Value]:
-    if operation.take_numbers("boundaryCheck"):
-        raise Unsupported("a store with a boundary check")
-    store(scope.writer, *scope.operands(operation))
+    _take_ordering(operation)
+    pointers, value, *mask = scope.operands(operation)
+    checked = operation.take_numbers("boundaryCheck")
+    if pointers.element.window:
+        pointers, *mask = windows.lanes_of(pointers, checked)
+    _put(scope.writer, pointers, value, *mask)
     return []
 
 
 def _read_modify_write(scope: Scope, operation: Operation) -> list[Value]:
-    _, value, *mask = scope.operands(operation)
+    _take_ordering(operation)
+    pointers, value, *mask = scope.operands(operation)
     kind = operation.take_word(*_UPDATES) or list(_UPDATES)[int(operation.take("atomic_rmw_op")) - 1]
-    if value.element.is_float and kind not in ("fadd", "exch"):
-        raise Unsupported(f"an atomic {kind} of {value.element.name}")
-
-    def update(old: Value, given: Value) -> Value:
-        return given if kind == "exch" else applied(_UPDATES[kind], [old, given], old.element)
-
-    return _atomically(scope, operation, mask[0] if mask else None, update, value)
+    return [_atomically(scope.writer, pointers, mask[0] if mask else None, partial(_updated, kind), value)]
 
 
 def _compare_and_swap(scope: Scope, operation: Operation) -> list[Value]:
-    def update(old: Value, expected: Value, given: Value) -> Value:
-        same = f"{old.element.bits_of(old.scalar)} == {old.element.bits_of(expected.scalar)}"
-        return chosen(uniform(Type(BOOL), same), given, old)
+    _take_ordering(operation)
+    pointers, expected, given = scope.operands(operation)
+    return [_atomically(scope.writer, pointers, None, _swapped, expected, given)]
 
-    _, expected, given = scope.operands(operation)
-    return _atomically(scope, operation, None, update, expected, given)
+
+def _poll(scope: Scope, operation: Operation) -> list[Value]:
+    _take_ordering(operation)
+    operation.take_word("timeout")
+    writer, (pointers, expected, *_) = scope.writer, scope.operands(operation)
+    found = _loaded(writer, pointers)
+    with writer.each_lane(found.shape) as index:
+        writer.fail_if(f"{found.at(index)} != {expected.at(index)}", "UNSUPPORTED", WAITING)
+    return [uniform(Type(BOOL, found.shape), "1u")]
+
+
+def _descriptor_load(scope: Scope, operation: Operation) -> list[Value]:
+    window, *offsets = scope.operands(operation)
+    pointers, inside = windows.lanes_of(window, range(len(offsets)), offsets)
+    # The result may lack the window's leading axes of size 1.
+    return [
+        in_buffer(operation.result_type, _loaded(scope.writer, pointers, inside, windows.own_padding(window)).place)
+    ]
+
+
+def _descriptor_store(scope: Scope, operation: Operation) -> list[Value]:
+    window, *offsets, given = scope.operands(operation)
+    pointers, inside = windows.lanes_of(window, range(len(offsets)), offsets)
+    value = in_buffer(Type(given.element, pointers.shape), scope.writer.stored(given).place)
+    if kind := operation.take_word("add", "and", "or", "xor"):
+        update = partial(_updated, "fadd" if value.element.is_float and kind == "add" else kind)
+        _atomically(scope.writer, pointers, inside, update, value)
+    else:
+        _put(scope.writer, pointers, value, inside)
+    return []
 
 
 KINDS: dict[str, Translate] = {
-    "tt.load": _load,
-    "tt.store": _store,
+    **dict.fromkeys(["tt.load", "tt.atomic_load"], _load),
+    **dict.fromkeys(["tt.store", "tt.atomic_store"], _store),
+    **dict.fromkeys(["tt.descriptor_load", "tt.experimental_descriptor_load"], _descriptor_load),
+    **dict.fromkeys(
+        ["tt.descriptor_store", "tt.experimental_descriptor_store", "tt.descriptor_reduce"], _descriptor_store
+    ),
     "tt.atomic_rmw": _read_modify_write,
     "tt.atomic_cas": _compare_and_swap,
+    "tt.atomic_poll": _poll,
 }

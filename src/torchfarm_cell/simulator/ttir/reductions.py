@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import math
-from typing import Callable, Sequence
+from typing import Sequence
 
-from .arithmetic import applied, converted
-from .datatypes import F32, F64, I32, Type
+from .arithmetic import applied, chosen, converted, lanewise
+from .datatypes import BOOL, F32, F64, I32, Type
 from .errors import Unsupported
 from .parsing import Operation
 from .scope import Scope, Translate
-from .writing import Index, Value, in_buffer, uniform
+from .writing import Value, uniform
 
-# triton 2.0 has no regions, and names a reduction by one of these numbers.
+# triton 2.0 has no regions, and names a reduction by a number: a plain one, or one that finds the place of the best.
 _NUMBERED = {
     "1": "arith.addi",
     "2": "arith.addf",
@@ -24,6 +24,14 @@ _NUMBERED = {
     "12": "arith.maxf",
     "15": "arith.xori",
 }
+_NUMBERED_SEARCHES = {
+    "7": ("<", True),
+    "8": (">", True),
+    "9": ("<", False),
+    "10": (">", False),
+    "13": ("<", False),
+    "14": (">", False),
+}
 
 
 def _reduce(scope: Scope, operation: Operation) -> list[Value]:
@@ -31,6 +39,8 @@ def _reduce(scope: Scope, operation: Operation) -> list[Value]:
     writer, axis = scope.writer, int(operation.take("axis"))
     blocks = [writer.copy(operand) for operand in scope.operands(operation)]
     shape = blocks[0].shape
+    if operation.attributes.get("redOp") in _NUMBERED_SEARCHES:
+        blocks.append(writer.copy(Value(Type(I32, shape), lambda index: index[axis])))
     outer, inner = math.prod(shape[:axis]), math.prod(shape[axis + 1 :])
     row, half = shape[axis] * inner, writer.name("half")
     with writer.braces(f"for (int {half} = {row // 2}; {half} >= {inner}; {half} /= 2)"), writer.counting(outer) as at:
@@ -43,7 +53,7 @@ def _reduce(scope: Scope, operation: Operation) -> list[Value]:
         type_ = Type(block.element, (*shape[:axis], *shape[axis + 1 :]))
         return Value(type_, lambda index: block.at([*index[:axis], "0", *index[axis:]]), cost=1)
 
-    return [first_along_axis(block) for block in blocks]
+    return [first_along_axis(block) for block in blocks[-len(operation.results) :]]
 
 
 def _scan(scope: Scope, operation: Operation) -> list[Value]:
@@ -72,14 +82,25 @@ def _combine(scope: Scope, operation: Operation, blocks: Sequence[Value], first:
         for place in (first, second)
         for block in blocks
     ]
-    if operation.regions:
-        results = scope.enter(operation.regions[0], lanes)
-    elif (number := operation.take("redOp")) in _NUMBERED:
-        results = [applied(_NUMBERED[number], lanes, lanes[0].element)]
-    else:
-        raise Unsupported("argmin and argmax of triton 2.0")
+    results = (
+        scope.enter(operation.regions[0], lanes) if operation.regions else _numbered(operation.take("redOp"), lanes)
+    )
+    results = [writer.stored(result) for result in results]
     for block, result in zip(blocks, results):
         writer.write(f"{block.place}[{into}] = {result.scalar};")
+
+
+def _numbered(number: str, lanes: Sequence[Value]) -> list[Value]:
+    if number in _NUMBERED:
+        return [applied(_NUMBERED[number], lanes, lanes[0].element)]
+    (better, signed), (first, first_place, second, second_place) = _NUMBERED_SEARCHES[number], lanes
+    wins = lanewise(
+        f"{{0}} {better} {{1}} || {{0}} == {{1}} && {{2}} < {{3}}",
+        [first, second, first_place, second_place],
+        BOOL,
+        signed,
+    )
+    return [chosen(wins, first, second), chosen(wins, first_place, second_place)]
 
 
 def _histogram(scope: Scope, operation: Operation) -> list[Value]:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import Callable, Mapping, Sequence
+from typing import Callable, Iterator, Mapping, Sequence
 
 from .datatypes import Type, parse_type
 from .errors import Unsupported
-from .parsing import Block, Operation, walk
+from .parsing import Block, Operation
 from .writing import Value, Writer
 
 Translate = Callable[["Scope", Operation], Sequence[Value]]
@@ -38,7 +38,7 @@ class Scope:
         self.kinds = kinds
         self.functions = functions
         self._values: dict[str, Value] = {}
-        self._uses = Counter(name for operation in walk(function.regions[0]) for name in operation.operands)
+        self._uses = Counter(_uses(function.regions[0]))
 
     def __getitem__(self, name: str) -> Value:
         return self._values[name]
@@ -104,6 +104,17 @@ class Scope:
         if not value.shape:
             return self.writer.copy(value) if value.cost else value
         return self.writer.reusable(value) if self._uses[name] > 1 or value.cost > _DEEPEST else value
+
+
+def _uses(region: list[Block]) -> Iterator[str]:
+    """Yields a value's name for each use, and twice for a use in another block, which may run many times."""
+    for block in region:
+        own = {name for operation in block.operations for name in operation.results}
+        for operation in block.operations:
+            yield from operation.operands
+            yield from (name for name in operation.operands if name not in own)
+            for inner in operation.regions:
+                yield from _uses(inner)
 
 
 def _definitions_first(region: list[Block]) -> list[Block]:

@@ -68,4 +68,5 @@ KINDS: dict[str, Translate] = {
     "tt.assert": _assert,
     **dict.fromkeys(["tt.print", "tt.printf"], _print),
     **dict.fromkeys(["gpu.barrier", "ttg.barrier", "ttg.local_barrier", "llvm.intr.assume"], _nothing),
+    **dict.fromkeys(["tt.grid_dependency_wait", "tt.grid_dependency_launch_dependents"], _nothing),
 }

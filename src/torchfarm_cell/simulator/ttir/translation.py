@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from . import arithmetic, control, memory, reductions, shapes, surroundings
+from . import arithmetic, control, memory, reductions, shapes, surroundings, windows
 from .datatypes import BOOL, parse_type
 from .errors import Unsupported
 from .parsing import parameters_in, parse
@@ -11,7 +11,7 @@ from .writing import Value, Writer, uniform
 
 _KINDS = {
     name: translate
-    for module in (arithmetic, control, memory, reductions, shapes, surroundings)
+    for module in (arithmetic, control, memory, reductions, shapes, surroundings, windows)
     for name, translate in module.KINDS.items()
 }
 
