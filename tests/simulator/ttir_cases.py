@@ -49,7 +49,7 @@ class Enough(Exception):
 
 
 def compiled(kernel, types, constants, capability):
-    signature = {**dict(zip(kernel.arg_names, types)), **dict.fromkeys(constants, "constexpr")}
+    signature = {**dict(zip(kernel.arg_names, types, strict=False)), **dict.fromkeys(constants, "constexpr")}
     source = triton.compiler.ASTSource(kernel, signature, constants)
     options = {"debug": True, "sanitize_overflow": False}
     return triton.compile(source, target=GPUTarget("cuda", capability, 32), options=options)
@@ -122,7 +122,7 @@ def a_missing_mask_is_an_illegal_access():
 @case
 def a_cubin_leads_to_its_kernel():
     binaries = [compiled(scale, ["*fp32", "*fp32", "i32", "fp32"], {"BLOCK": n, "MASKED": True}, 86) for n in (16, 64)]
-    for binary, block in zip(binaries, (16, 64)):
+    for binary, block in zip(binaries, (16, 64), strict=True):
         x, out = torch.ones(100), torch.zeros(100)
         run(ttir.kernel_for("scale", binary.asm["cubin"]), (1,), [x, out, 100, 2.0])
         assert out.sum() == 2 * block
@@ -539,7 +539,7 @@ def loops_branches_and_early_returns():
             return
         n, count = program + 1, 0
         while n != 1:
-            if n % 2 == 0:
+            if n % 2 == 0:  # noqa: SIM108
                 n = n // 2
             else:
                 n = 3 * n + 1

@@ -55,7 +55,8 @@ LANE f32 rounded_to_odd(f64 x) { return as_f32(as_u32(toward_zero_f32(x)) | ((f3
  */
 #define NARROW_FLOAT(name, T, E, M, finite, overflow) \
     LANE f32 from_##name(T x) { \
-        u32 magnitude = x & ((1 << (E + M)) - 1), moved = magnitude << (23 - M), rebias = (128 - (1 << (E - 1))) << 23; \
+        u32 magnitude = x & ((1 << (E + M)) - 1), moved = magnitude << (23 - M); \
+        u32 rebias = (128 - (1 << (E - 1))) << 23; \
         u32 subnormal = as_u32(as_f32(moved + rebias + (1 << 23)) - as_f32(rebias + (1 << 23))); \
         u32 bits = magnitude > finite ? moved | 0x7f800000 : magnitude < 1 << M ? subnormal : moved + rebias; \
         return as_f32(bits | (u32)x >> (E + M) << 31); \

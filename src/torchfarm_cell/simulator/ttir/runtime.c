@@ -41,7 +41,8 @@ static int check_each(struct launch *launch, const u64 *addresses, int lanes, in
         int answer = misaligned || (i64)addresses[i] < 0 ? ILLEGAL : launch->access((void *)addresses[i], size);
         if (!answer) continue;
         launch->address = addresses[i];
-        if (answer != UNKNOWN) return launch->message = misaligned ? "a misaligned access" : "an illegal access", ILLEGAL;
+        launch->message = misaligned ? "a misaligned access" : "an illegal access";
+        if (answer != UNKNOWN) return ILLEGAL;
         /* A later lane may be illegal, which is certain whatever the values are. */
         launch->message = "values that are not known", outcome = UNKNOWN;
     }
@@ -62,24 +63,44 @@ int ttir_check(struct launch *launch, const u64 *addresses, int lanes, int size)
     return check_each(launch, addresses, lanes, size);
 }
 
-#define EACH_ACTIVE(T, statement) \
-    case sizeof(T): \
-        for (int i = 0; i < lanes; i++) { \
-            T *memory = (T *)addresses[i], *lane = (T *)block + i; \
-            if (addresses[i] != INACTIVE) statement; \
-        } \
-        break;
-#define MOVE(statement) \
+enum { RUN = 16 };
+
+static inline int is_contiguous(const u64 *addresses, u64 size) {
+    u64 differences = 0;
+    for (u64 i = 0; i < RUN; i++) differences |= addresses[i] ^ (addresses[0] + i * size);
+    return !differences;
+}
+
+/* It is inlined for each size and direction, so that every memcpy becomes a plain move. */
+static inline __attribute__((always_inline))
+void move(const u64 *addresses, int lanes, int size, u8 *block, int loads) {
+#define MOVE(i, bytes) \
+    (loads ? memcpy(block + (i) * size, (void *)addresses[i], bytes) \
+           : memcpy((void *)addresses[i], block + (i) * size, bytes))
+    for (long start = 0; start < lanes; start += RUN) {
+        if (start + RUN <= lanes && is_contiguous(addresses + start, size)) {
+            MOVE(start, RUN * size);
+            continue;
+        }
+        for (long i = start; i < start + RUN && i < lanes; i++)
+            if (addresses[i] != INACTIVE) MOVE(i, size);
+    }
+}
+
+#define CHECK_AND_MOVE(loads) \
     TRY(ttir_check(launch, addresses, lanes, size)); \
     switch (size) { \
-        EACH_ACTIVE(u8, statement) EACH_ACTIVE(u16, statement) EACH_ACTIVE(u32, statement) EACH_ACTIVE(u64, statement) \
+    case 1: move(addresses, lanes, 1, (u8 *)block, loads); break; \
+    case 2: move(addresses, lanes, 2, (u8 *)block, loads); break; \
+    case 4: move(addresses, lanes, 4, (u8 *)block, loads); break; \
+    case 8: move(addresses, lanes, 8, (u8 *)block, loads); break; \
     } \
     return FINISHED
 
-int ttir_load(struct launch *launch, const u64 *addresses, int lanes, int size, void *block) { MOVE(*lane = *memory); }
+int ttir_load(struct launch *launch, const u64 *addresses, int lanes, int size, void *block) { CHECK_AND_MOVE(1); }
 
 int ttir_store(struct launch *launch, const u64 *addresses, int lanes, int size, const void *block) {
-    MOVE(*memory = *lane);
+    CHECK_AND_MOVE(0);
 }
 
 /* Matrix products */
@@ -88,7 +109,8 @@ int ttir_store(struct launch *launch, const u64 *addresses, int lanes, int size,
     for (int row = 0; row < batch * rows; row++) \
         for (int k = 0; k < depth; k++) \
             for (int column = 0; column < columns; column++) \
-                total[row * columns + column] += left[row * depth + k] * right[(row / rows * depth + k) * columns + column]
+                total[row * columns + column] += \
+                    left[row * depth + k] * right[(row / rows * depth + k) * columns + column]
 
 DOT(f64) { PLAIN_DOT; }
 DOT(u32) { PLAIN_DOT; }

@@ -17,8 +17,8 @@ _HINTS = frozenset(
     """
     tt.divisibility tt.contiguity tt.constancy tt.num_stages tt.loop_unroll_factor tt.flatten tt.warp_specialize
     tt.disallow_acc_multi_buffer tt.disable_licm tt.latency llvm.loop_annotation operandSegmentSizes
-    operand_segment_sizes cache cacheModifier cachePolicy evict evictionPolicy isVolatile sem scope allow_reorder efficient_layout
-    pure libname libpath allowTF32 inputPrecision maxNumImpreciseAcc
+    operand_segment_sizes cache cacheModifier cachePolicy evict evictionPolicy isVolatile sem scope allow_reorder
+    efficient_layout pure libname libpath allowTF32 inputPrecision maxNumImpreciseAcc
     """.split()  # noqa: SIM905
 )
 _EXITS = ("yield", "return", "scf.condition")

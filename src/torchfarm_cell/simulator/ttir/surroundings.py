@@ -45,13 +45,10 @@ def _print(scope: Scope, operation: Operation) -> list[Value]:
                 line(index, label, f"0x%0{element.size * 2}llx", f"(u64){element.bits_of(held)}")
             elif element.is_float:
                 line(index, label, "%f", element.number(held))
+            elif signed and element.bits > 1:
+                line(index, label, "%lld", f"(i64){element.number(held, signed=True)}")
             else:
-                line(
-                    index,
-                    label,
-                    "%lld" if signed else "%llu",
-                    f"(i64){element.number(held, signed and element.bits > 1)}",
-                )
+                line(index, label, "%llu", f"(u64){held}")
     return []
 
 
