@@ -33,7 +33,7 @@ def kernel_for(name: str, cubin: bytes) -> Kernel | None:
 
 def _ttirs_beside(name: str, cubin: bytes) -> Iterator[Path]:
     # triton 2 adds each parameter's number and specialisation to the kernel's name, but not to its files'.
-    stems = {name, name[:_LONGEST_FILE_STEM], re.sub(r"_(\d+[cde]*)*$", "", name)}
+    stems = {name, name[:_LONGEST_FILE_STEM], re.sub(r"_(\d[\dcde]*)?$", "", name)}
     current = dict.fromkeys(_caches())
     _caches_seen.update(current)
     for cache in {**current, **_caches_seen}:
