@@ -2,6 +2,37 @@
 
 from __future__ import annotations
 
+import ctypes
+import functools
+import sys
+
+from torchfarm_cell.simulator import library, ttir
+
+_SUCCESS, _ILLEGAL_ADDRESS, _ASSERT = 0, 700, 710
+_ACCESS = ctypes.cast(library.process.torchfarm_access, ctypes.c_void_p).value or 0
+_blame = library.function("blame", None, ctypes.c_char_p)
+_forget_all_values = library.function("forget_all_values", None)
+
+
+@functools.lru_cache(maxsize=None)
+def _kernel(name: str, cubin: int, size: int) -> ttir.Kernel | None:
+    """The driver never frees a cubin, so its address stands for it."""
+    return ttir.kernel_for(name, ctypes.string_at(cubin, size))
+
 
 def execute(name: str, cubin: int, size: int, grid: tuple[int, int, int], arguments: int) -> int | None:
-    return None
+    """Gives the driver's error code, or None for a kernel that is not triton's."""
+    kernel = _kernel(name, cubin, size)
+    if kernel is None:
+        return None
+    try:
+        kernel.run(grid, arguments, _ACCESS)
+    except (ttir.IllegalAccess, ttir.DeviceAssert) as error:
+        print(f"{name}: {error}", file=sys.stderr)
+        return _ASSERT if isinstance(error, ttir.DeviceAssert) else _ILLEGAL_ADDRESS
+    except ttir.Unsupported as error:
+        _blame(f"the triton kernel {name} ({' '.join(str(error).split())} cannot be executed here)".encode())
+        _forget_all_values()
+    except ttir.UnknownInput:
+        _forget_all_values()
+    return _SUCCESS

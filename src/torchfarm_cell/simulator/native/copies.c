@@ -1,8 +1,10 @@
 // Copies and fills. They are real, but for those of an operator whose values come from elsewhere.
+#define _GNU_SOURCE
 #include <cuda_runtime_api.h>
 #include <stdint.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "simulator.h"
 
@@ -33,19 +35,46 @@ cudaError_t cudaMemcpy2DAsync(void *target, size_t target_pitch, const void *sou
   return error;
 }
 
-cudaError_t cudaMemset(void *target, int value, size_t bytes) {
-  enum { LARGE = 64 << 20 };
-  if (cover() != UNCOVERED) return computes("a fill");
-  char *start = target;
-  if (value == 0 && bytes > LARGE) {  // pages that are given back read as zeros, and a card may outsize the host
-    size_t before = -(uintptr_t)start % PAGE;
-    size_t pages = (bytes - before) / PAGE * PAGE;
-    memset(start, 0, before);
-    madvise(start + before, pages, MADV_DONTNEED);
-    start += before + pages;
-    bytes -= before + pages;
+// A file that holds nothing but the value, or -1.
+static int sheet_of(int value, size_t size) {
+  int file = memfd_create("torchfarm", MFD_CLOEXEC);
+  if (file < 0) return -1;
+  char *bytes = ftruncate(file, (off_t)size) ? MAP_FAILED : mmap(NULL, size, PROT_WRITE, MAP_SHARED, file, 0);
+  if (bytes == MAP_FAILED) {
+    close(file);
+    return -1;
   }
-  memset(start, value, bytes);
+  munmap(memset(bytes, value, size), size);
+  return file;
+}
+
+// A card may outsize the host. So a large fill maps one sheet over and over, and takes memory only when written to.
+void fill(char *start, int value, size_t bytes) {
+  enum { LARGE = 64 << 20, SHEETS = 128 };
+  char *end = start + bytes;
+  size_t size = (bytes / SHEETS / PAGE + 1) * PAGE;
+  int sheet = bytes < LARGE ? -1 : sheet_of(value, size);
+  if (sheet >= 0) {
+    size_t before = -(uintptr_t)start % PAGE;
+    memset(start, value, before);
+    for (start += before; size <= (size_t)(end - start); start += size) {
+      int flags = MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE;
+      if (mmap(start, size, PROT_READ | PROT_WRITE, flags, sheet, 0) == MAP_FAILED) break;
+    }
+    close(sheet);
+  }
+  memset(start, value, (size_t)(end - start));
+}
+
+// Gives the host its memory back, with any sheet.
+bool discard(void *start, size_t bytes) {
+  int flags = MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE | MAP_ANONYMOUS;
+  return mmap(start, bytes, PROT_READ | PROT_WRITE, flags, -1, 0) != MAP_FAILED;
+}
+
+cudaError_t cudaMemset(void *target, int value, size_t bytes) {
+  if (cover() != UNCOVERED) return computes("a fill");
+  fill(target, value, bytes);
   return cudaSuccess;
 }
 

@@ -76,7 +76,7 @@ char *reserve(size_t bytes) {
 size_t release(void *address) {
   Block *block = block_of(address);
   size_t bytes = block->start == address ? __atomic_exchange_n(&block->bytes, 0, __ATOMIC_RELAXED) : 0;
-  madvise(address, bytes, MADV_DONTNEED);
+  discard(address, bytes);
   return bytes;
 }
 

@@ -66,6 +66,10 @@ INTERNAL bool is_allocated(const void *start, size_t bytes);
 INTERNAL bool is_pinned(const void *address);
 INTERNAL bool is_device_memory(const void *address);
 
+// copies.c
+INTERNAL void fill(char *start, int value, size_t bytes);
+INTERNAL bool discard(void *start, size_t bytes);
+
 // values.c: which memory holds true values, and the operators whose values a twin will write.
 typedef enum { UNCOVERED, BY_A_TWIN, BY_A_COPY, BY_NOTHING } Cover;
 INTERNAL Cover cover(void);

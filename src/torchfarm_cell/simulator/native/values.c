@@ -14,7 +14,6 @@
 
 enum { WROTE = 1, CUT_SHORT = 2 };
 enum { GRAIN = 512 };  // no two of torch's tensors share one
-enum { LARGEST_POISONED = 64 << 20 };
 
 static __thread Cover current;
 static __thread int happened;
@@ -118,7 +117,7 @@ void torchfarm_mark(const void *start, size_t bytes, bool known) {
 
 // For memory that torch hands out unwritten. All ones is a NaN in each float type, so no test passes by luck.
 void torchfarm_poison(void *start, size_t bytes) {
-  if (bytes <= LARGEST_POISONED) memset(start, 0xFF, bytes);
+  fill(start, 0xFF, bytes);
   torchfarm_mark(start, bytes, true);
 }
 

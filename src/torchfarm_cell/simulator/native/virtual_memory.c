@@ -1,6 +1,5 @@
 // What torch's `expandable_segments` calls. A handle is only the size of the memory that it stands for.
 #include <cuda.h>
-#include <sys/mman.h>
 
 #include "simulator.h"
 
@@ -26,7 +25,7 @@ CUresult cuMemRelease(CUmemGenericAllocationHandle handle) {
 }
 
 CUresult cuMemUnmap(CUdeviceptr address, size_t bytes) {
-  return madvise((void *)address, bytes, MADV_DONTNEED) ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS;
+  return discard((void *)address, bytes) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
 CUresult cuMemGetAllocationGranularity(size_t *bytes, const CUmemAllocationProp *properties,

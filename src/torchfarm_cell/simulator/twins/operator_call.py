@@ -7,11 +7,13 @@ from typing import Any, Callable
 
 import torch
 
-from torchfarm_cell.simulator.twins import cover, dispatcher, memory
+from torchfarm_cell.simulator.twins import cover, dispatcher, host_memory, memory
 from torchfarm_cell.simulator.twins.dispatcher import Kernel
 from torchfarm_cell.simulator.twins.randomness import Draw
 from torchfarm_cell.simulator.twins.registry import Twin
 from torchfarm_cell.simulator.twins.signature import Signature, signature_of
+
+__tracebackhide__ = True  # pytest then ends a traceback at the program's line
 
 _WIDER = {torch.float16: torch.float32, torch.bfloat16: torch.float32, torch.complex32: torch.complex64}
 _WIDER.update({dtype: torch.float32 for name, dtype in vars(torch).items() if name.startswith("float8_")})
@@ -68,7 +70,7 @@ class _Call:
             outputs = self._twin_alone(widens=is_alone or "fft" in signature.name)
         elif error:
             try:
-                raise error
+                raise error.with_traceback(None)
             finally:
                 error = None  # or a cycle would keep the tensors, and an error of memory would recur
         elif not happened:
@@ -80,21 +82,32 @@ class _Call:
         return outputs
 
     def _tensors_read(self) -> Any:
-        return memory.tensors_in(value for name, value in self.arguments.items() if name not in self.signature.outs)
+        return memory.tensors_in(value for name, value in self.arguments.items() if name not in self.signature.unread)
+
+    def _tensors_written(self, outputs: Any) -> Any:
+        signature = self.signature
+        written = [self.arguments.get(name) for name in signature.written]
+        return memory.tensors_in(written if signature.returns_what_it_wrote else [outputs, written])
 
     def _mark(self, outputs: Any, known: bool) -> None:
         signature = self.signature
-        if not signature.returns_what_it_wrote:
-            memory.mark(memory.tensors_in([outputs]), known)
         if not known:
-            memory.mark(memory.tensors_in(self.arguments.get(name) for name in signature.written), False)
-        else:  # an `out` that is all of its storage holds nothing from before
-            outs = memory.tensors_in(self.arguments[name] for name in signature.outs)
-            memory.mark([out for out in outs if out.layout == torch.strided and memory.fills_its_storage(out)], True)
+            memory.mark(self._tensors_written(outputs), False)
+            return
+        if not signature.returns_what_it_wrote:
+            memory.mark(memory.tensors_in([outputs]), True)
+        # One that is all of its storage holds nothing from before.
+        replaced = memory.tensors_in(self.arguments[name] for name in signature.unread)
+        memory.mark(
+            [each for each in replaced if each.layout == torch.strided and memory.fills_its_storage(each)], True
+        )
 
     def _fill(self, outputs: Any) -> tuple[Any, bool]:
         """Writes the twin's values to the real outputs, and tells whether it had any."""
         signature = self.signature
+        if host_memory.is_under_strain() and not host_memory.can_hold(self._tensors_written(outputs)):
+            cover.blame(f"{signature.name}, for whose values this machine has too little memory")
+            return outputs, False
         has_a_number = signature.is_arithmetic and not isinstance(self.arguments.get("other"), torch.Tensor)
         try:
             try:

@@ -15,6 +15,7 @@ from torchfarm_cell.simulator.twins.registry import Twin
 
 # The CPU's half kernels serve these as they are. Elsewhere they are slow, or round where a card's accumulators do not.
 _EXACT_IN_HALF = re.compile(r"aten::(copy_|cat|index|gather|fill_|masked_|flip|roll|_foreach|where|nextafter|arange)")
+_REPLACES_ITS_INPUT = re.compile(r"aten::(copy|fill|normal|uniform|random|bernoulli|exponential)_(\.|$)")
 _ARITHMETIC = ("add", "sub", "mul", "div")
 
 
@@ -32,6 +33,7 @@ class Signature:
         statistics = [each for each in self.names if each.startswith("running_") and "backward" not in name]
         self.written = list(dict.fromkeys([*self.declared_written, *statistics, *(twin.writes if twin else ())]))
         self.outs = [each.name for each in schema.arguments if each.kwarg_only and each.name in self.written]
+        self.unread = [*self.outs, "self"] if _REPLACES_ITS_INPUT.match(name) else self.outs
         self.returns_what_it_wrote = all(each.alias_info for each in schema.returns)
         self.result_count = len(schema.returns)
 
