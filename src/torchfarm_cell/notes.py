@@ -15,7 +15,7 @@ recorded: dict[str, list[str]] = {}
 
 def register_markers(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "anyattn_covers: a probe whose failure does not matter with anyattn")
-    config.addinivalue_line("markers", "shapes_suffice: on a simulated GPU it checks shapes and dtypes, not numbers")
+    config.addinivalue_line("markers", "shapes_suffice: it checks shapes where a simulated GPU has no values")
 
 
 def summary(item: pytest.Item) -> dict[str, Any]:
@@ -32,11 +32,6 @@ def stand_in(words: str) -> None:
 def record_kernel(name: str) -> None:
     """Names the attention kernel that ran."""
     recorded.setdefault("kernel", []).append(str(name))
-
-
-def checks_shapes_only() -> bool:
-    """True on a simulated GPU, in a test that is marked `shapes_suffice`. It is then to read no number."""
-    return "shapes_only" in recorded
 
 
 def needs_gpu(why: str) -> NoReturn:

@@ -8,15 +8,13 @@ import math
 import torch
 
 import anyattn
-from suitekit import best_device, reference, shapes_suffice
-from torchfarm_cell import checks_shapes_only, record_kernel
+from suitekit import best_device, reference
+from torchfarm_cell import record_kernel
 
 PRELOAD = ("suitekit.warm_attention", "xformers.ops")
 
 TOLERANCE = {torch.float64: 1e-9, torch.float32: 2e-5, torch.float16: 4e-3, torch.bfloat16: 3e-2}
 DTYPES = list(TOLERANCE)
-
-pytestmark = shapes_suffice
 
 
 def random(*shape, dtype=torch.float32):
@@ -41,8 +39,6 @@ def blocks(query_lengths, key_lengths, pattern):
 
 def assert_close(actual, expected, tolerance, what):
     assert actual.shape == expected.shape, f"{what}: shape {tuple(actual.shape)}, expected {tuple(expected.shape)}"
-    if checks_shapes_only():
-        return
     error = ((actual.double() - expected.double()).abs().max() / expected.double().abs().max().clamp(min=1)).item()
     assert error <= tolerance, f"{what}: off by {error:.3g}, allowed {tolerance:.3g}"
 
@@ -173,9 +169,8 @@ def test_fix_mask_dtypes():
 
     prepared = anyattn.prepare_mask(torch.tensor([[0.5, -math.inf, -1e9]] * 2, device=best_device()), torch.float16)
     assert prepared.dtype == torch.float16 and prepared.stride(0) % 8 == 0
-    if not checks_shapes_only():
-        kept, infinite, large = prepared[1].tolist()
-        assert kept == 0.5 and infinite == -math.inf and -math.inf < large < -1e4
+    kept, infinite, large = prepared[1].tolist()
+    assert kept == 0.5 and infinite == -math.inf and -math.inf < large < -1e4
 
 
 def test_fix_fully_masked_rows():
@@ -188,7 +183,7 @@ def test_fix_fully_masked_rows():
             for mask in (visible, visible.float().log()):
                 check_sdpa(*tensors, mask)
                 unseeing = anyattn.scaled_dot_product_attention(*tensors, mask)[:, :, 1]
-                assert checks_shapes_only() or not unseeing.float().any()
+                assert not unseeing.float().any()
 
 
 def test_fix_scores_beyond_float16():
@@ -218,7 +213,7 @@ def test_fix_dropout():
     torch.manual_seed(0)
     output = anyattn.memory_efficient_attention(query, key, value, p=0.25)
     kept = output.detach() != 0
-    assert checks_shapes_only() or 0.7 < kept.float().mean().item() < 0.8
+    assert 0.7 < kept.float().mean().item() < 0.8
     assert_same_function(output, expected_output(query, key, value) * kept / 0.75, [query, key], "dropout")
 
 

@@ -3,13 +3,12 @@
 import torch
 
 import anyattn
-from suitekit import assert_close, best_device, reference, shapes_suffice
+from suitekit import assert_close, best_device, reference
 from torchfarm_cell import record_kernel
 
 PRELOAD = ("suitekit.warm_attention", "xformers.ops")
 
 
-@shapes_suffice
 def test_fix_xformers_calls():
     device = best_device()
     torch.manual_seed(0)
@@ -18,15 +17,11 @@ def test_fix_xformers_calls():
     with anyattn.install():
         from xformers import ops
 
-        def blocks():
-            return ops.fmha.BlockDiagonalMask.from_seqlens([3, 3, 6], [2, 4, 6])
-
-        cases = [(ops.LowerTriangularMask, torch.ones(12, 12, device=device).tril().bool())]
+        cases = [(ops.LowerTriangularMask(), torch.ones(12, 12, device=device).tril().bool())]
         if hasattr(ops.fmha, "BlockDiagonalMask"):
-            for make_mask in (blocks, lambda: blocks().make_causal()):
-                cases.append((make_mask, make_mask().materialize((12, 12), device=device)))
-        # Each call gets a new mask: a simulated GPU can give its lengths back only until the next launch.
-        for make_mask, dense in cases:
-            record_kernel(anyattn.explain(tokens, tokens, tokens, make_mask()).kernel)
-            output = ops.memory_efficient_attention(tokens, tokens, tokens, make_mask())
+            blocks = ops.fmha.BlockDiagonalMask.from_seqlens([3, 3, 6], [2, 4, 6])
+            cases += [(mask, mask.materialize((12, 12), device=device)) for mask in (blocks, blocks.make_causal())]
+        for mask, dense in cases:
+            record_kernel(anyattn.explain(tokens, tokens, tokens, mask).kernel)
+            output = ops.memory_efficient_attention(tokens, tokens, tokens, mask)
             assert_close(output.transpose(1, 2), reference.attention(heads, heads, heads, dense))

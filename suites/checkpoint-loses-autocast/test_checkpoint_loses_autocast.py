@@ -4,12 +4,11 @@ import torch
 from torch import nn
 
 import anyattn
-from suitekit import assert_close, best_device, half_precision, shapes_suffice
+from suitekit import assert_close, best_device, half_precision
 
 PRELOAD = ("suitekit.warm_attention", "xformers.ops")
 
 
-@shapes_suffice
 def test_repro():
     stem, block, tokens = float32_model()
     with torch.autocast(best_device(), dtype=half_precision()):
@@ -18,7 +17,6 @@ def test_repro():
     assert_trained(nn.Sequential(stem, block), tokens, output)
 
 
-@shapes_suffice
 def test_fix():
     stem, block, tokens = float32_model()
     with torch.autocast(best_device(), dtype=half_precision()):
@@ -27,7 +25,6 @@ def test_fix():
     assert_trained(nn.Sequential(stem, block), tokens, output)
 
 
-@shapes_suffice
 def test_fix_unedited():
     anyattn.install(fix_torch=True)
     test_repro()

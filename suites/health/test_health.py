@@ -3,17 +3,15 @@ import copy
 import pytest
 import torch
 
-from suitekit import assert_attention, assert_close, best_device, random_inputs, require, require_gpu, shapes_suffice
+from suitekit import assert_attention, assert_close, best_device, random_inputs, require, require_gpu
 from torchfarm_cell import record_kernel
 
 
-@shapes_suffice
 def test_probe_torch_imports():
     matrix = torch.arange(4.0, device=best_device()).view(2, 2)
     assert_close(matrix @ matrix, torch.tensor([[2, 3], [6, 11]], dtype=torch.float64))
 
 
-@shapes_suffice
 def test_probe_convolution_trains():
     require_gpu("it is cuDNN's")
     torch.manual_seed(0)
@@ -30,7 +28,6 @@ def test_probe_convolution_trains():
     assert_close(model[2].weight.grad, exact[2].weight.grad, precision=torch.float16)
 
 
-@shapes_suffice
 def test_probe_sdpa_computes():
     require_gpu("its fused kernels are CUDA's")
     if not hasattr(torch.nn.functional, "scaled_dot_product_attention"):

@@ -1,12 +1,11 @@
 import pytest
 import torch
 
-from suitekit import assert_close, require, require_gpu, shapes_suffice
+from suitekit import assert_close, require, require_gpu
 
 PRELOAD = ("torch._dynamo", "suitekit.warm_compiler")
 
 
-@shapes_suffice
 def test_probe_triton_kernel_computes():
     require("triton")
     require_gpu("triton compiles for a GPU")
@@ -18,7 +17,6 @@ def test_probe_triton_kernel_computes():
     assert_close(squares, values.double() ** 2)
 
 
-@shapes_suffice
 def test_probe_torch_compile_computes():
     require("triton")
     if not hasattr(torch, "compile"):

@@ -3,12 +3,11 @@ import math
 import pytest
 import torch
 
-from suitekit import assert_close, best_device, require, shapes_suffice
+from suitekit import assert_close, best_device, require
 
 PRELOAD = ("torchaudio",)
 
 
-@shapes_suffice
 def test_probe_torchaudio_operators_compute():
     require("torchaudio")
     from torchaudio.functional import lfilter, rnnt_loss

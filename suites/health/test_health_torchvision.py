@@ -1,11 +1,10 @@
 import torch
 
-from suitekit import assert_close, best_device, require, shapes_suffice
+from suitekit import assert_close, best_device, require
 
 PRELOAD = ("torch._dynamo", "torchvision")
 
 
-@shapes_suffice
 def test_probe_torchvision_operators_compute():
     require("torchvision")
     import torchvision

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from suitekit import assert_attention, random_inputs, require, require_gpu, shapes_suffice
+from suitekit import assert_attention, random_inputs, require, require_gpu
 
 PRELOAD = ("suitekit.warm_attention", "xformers.ops")
 
@@ -39,7 +39,6 @@ def test_probe_xformers_triton_kernels_load():
     assert xformers._is_triton_available(), "xformers turned its triton kernels off"
 
 
-@shapes_suffice
 def test_probe_xformers_computes():
     require("xformers")
     require_gpu("xformers has no CPU kernels")

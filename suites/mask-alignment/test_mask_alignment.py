@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import anyattn
-from suitekit import assert_attention, half_precision, random_inputs, require, require_gpu, shapes_suffice
+from suitekit import assert_attention, half_precision, random_inputs, require, require_gpu
 from torchfarm_cell import record_kernel
 
 PRELOAD = ("suitekit.warm_attention", "xformers.ops")
@@ -32,7 +32,6 @@ def test_repro_in_xformers():
     xformers.ops.memory_efficient_attention(query, key, value, bias)
 
 
-@shapes_suffice
 def test_fix():
     query, key, value = random_inputs(WINDOWS, TOKENS, HEADS, 80, dtype=half_precision())
     bias = torch.randn(WINDOWS, HEADS, TOKENS, TOKENS).to(query)

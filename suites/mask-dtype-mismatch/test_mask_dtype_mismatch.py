@@ -1,7 +1,7 @@
 import torch
 
 import anyattn
-from suitekit import assert_close, best_device, half_precision, reference, shapes_suffice
+from suitekit import assert_close, best_device, half_precision, reference
 from torchfarm_cell import needs_gpu
 
 PRELOAD = ("suitekit.warm_attention", "xformers.ops")
@@ -9,7 +9,6 @@ PRELOAD = ("suitekit.warm_attention", "xformers.ops")
 TOKENS, WIDTH, HEADS = 77, 64, 4
 
 
-@shapes_suffice
 def test_repro():
     layer, tokens, float32_mask = half_precision_text_layer()
     output, _ = layer(tokens, tokens, tokens, attn_mask=float32_mask, need_weights=False)
@@ -18,7 +17,6 @@ def test_repro():
         needs_gpu("this torch has no float16 attention on a CPU, and bfloat16 does not show the failure")
 
 
-@shapes_suffice
 def test_fix():
     layer, tokens, float32_mask = half_precision_text_layer()
     mask = anyattn.prepare_mask(float32_mask, tokens)
@@ -26,7 +24,6 @@ def test_fix():
     assert_close(output, in_float64(layer, tokens, float32_mask))
 
 
-@shapes_suffice
 def test_fix_unedited():
     anyattn.install(fix_torch=True)
     test_repro()

@@ -19,7 +19,7 @@ def kernels_run():
         needs_gpu("the GPU's generation decides it")
     twos = torch.ones(8, device="cuda").add(1)
     torch.cuda.synchronize()
-    if is_simulated():
+    if is_simulated():  # the gate must answer with torch 1.12 too, which gets no values
         return launches_without_code() == 0
     return twos.tolist() == [2] * 8
 

@@ -1,7 +1,7 @@
 import torch
 
 import anyattn
-from suitekit import assert_attention, random_inputs, require, require_gpu, shapes_suffice
+from suitekit import assert_attention, random_inputs, require, require_gpu
 from torchfarm_cell import record_kernel
 
 PRELOAD = ("suitekit.warm_attention", "xformers.ops")
@@ -16,7 +16,6 @@ def test_repro():
     xformers.ops.memory_efficient_attention(query, key, value)
 
 
-@shapes_suffice
 def test_fix():
     require_gpu("the GPU's compute capability decides it")
     query, key, value = random_inputs(1, 192, 8, 64, dtype=torch.bfloat16)

@@ -1,7 +1,7 @@
 import torch
 
 import anyattn
-from suitekit import assert_close, random_inputs, reference, require_gpu, shapes_suffice
+from suitekit import assert_close, random_inputs, reference, require_gpu
 
 PRELOAD = ("suitekit.warm_attention", "xformers.ops")
 
@@ -12,7 +12,6 @@ def test_repro():
     torch.nn.functional.scaled_dot_product_attention(query, key, value)
 
 
-@shapes_suffice
 def test_fix():
     require_gpu("the GPU's generation decides it")
     query, key, value = random_inputs(1, 8, 64, 64, dtype=torch.bfloat16)

@@ -1,7 +1,7 @@
 import torch
 
 import anyattn
-from suitekit import assert_close, half_precision, random_inputs, reference, require_gpu, shapes_suffice
+from suitekit import assert_close, half_precision, random_inputs, reference, require_gpu
 
 PRELOAD = ("suitekit.warm_attention", "xformers.ops")
 
@@ -14,7 +14,6 @@ def test_repro():
     assert_close(output, reference.attention(query, key, value, mask))
 
 
-@shapes_suffice
 def test_fix():
     query, key, value = random_inputs(2, 4, 128, 64, dtype=half_precision())
     mask = torch.randn(2, 1, 128, 128, dtype=torch.float32, device=query.device)

@@ -1,7 +1,7 @@
 import torch
 
 import anyattn
-from suitekit import assert_close, best_device, random_inputs, reference, shapes_suffice
+from suitekit import assert_close, best_device, random_inputs, reference
 
 PRELOAD = ("suitekit.warm_attention", "xformers.ops")
 
@@ -13,7 +13,6 @@ def test_repro():
     assert_close(output, reference.attention(query, key, value, mask))
 
 
-@shapes_suffice
 def test_fix():
     inputs = random_inputs(1, 2, 16, 16, requires_grad=True)
     mask = causal_mask_with_left_padding()

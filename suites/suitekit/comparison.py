@@ -9,7 +9,7 @@ from suitekit import reference
 from torchfarm_cell import checks_shapes_only
 
 shapes_suffice = pytest.mark.shapes_suffice
-"""On a simulated GPU, this test's comparisons stop at shapes and dtypes, and its result says so."""
+"""After a kernel that a simulated GPU has no values for, comparisons stop at shapes, and the result says so."""
 
 # As a share of the largest expected value: a few roundings in that dtype, and far below a wrong answer.
 _TOLERANCE = {torch.float64: 1e-9, torch.float32: 5e-4, torch.float16: 1e-2, torch.bfloat16: 4e-2}
@@ -38,8 +38,7 @@ def assert_attention(
     inputs = (query, key, value)
     exact = [tensor.detach().double().requires_grad_(tensor.requires_grad) for tensor in inputs]
     expected = reference.attention(*(tensor.transpose(1, 2) for tensor in exact), bias, scale).transpose(1, 2)
-    if checks_shapes_only():
-        assert output.dtype == query.dtype, f"the dtype is {output.dtype}, not {query.dtype}"
+    assert output.dtype == query.dtype, f"the dtype is {output.dtype}, not {query.dtype}"
     assert_close(output, expected)
     if query.requires_grad:
         # A scalar loss, because passing grad_outputs makes torch import sympy.

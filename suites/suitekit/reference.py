@@ -29,5 +29,4 @@ def attention(
 
 
 def repeat_heads(tensor: torch.Tensor, repeats: int) -> torch.Tensor:
-    # Without the size, an old torch reads it back from the GPU, which a simulated one cannot answer.
-    return tensor.repeat_interleave(repeats, dim=-3, output_size=tensor.shape[-3] * repeats)
+    return tensor.repeat_interleave(repeats, dim=-3)

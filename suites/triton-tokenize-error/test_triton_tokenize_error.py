@@ -1,7 +1,7 @@
 import torch  # noqa: F401
 
 import anyattn
-from suitekit import assert_attention, random_inputs, require, require_gpu, shapes_suffice
+from suitekit import assert_attention, random_inputs, require, require_gpu
 
 PRELOAD = ("suitekit.warm_attention", "xformers.ops")
 
@@ -12,7 +12,6 @@ def test_repro():
     import xformers.ops  # noqa: F401
 
 
-@shapes_suffice
 def test_fix():
     anyattn.install()
     import xformers.ops

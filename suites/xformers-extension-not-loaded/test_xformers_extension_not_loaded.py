@@ -1,7 +1,7 @@
 import torch
 
 import anyattn
-from suitekit import assert_attention, random_inputs, require, require_gpu, shapes_suffice
+from suitekit import assert_attention, random_inputs, require, require_gpu
 
 PRELOAD = ("suitekit.warm_attention", "xformers.ops")
 
@@ -21,7 +21,6 @@ def test_repro_at_the_first_call():
     xformers.ops.memory_efficient_attention(*random_inputs(1, 50, 4, 32, dtype=torch.float16))
 
 
-@shapes_suffice
 def test_fix():
     anyattn.install()
     import xformers.ops

@@ -1,7 +1,7 @@
 import torch  # noqa: F401
 
 import anyattn
-from suitekit import assert_attention, random_inputs, require, shapes_suffice
+from suitekit import assert_attention, random_inputs, require
 
 PRELOAD = ("suitekit.warm_attention", "xformers.ops")
 
@@ -11,7 +11,6 @@ def test_repro():
     import xformers.ops  # noqa: F401
 
 
-@shapes_suffice
 def test_fix():
     anyattn.install()
     import xformers.ops

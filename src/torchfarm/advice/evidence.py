@@ -89,10 +89,13 @@ def _limits_of_the_method(offer: Offer, on_linux: bool) -> Iterator[str]:
         return
     advice = " `torchfarm check` tests it on yours." if on_linux else ""
     on_gpus = [answer for answer in offer.candidate.combination.answers.values() if answer.on_gpu]
+    simulated = [answer for answer in on_gpus if answer.method == "simulated" and answer.verdict in USABLE]
     if not on_gpus:
         yield f"It ran on no GPU, and a CPU's result says nothing about one.{advice}"
-    elif any(answer.method == "simulated" and answer.verdict in USABLE for answer in on_gpus):
-        yield f"A simulated GPU runs no kernel, so no number was checked there.{advice}"
+    elif any(answer.has_unchecked_numbers for answer in simulated):
+        yield f"The simulated GPU had no values, so shapes were checked there in the place of numbers.{advice}"
+    elif simulated:
+        yield f"A simulated GPU's values come from the CPU, so a fault inside a precompiled kernel is unseen.{advice}"
     if offer.answer.gaps:
         yield f"Some checks gave no answer, since the simulator lacks {', '.join(offer.answer.gaps)}."
 

@@ -12,10 +12,13 @@ CPU_CAVEAT = (
     "A CPU run tests installing, importing and the code that runs without a GPU. "
     "It cannot prove that CUDA kernels compile, launch or give the right numbers."
 )
-SIMULATION_CAVEAT = (
-    "A simulated GPU shows whether the real binaries choose, compile and launch their kernels. "
-    "It runs none, so it cannot show wrong numbers or speed."
-)
+
+
+def simulation_caveat(index: Index) -> str:
+    shows = "A simulated GPU shows whether the real binaries choose, compile and launch their kernels."
+    if any(answer.has_unchecked_numbers for answer in index.entries):
+        return f"{shows} Here it ran checks without values, on shapes alone, so it cannot show wrong numbers or speed."
+    return f"{shows} Its values come from the CPU, so it cannot show a fault inside a precompiled kernel, or speed."
 
 
 def caveats(index: Index) -> Iterator[str]:
@@ -27,7 +30,7 @@ def caveats(index: Index) -> Iterator[str]:
         return
     ran = [answer for answer in index.entries if answer.status == "ran"]
     if any(answer.method == "simulated" for answer in ran):
-        yield SIMULATION_CAVEAT
+        yield simulation_caveat(index)
     if any(not answer.on_gpu for answer in ran):
         yield CPU_CAVEAT
 

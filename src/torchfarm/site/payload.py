@@ -22,7 +22,7 @@ from torchfarm.facts.stack import IMPORTED_DIRECTLY, RELEASED_WITH_TORCH
 from torchfarm.facts.systems import SYSTEMS, System
 from torchfarm.site.axes import Axes
 from torchfarm.site.builds_payload import builds_data
-from torchfarm.site.captions import CPU_CAVEAT, SIMULATION_CAVEAT
+from torchfarm.site.captions import CPU_CAVEAT, simulation_caveat
 from torchfarm.site.contents_files import contents_data
 from torchfarm.site.fits import Fits
 from torchfarm.site.other_systems import SYSTEM_LABELS, SYSTEM_MARKS, SYSTEMS_CAVEAT, in_brief
@@ -103,7 +103,7 @@ def _words(index: Index) -> dict[str, str]:
         words["anyattn"] = GETTING_ANYATTN
     if index.has_gpus:
         words["cpu"] = CPU_CAVEAT
-        words["simulated"] = SIMULATION_CAVEAT
+        words["simulated"] = simulation_caveat(index)
     return words
 
 

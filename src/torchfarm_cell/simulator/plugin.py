@@ -13,10 +13,9 @@ from typing import Any, Iterator
 
 import pytest
 
-from torchfarm_cell import notes
 from torchfarm_cell.runner import outcomes
 from torchfarm_cell.runner.process_per_test import lift_coverage_floor
-from torchfarm_cell.simulator import library
+from torchfarm_cell.simulator import library, shapes
 from torchfarm_cell.simulator.device import excuse
 from torchfarm_cell.simulator.library import Note
 
@@ -73,8 +72,7 @@ class Refusals:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
-        if item.get_closest_marker("shapes_suffice"):
-            notes.recorded["shapes_only"] = ["true"]
+        shapes.suffice = item.get_closest_marker("shapes_suffice") is not None
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, item: pytest.Item) -> Iterator[None]:

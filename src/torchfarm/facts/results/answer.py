@@ -147,6 +147,10 @@ class Answer:
         """The calls that the simulator lacked. They say nothing about the combination."""
         return list(dict.fromkeys(check.simulator_gap for check in self.checks if check.simulator_gap))
 
+    @property
+    def has_unchecked_numbers(self) -> bool:
+        return any(check.shapes_only for check in self.checks)
+
     def shows(self, suite: str) -> bool | None:
         """Whether the suite's failure happens here. None where its repro gave no answer."""
         outcomes = {check.outcome for check in self.checks if check.suite == suite and check.role == "repro"}

@@ -69,7 +69,7 @@ class Knowledge(BaseModel):
     kind: Literal["environment", "usage"] = "environment"
     """`usage`: the calling code's pattern fails in an environment that is otherwise sound."""
     silent: bool = False
-    """Users get wrong numbers and no error, so there is nothing for `diagnose` to recognise."""
+    """Users get wrong numbers and no error: nothing for `diagnose` to recognise, or for a simulation to show."""
     packages: Annotated[list[str], BeforeValidator(as_list)] = []
     """The packages whose versions decide it, for the report's list of affected versions."""
     ask: str = ""

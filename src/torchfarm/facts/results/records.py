@@ -54,7 +54,7 @@ class Check(Record):
     nodeid: str | None = None
     """pytest's own id for the test."""
     shapes_only: bool = False
-    """On a simulated GPU: it checked shapes and dtypes where a real one would have its numbers checked."""
+    """The simulated GPU had no values for it, so it checked shapes and dtypes in the place of numbers."""
     simulator_gap: str | None = None
     """The call that the simulator lacks, which ended this test as `needs-gpu`."""
     ran_on: str | None = None

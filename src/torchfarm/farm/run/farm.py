@@ -107,7 +107,7 @@ class Farm:
                 if gpu is None:
                     job = tester.job(folder, bash)
                 else:
-                    say(f"Its GPU is a simulated {gpu}, which runs no kernel.")
+                    say(f"Its GPU is a simulated {gpu}, whose values come from the CPU.")
                     job = tester.simulated_job(folder, gpu_simulation.around_bash(bash), self._headers(cell))
                     job = replace(job, variables={**job.variables, **gpu_simulation.choosing(gpu)})
                 return environment.shell(ready_for_pytest(job, root))

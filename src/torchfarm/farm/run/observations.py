@@ -55,7 +55,9 @@ class TaskLog:
         return suite.name in self.task.suites if isinstance(self.task, Session) else bool(suite.probed)
 
 
-def suite_runs(suites: Sequence[Suite], logs: list[TaskLog], catalog: Catalog) -> dict[str, SuiteRun]:
+def suite_runs(
+    suites: Sequence[Suite], logs: list[TaskLog], catalog: Catalog, is_simulated: bool
+) -> dict[str, SuiteRun]:
     """`logs` are those of one device. A suite that a failed gate kept from starting has no run."""
     _refuse_if_meaningless(logs)
     results: dict[str, list[events.Result]] = {}
@@ -71,7 +73,7 @@ def suite_runs(suites: Sequence[Suite], logs: list[TaskLog], catalog: Catalog) -
             runs[suite.name] = SuiteRun(checks=judge_probes(_all(events.Probed, own)))
             continue
         known = list(catalog.knowledge.values())
-        checks = judge(suite, results.get(suite.name, []), known, catalog.roots[suite.name].cwd)
+        checks = judge(suite, results.get(suite.name, []), known, catalog.roots[suite.name].cwd, is_simulated)
         paths = {path for each in _all(events.Configured, own) for path in each.paths}
         for check in filter(reruns.is_worth_rerunning, checks):
             check.rerun = reruns.in_the_shell(check, suite, catalog, paths)

@@ -132,7 +132,9 @@ class Tester:
 
         found = {}
         for gpu, own in suites.items():
-            runs = suite_runs(own, [log for log in logs if log.task.target == gpu], self.catalog)
+            runs = suite_runs(
+                own, [log for log in logs if log.task.target == gpu], self.catalog, is_simulated=gpu is not None
+            )
             for run in runs.values():
                 run.sufficient_timeout, run.threads = sufficient_timeout, limits.threads
                 for check in run.checks:

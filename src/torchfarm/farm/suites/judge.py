@@ -13,6 +13,7 @@ from torchfarm_cell.runner import events
 
 NO_TEST = "pytest stopped with exit code 5: it collected no test"
 
+_NOT_THE_KERNELS_NUMBERS = "the failure is in a kernel's numbers, and a simulated GPU's come from the CPU"
 _ROLES: dict[str, Role] = {"test_repro": "repro", "test_fix": "fix", "test_probe": "probe"}
 
 
@@ -23,13 +24,17 @@ class _Test(NamedTuple):
     outcome: events.Outcome
 
 
-def judge(suite: Suite, results: list[events.Result], known: Iterable[Knowledge], cwd: str) -> list[Check]:
+def judge(
+    suite: Suite, results: list[events.Result], known: Iterable[Knowledge], cwd: str, is_simulated: bool
+) -> list[Check]:
     """`results` are the suite's own, from a pytest that ran in `cwd`. `known` are all the run's failures."""
     tests = _each_test_once(results, suite, cwd)
     uses = Counter(test.name for test in tests)
     checks = []
     for file, name, nodeid, happened in tests:
         role = _role(suite, name)
+        if is_simulated and _only_a_kernel_could_tell(suite, role, happened):
+            happened = events.Outcome("needs-gpu", _NOT_THE_KERNELS_NUMBERS, seconds=happened.seconds)
         texts: dict[str, Any] = {
             "message": happened.message,
             "traceback": happened.traceback,
@@ -89,6 +94,13 @@ def _role(suite: Suite, test: str) -> Role:
 
 def _fits(knowledge: Knowledge, happened: events.Outcome) -> bool:
     return any(signature.matches(happened.message, happened.traceback) for signature in knowledge.signatures)
+
+
+def _only_a_kernel_could_tell(suite: Suite, role: Role, happened: events.Outcome) -> bool:
+    """The CPU's values neither show a kernel's silently wrong numbers nor rule them out."""
+    if role != "repro" or not suite.knowledge or not suite.knowledge.silent:
+        return False
+    return happened.status == "passed" or (happened.status == "failed" and _fits(suite.knowledge, happened))
 
 
 def _outcome(suite: Suite, role: Role, happened: events.Outcome, known: Iterable[Knowledge]) -> Outcome:

@@ -156,7 +156,7 @@ function legend(cells, only, verdicts) {
 function glossary() {
   const terms = [
     ...DATA.verdicts.map(({ name, symbol, label }) => [`${symbol} ${label}`, MEANINGS[name]]),
-    DATA.hasGpus && ["simulated", "The real binaries ran up to each kernel's launch on this GPU. No kernel ran, so no number was checked."],
+    DATA.hasGpus && ["simulated", DATA.words.simulated],
     DATA.hasGpus && ["stand-in", "A check replaced part of a GPU, such as bfloat16 for float16. The check says which part."],
     ["forced", "Installed against the packages' metadata, as happens when you upgrade only one of them."],
     CHECKS.some((check) => check.isFlaky) && ["flaky", "A test failed, and passed when it was run again."],
