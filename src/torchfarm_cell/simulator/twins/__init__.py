@@ -8,8 +8,8 @@ from __future__ import annotations
 
 import torch
 
-HAS_TWINS = hasattr(torch._ops.OpOverload, "decompose") and hasattr(torch._C, "_dispatch_key_parse")
-"""False for a torch whose dispatcher cannot be asked for one kernel of an operator."""
+HAS_TWINS = hasattr(torch._C, "_dispatch_key_parse")
+"""False before torch 1.13, whose dispatcher cannot be asked for one kernel of an operator."""
 
 
 def install(module: str) -> None:
