@@ -44,6 +44,16 @@ def test_gpus_get_a_column_each_and_only_simulated_ones_have_brackets(printed):
     ]
 
 
+def test_the_caption_tells_whether_the_simulated_gpus_had_values(printed):
+    results = with_gpus()
+    without_values = " ".join(printed(results).split())
+    for entry in results.cells:
+        entry.checks = [check for check in entry.checks if not check.shapes_only]
+    with_values = " ".join(printed(results.model_copy()).split())
+    assert "on shapes alone" in without_values and "values come from the CPU" not in without_values
+    assert "values come from the CPU" in with_values and "on shapes alone" not in with_values
+
+
 def test_failures_and_the_farms_errors_are_named_without_details_and_the_rest_with_them(printed):
     brief, detailed = (" ".join(printed(with_gpus(), details).split()) for details in (False, True))
     assert "attention::test_fix: no kernel found (in py3.12-torch2.5.1-xformers0.0.28, on simulated sm_90)" in brief

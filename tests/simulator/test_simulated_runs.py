@@ -176,6 +176,56 @@ def test_a_signature_matches_last_words(simulating):
     assert repros["7.5"]["message"].endswith("launcher.h:188): invalid argument")
 
 
+def test_the_repro_of_a_silent_failure_has_no_answer_on_a_simulated_gpu(simulating):
+    tests = """
+        def test_repro_right():
+            assert 1 + 1 == 2
+
+        def test_repro_wrong():
+            assert 1 + 1 == 3, "the sum is off"
+
+        def test_repro_stopped():
+            import absent
+
+        def test_fix():
+            assert 1 + 1 == 2
+    """
+    write(simulating, tests)
+    simulating.write({"suites/basic/suite.yaml": "title: Wrong sums\nsilent: true\nkind: usage\nsignatures: is off\n"})
+    entries = run(simulating)
+
+    names = ("test_repro_right", "test_repro_wrong", "test_repro_stopped", "test_fix")
+    assert [outcomes(entries["cpu"])[name] for name in names] == ["not-affected", "reproduced", "blocked", "passed"]
+    assert [outcomes(entries["7.5"])[name] for name in names] == ["needs-gpu", "needs-gpu", "blocked", "passed"]
+
+
+def test_shapes_suffice_only_for_a_marked_test_after_a_kernel_without_values(simulating):
+    tests = """
+        from torchfarm_cell import checks_shapes_only
+
+        pytestmark = on_gpu
+
+        @pytest.mark.shapes_suffice
+        def test_before():
+            assert not checks_shapes_only()
+
+        @pytest.mark.shapes_suffice
+        def test_after():
+            launch()
+            assert checks_shapes_only()
+
+        def test_unmarked():
+            launch()
+            assert not checks_shapes_only()
+    """
+    write(simulating, tests)
+    entry = run(simulating)["7.5"]
+
+    checks = [check(entry, name) for name in ("test_before", "test_after", "test_unmarked")]
+    assert [each["outcome"] for each in checks] == ["passed"] * 3
+    assert [each["shapes_only"] for each in checks] == [False, True, False]
+
+
 def test_a_gate_stops_one_gpu_and_shared_faults_reach_the_others(simulating):
     write(simulating, "def test_anything():\n    assert os.getpid()\n", top="simulate_gpus: [sm_61, sm_86]")
     gate = CUDA + "@on_gpu\ndef test_probe_has_kernels():\n    assert launch(target=70) == 0\n"

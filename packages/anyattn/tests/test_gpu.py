@@ -1,8 +1,9 @@
-"""Every kind of call launches, forward and backward. No result is read, so a simulated GPU serves too."""
+"""Every kind of call gives the right numbers on a GPU, real or simulated, forward and backward."""
 
 import pytest
 import torch
 import torch.utils.checkpoint
+from suitekit import assert_attention, assert_close, reference
 
 import anyattn
 from anyattn import capabilities, masks
@@ -24,24 +25,30 @@ MASKS = [
 
 
 def tokens(dtype, size=64, requires_grad=True):
-    return torch.zeros(1, 48, 2, size, device="cuda", dtype=dtype, requires_grad=requires_grad)
+    return torch.randn(1, 48, 2, size, device="cuda", dtype=dtype, requires_grad=requires_grad)
 
 
 @DTYPES
 @pytest.mark.parametrize("size", [20, 64, 256])
-def test_every_mask_launches_forward_and_backward(dtype, size):
+def test_every_mask_forward_and_backward(dtype, size):
     for mask in MASKS:
-        query = tokens(dtype, size)
-        assert anyattn.memory_efficient_attention_forward(query, query, query, mask).shape == query.shape
-        anyattn.memory_efficient_attention(query, query, query, mask, p=0.1).sum().backward()
-        assert query.grad.dtype == dtype
+        inputs = [tokens(dtype, size) for _ in range(3)]
+        dense = None if mask is None else mask.materialize((48, 48), device="cuda")
+        constants = [tensor.detach() for tensor in inputs]
+        assert_attention(anyattn.memory_efficient_attention_forward(*inputs, mask), *constants, dense)
+        assert_attention(anyattn.memory_efficient_attention(*inputs, mask), *inputs, dense)
+        anyattn.memory_efficient_attention(*inputs, mask, p=0.1).sum().backward()
+        assert all(tensor.grad.isfinite().all() for tensor in inputs)
 
 
 @DTYPES
 def test_a_gradient_for_the_bias_alone(dtype):
-    query, bias = tokens(dtype, requires_grad=False), torch.zeros(48, 48, device="cuda", requires_grad=True)
-    anyattn.memory_efficient_attention(query, query, query, bias).sum().backward()
-    assert bias.grad.shape == bias.shape
+    inputs = [tokens(dtype, requires_grad=False) for _ in range(3)]
+    bias = torch.randn(48, 48, device="cuda").to(dtype).requires_grad_()
+    exact = bias.detach().double().requires_grad_()
+    anyattn.memory_efficient_attention(*inputs, bias).sum().backward()
+    reference.attention(*(tensor.transpose(1, 2) for tensor in inputs), exact).sum().backward()
+    assert_close(bias.grad, exact.grad)
 
 
 @pytest.mark.skipif(capabilities.torch_sdpa is None, reason="this torch has no fused kernels")
@@ -57,4 +64,6 @@ def test_the_first_trial_may_come_in_the_middle_of_a_backward_pass():
     query = tokens(torch.float16, size=48)
     attend = anyattn.memory_efficient_attention
     torch.utils.checkpoint.checkpoint(attend, query, query, query, use_reentrant=True).sum().backward()
-    assert query.grad.shape == query.shape
+    exact = query.detach().double().requires_grad_()
+    reference.attention(*[exact.transpose(1, 2)] * 3).sum().backward()
+    assert_close(query.grad, exact.grad)

@@ -1,4 +1,4 @@
-"""The rules for GPUs, with the GPU described by the test. test_gpu.py launches on a real or simulated one."""
+"""The rules for GPUs, with the GPU described by the test. test_gpu.py runs on a real or simulated one."""
 
 import pytest
 import torch

@@ -55,6 +55,7 @@ _update_table = _function(
 )
 
 has_kernel: Callable[[str, str], bool] = torch._C._dispatch_has_kernel_for_dispatch_key
+operator_names: Callable[[], list[str]] = torch._C._dispatch_get_registrations_for_dispatch_key
 _parse_key = functools.lru_cache(maxsize=None)(torch._C._dispatch_key_parse)
 
 

@@ -42,7 +42,7 @@ def install_for_torch() -> None:
 
 def install_for(namespace: str) -> None:
     """Only for torch's own family: a third party's CPU kernel would hide the very bugs that its tests look for."""
-    for name in torch._C._dispatch_get_registrations_for_dispatch_key():
+    for name in dispatcher.operator_names():
         if name.startswith(f"{namespace}::") and not _COMPUTE_NOTHING.match(name):
             for key in _CPU_KEYS:
                 if has_kernel(name, key):

@@ -7,8 +7,6 @@ import inspect
 import math
 from typing import Any, Callable
 
-import torch
-
 from torchfarm_cell.simulator.twins import attention, dispatcher
 from torchfarm_cell.simulator.twins.attention_batch import Batch
 from torchfarm_cell.simulator.twins.cover import NoTwin
@@ -152,7 +150,7 @@ def _in_its_own_words(function: Callable[..., Any], name: str) -> Twin:
 
 
 def install() -> None:
-    for name in _TWINS.keys() & torch._C._dispatch_get_all_op_names():
+    for name in _TWINS.keys() & dispatcher.operator_names():
         if dispatcher.has_kernel(name, "CUDA"):
             twin = _in_its_own_words(_TWINS[name], name)
             dispatcher.intercept(name, "CUDA", functools.partial(kernel_with_a_twin, name, twin=twin))
