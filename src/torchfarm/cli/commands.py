@@ -33,6 +33,7 @@ COMMANDS = {
     "check": Command(
         "Run the suites in an environment that exists, changing nothing in it.", keeps_a_log=True, platforms=_LINUX
     ),
+    "simulate": Command("Run a command of an environment that exists on a simulated GPU.", platforms=_LINUX),
     "diagnose": Command("Name the failure in a pasted error or in an environment, with its cause and remedy."),
     "recommend": Command("Give the smallest change to a combination that was seen to work, for your machine."),
     "bisect": Command(

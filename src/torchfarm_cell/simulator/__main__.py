@@ -6,38 +6,27 @@ FOLDER holds `headers`, and takes the library.
 from __future__ import annotations
 
 import os
-import subprocess
 import sys
 from pathlib import Path
 
 from torchfarm_cell.runner.device import MODULE_VARIABLE
-from torchfarm_cell.simulator.build import LIBRARY, build
-from torchfarm_cell.simulator.library import NOTES_VARIABLE
+from torchfarm_cell.simulator.build import CannotSimulate, build, torch_folder
+from torchfarm_cell.simulator.launch import with_library
+from torchfarm_cell.simulator.library import NOTES_VARIABLE, PEAKS_VARIABLE
 
 
 def main(folder: str, program: str, *arguments: str) -> None:
     library = Path(folder, "lib").resolve()
     try:
-        build(Path(folder, "headers").resolve(), library)
-    except FileNotFoundError as error:
-        sys.exit(f"a simulated GPU needs a C compiler, and {error.filename} is missing (apt install g++)")
-    except subprocess.CalledProcessError as error:
-        sys.exit(f"the simulated GPU cannot be built: {error.cmd[0]} ended with exit code {error.returncode}")
-    # By name, since LD_PRELOAD cannot hold a path with a space.
-    _prepend("LD_PRELOAD", LIBRARY)
-    _prepend("LD_LIBRARY_PATH", str(library))
-    _prepend("PATH", str(library))  # for triton 2.0 and 2.1, which ask whereis and ldconfig
-    _prepend("PYTHONPATH", str(Path(__file__).with_name("startup")))
-    os.environ["TRITON_LIBCUDA_PATH"] = str(library)
-    os.environ[NOTES_VARIABLE] = str(library / "notes")
-    os.environ[MODULE_VARIABLE] = "torchfarm_cell.simulator.device"
-    os.environ["CUDA_VISIBLE_DEVICES"] = "0"  # or torch would count this machine's real ones
+        build(Path(folder, "headers").resolve(), library, torch_folder())
+    except CannotSimulate as error:
+        sys.exit(str(error))
+    variables = with_library(library, os.environ)
+    variables[NOTES_VARIABLE] = str(library / "notes")
+    variables[PEAKS_VARIABLE] = str(library / "peaks")
+    variables[MODULE_VARIABLE] = "torchfarm_cell.simulator.device"
     program = sys.executable if program == "python" else program
-    os.execvp(program, [program, *arguments])
-
-
-def _prepend(variable: str, value: str) -> None:
-    os.environ[variable] = ":".join(filter(None, [value, os.environ.get(variable)]))
+    os.execvpe(program, [program, *arguments], variables)
 
 
 main(*sys.argv[1:])

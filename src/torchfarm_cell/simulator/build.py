@@ -1,14 +1,16 @@
-"""Builds the simulator for this environment's torch. It takes under a second."""
+"""Builds the simulator for one torch. It takes about a second."""
 
 from __future__ import annotations
 
 import configparser
 import fnmatch
+import hashlib
 import importlib.util
 import platform
 import re
+import shutil
 import subprocess
-import sys
+import tempfile
 from pathlib import Path
 from typing import Sequence
 
@@ -24,15 +26,51 @@ _DECLARED_FUNCTION = re.compile(r"^(?:extern +)?(?:CUresult|cudaError_t) +(cu\w+
 _LDCONFIG = '#!/bin/sh\necho "libcuda.so.1 (libc6,x86-64) => $(dirname "$0")/libcuda.so.1"\nexec /sbin/ldconfig "$@"\n'
 
 
-def build(headers: Path, folder: Path) -> None:
-    """`headers` has a folder for each major version of CUDA."""
+class CannotSimulate(Exception):
+    """Its message is for the user."""
+
+
+def check_machine() -> None:
     if platform.machine() != "x86_64":
-        sys.exit(f"a GPU can be simulated on x86-64 only, and this is {platform.machine()}")
+        raise CannotSimulate(f"a GPU can be simulated on x86-64 Linux or WSL only, and this is {platform.machine()}.")
+    for tool in ("gcc", "nm"):
+        if not shutil.which(tool):
+            raise CannotSimulate(f"a simulated GPU needs a C compiler, and {tool} is missing (apt install g++).")
+
+
+def check_torch(torch: Path | None) -> None:
+    if torch and (torch / "version.py").exists() and _built_for_cuda(torch) is None:
+        raise CannotSimulate(f"the torch in {torch.parent} is built without CUDA. Install a CUDA build of it.")
+
+
+def kept(headers: Path, torch: Path | None) -> Path:
+    """The folder of a library that is built once, beside the headers. Runs at the same time may each build it."""
+    inputs = hashlib.sha256(f"{headers.name} {_torch_cuda_major(torch)} {platform.libc_ver()}".encode())
+    for source in (Path(__file__), *sorted(NATIVE.iterdir())):
+        inputs.update(source.read_bytes())
+    for path in _nvidia_libraries(torch):
+        inputs.update(f"{path!r} {path.stat().st_size} {path.stat().st_mtime_ns}".encode())
+    folder = headers.with_name(f"simulator-{inputs.hexdigest()[:24]}")
+    if not folder.exists():
+        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+            build(headers, Path(scratch, "lib"), torch)
+            try:
+                Path(scratch, "lib").rename(folder)
+            except OSError:
+                if not folder.exists():
+                    raise
+    folder.touch()  # what has long been unused is removed
+    return folder
+
+
+def build(headers: Path, folder: Path, torch: Path | None = None) -> None:
+    """`headers` has a folder for each major version of CUDA."""
+    check_machine()
     folder.mkdir(parents=True, exist_ok=True)
-    major = _torch_cuda_major()
+    major = _torch_cuda_major(torch)
     objects = compile_sources(headers, major, folder)
     defined = set(re.findall(r" T (\w+)", _run(["nm", *objects], folder)))
-    functions = _declared_functions(headers) | _library_functions()
+    functions = _declared_functions(headers) | _library_functions(torch)
     (folder / "stock.s").write_text(_assembly(_stock_answers(functions), defined))
     link = ["-shared", "-pthread", f"-Wl,-soname,{LIBRARY}", "-Wl,-Bsymbolic", "-Wl,-z,noexecstack"]
     _run(["gcc", *link, "-o", LIBRARY, *objects, "stock.s", "-ldl"], folder)
@@ -42,23 +80,31 @@ def build(headers: Path, folder: Path) -> None:
 
 
 def _run(command: list[str], folder: Path | None = None, text: str = "") -> str:
-    return subprocess.run(command, cwd=folder, input=text, stdout=subprocess.PIPE, text=True, check=True).stdout
+    answer = subprocess.run(command, cwd=folder, input=text, stdout=subprocess.PIPE, text=True)
+    if answer.returncode:
+        raise CannotSimulate(
+            f"the simulated GPU cannot be built: {command[0]} ended with exit code {answer.returncode}"
+        )
+    return answer.stdout
 
 
-def _torch_folder() -> Path | None:
+def torch_folder() -> Path | None:
     spec = importlib.util.find_spec("torch")
     return Path(spec.origin).parent if spec and spec.origin else None
 
 
-def _torch_cuda_major() -> int:
-    """Read without importing torch, which takes seconds and may fail."""
-    folder = _torch_folder()
-    if folder is None or not (folder / "version.py").exists():
-        return NEWEST_CUDA
-    found = re.search(r"^cuda\b.*= *['\"](\d+)\.", (folder / "version.py").read_text(), re.MULTILINE)
-    major = int(found[1]) if found else NEWEST_CUDA
+def _built_for_cuda(torch: Path | None) -> int | None:
+    """The major version, read without importing torch, which takes seconds and may fail."""
+    if torch is None or not (torch / "version.py").exists():
+        return None
+    found = re.search(r"^cuda\b.*= *['\"](\d+)\.", (torch / "version.py").read_text(), re.MULTILINE)
+    return int(found[1]) if found else None
+
+
+def _torch_cuda_major(torch: Path | None) -> int:
+    major = _built_for_cuda(torch) or NEWEST_CUDA
     if major > NEWEST_CUDA:
-        sys.exit(f"this torch is built for CUDA {major}, and the newest that can be simulated is {NEWEST_CUDA}")
+        raise CannotSimulate(f"this torch is built for CUDA {major}, and only {NEWEST_CUDA} or older can be simulated.")
     return major
 
 
@@ -81,12 +127,15 @@ def _declared_functions(headers: Path) -> set[str]:
     return set(_DECLARED_FUNCTION.findall(text))
 
 
-def _library_functions() -> set[str]:
-    folder = _torch_folder()
-    if folder is None:
-        return set()
-    candidates = [*folder.glob("lib/lib*"), *folder.parent.glob("nvidia/*/lib/lib*")]
-    libraries = [str(path) for path in candidates if _NVIDIA_LIBRARY.fullmatch(path.name)]
+def _nvidia_libraries(torch: Path | None) -> list[Path]:
+    if torch is None:
+        return []
+    candidates = [*torch.glob("lib/lib*"), *torch.parent.glob("nvidia/*/lib/lib*")]
+    return sorted(path for path in candidates if _NVIDIA_LIBRARY.fullmatch(path.name))
+
+
+def _library_functions(torch: Path | None) -> set[str]:
+    libraries = list(map(str, _nvidia_libraries(torch)))
     if not libraries:
         return set()
     return set(_PUBLIC_FUNCTION.findall(_run(["nm", "--dynamic", "--defined-only", *libraries])))

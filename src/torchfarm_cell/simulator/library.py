@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 GPU_VARIABLE = "TORCHFARM_SIMULATED_GPU"
 NOTES_VARIABLE = "TORCHFARM_SIMULATOR_NOTES"
 PEAKS_VARIABLE = "TORCHFARM_SIMULATOR_PEAKS"
+SKIPS_VARIABLE = "TORCHFARM_SIMULATOR_SKIPS"
 
 process: Any = ctypes.pythonapi
 """All that this process has loaded. Calls through it keep the GIL."""
@@ -17,6 +18,7 @@ process: Any = ctypes.pythonapi
 # Read once, since a test may empty the environment.
 _IS_SIMULATED = hasattr(process, "torchfarm_simulates_a_gpu")
 _NOTES = os.environ.get(NOTES_VARIABLE) if _IS_SIMULATED else None
+_PEAKS = os.environ.get(PEAKS_VARIABLE) if _IS_SIMULATED else None
 
 
 class Note(NamedTuple):
@@ -68,3 +70,29 @@ def forget_notes(start: int) -> None:
     if _NOTES:
         with contextlib.suppress(FileNotFoundError):
             os.truncate(_NOTES, start)
+
+
+def take_notes_in(path: str) -> str | None:
+    """For this process and those that it starts from now on. Gives the earlier file."""
+    global _NOTES
+    earlier, _NOTES = _NOTES, path
+    os.environ[NOTES_VARIABLE] = path
+    strdup = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_char_p)(("strdup", process))
+    variable("notes_path", ctypes.c_void_p).value = strdup(os.fsencode(path))
+    return earlier
+
+
+def read_peak(path: str | None) -> int:
+    """The most GPU memory that any one process has had, in bytes."""
+    if path is None or not os.path.exists(path):
+        return 0
+    with open(path, "rb") as file:
+        return max(map(int, file.read().split()), default=0)
+
+
+def take_peak() -> int:
+    """That of the processes which have run since the last call."""
+    peak = read_peak(_PEAKS)
+    if _PEAKS and peak:
+        os.truncate(_PEAKS, 0)
+    return peak

@@ -5,6 +5,7 @@ PYTEST_DONT_REWRITE
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import sys
 import traceback
@@ -24,6 +25,13 @@ def pytest_addoption(pluginmanager: pytest.PytestPluginManager) -> None:
     pluginmanager.register(Refusals())
 
 
+@pytest.hookimpl(hookwrapper=True)
+def pytest_cmdline_main(config: pytest.Config) -> Iterator[None]:
+    config.option.numprocesses = 0  # the runner excuses a crash by the notes, which xdist's workers would share
+    config.option.continue_on_collection_errors = True
+    yield
+
+
 class Refusals:
     """What a shared fixture or a module was refused holds for each test that uses it."""
 
@@ -31,12 +39,8 @@ class Refusals:
         self.by_path: dict[Path, list[Note]] = {}
         self.by_fixture: dict[str, list[Note]] = {}
         self.at_start = 0
-
-    @pytest.hookimpl(hookwrapper=True)
-    def pytest_cmdline_main(self, config: pytest.Config) -> Iterator[None]:
-        config.option.numprocesses = 0  # xdist's workers would read each other's refusals
-        config.option.continue_on_collection_errors = True
-        yield
+        self.is_excused = False
+        """Whether the test that is running has been."""
 
     def pytest_collection(self) -> None:
         self.at_start = library.end_of_notes()
@@ -48,7 +52,7 @@ class Refusals:
         refusals = library.notes(earlier)
         if refusals:
             self.by_path[collector.path] = refusals
-            library.forget_notes(earlier)
+            _forget(earlier)
         if not result.excinfo and result.get_result().failed:
             _skip_if_refused(result.get_result(), library.notes() + refusals, collector.config)
 
@@ -68,7 +72,7 @@ class Refusals:
             if hasattr(torch, "Tensor"):
                 keep_pytest_from_reading(torch, patch)
             yield
-        library.forget_notes(self.at_start)
+        _forget(self.at_start)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
@@ -78,20 +82,35 @@ class Refusals:
     def pytest_runtest_makereport(self, item: pytest.Item) -> Iterator[None]:
         result: Any = yield
         report = result.get_result()
-        if report.when == "setup" and report.passed:
+        if report.when == "setup":
+            self.is_excused = False
+            if report.passed:
+                return
+        if report.when == "teardown" and self.is_excused:  # or pytest would count the test twice
+            report.outcome, report.longrepr = "passed", None
             return
         refusals = library.notes()
         for path in (item.path, *item.path.parents):
             refusals += self.by_path.get(path, [])
         for fixture in getattr(item, "fixturenames", ()):
             refusals += self.by_fixture.get(fixture, [])
-        _skip_if_refused(report, refusals, item.config)
+        self.is_excused = _skip_if_refused(report, refusals, item.config)
 
 
-def _skip_if_refused(report: Any, refusals: list[Note], config: pytest.Config) -> None:
-    if outcome := excuse(outcomes.from_reports([report]), refusals):
+def _skip_if_refused(report: Any, refusals: list[Note], config: pytest.Config) -> bool:
+    outcome = excuse(outcomes.from_reports([report]), refusals)
+    if outcome:
         outcomes.impose(report, outcome)
+        vars(report).pop("wasxfail", None)  # a refusal is not the failure that was expected
         lift_coverage_floor(config)
+    return outcome is not None
+
+
+def _forget(start: int) -> None:
+    """A refusal also leaves CUDA's last error behind, which a later launch would take for its own."""
+    if library.end_of_notes() > start:
+        library.forget_notes(start)
+        library.process.cudaGetLastError()
 
 
 def _is_called_from(modules: tuple[str, ...]) -> bool:
@@ -100,12 +119,18 @@ def _is_called_from(modules: tuple[str, ...]) -> bool:
 
 
 def keep_pytest_from_reading(torch: Any, patch: pytest.MonkeyPatch) -> None:
-    """pytest prints the tensors of a failed assertion, which would turn a wrong shape into `needs-gpu`."""
+    """pytest prints the tensors of a failed assertion. One without values must not make that `needs-gpu`."""
     original = torch.Tensor.__repr__
 
     def describe(tensor: Any, **options: Any) -> Any:
-        if tensor.is_cuda and _is_called_from(("_pytest._io.saferepr",)):
-            return f"tensor(..., size={tuple(tensor.shape)}, dtype={tensor.dtype})"
-        return original(tensor, **options)
+        if not tensor.is_cuda or not _is_called_from(("_pytest._io.saferepr",)):
+            return original(tensor, **options)
+        earlier = library.end_of_notes()
+        with contextlib.suppress(RuntimeError):
+            text = original(tensor, **options)
+            if library.end_of_notes() == earlier:
+                return text
+        _forget(earlier)
+        return f"tensor(..., size={tuple(tensor.shape)}, dtype={tensor.dtype})"
 
     patch.setattr(torch.Tensor, "__repr__", describe)

@@ -61,6 +61,13 @@ def capability_of(name: str) -> str:
     return CARDS[cards[0]]
 
 
+def card_called(name: str) -> str | None:
+    """The one card that is meant, as `CARDS` spells it. None for an architecture or a whole series."""
+    cards = _cards_called(" ".join(_NOISE.sub(" ", _plain(name)).split()))
+    is_one_card = len(cards) == 1 and not re.fullmatch(r"[GR]TX \d\d", cards[0])
+    return cards[0] if is_one_card else None
+
+
 def _plain(name: str) -> str:
     """Lower case, with one space wherever there was punctuation other than a point."""
     # Trademark signs go first, because normalising turns one into the letters TM.

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from torchfarm.facts.gpus.architectures import ARCHITECTURES, Architecture
+from torchfarm.facts.gpus.simulated_card import SimulatedCard, sample_card
 from torchfarm.farm.resolve.uv import Uv
 from torchfarm.support.errors import FarmError
 from torchfarm.support.files import digest, temporary_folder
@@ -25,11 +25,11 @@ HEADER_WHEELS = {
 }
 _HEADERS = ("*_types.h", "*_runtime_api.h", "cuda.h", "crt/host_defines.h")
 _KIB = 2**10
-_GIB = 2**30
 
 
-def description(architecture: Architecture) -> str:
+def description(card: SimulatedCard) -> str:
     """As the simulator's gpu.c reads it."""
+    architecture = card.architecture
     fields = (
         architecture.capability,
         architecture.multiprocessors,
@@ -37,15 +37,15 @@ def description(architecture: Architecture) -> str:
         architecture.blocks_per_multiprocessor,
         architecture.shared_kib_per_multiprocessor * _KIB,
         architecture.shared_kib_per_block * _KIB,
-        architecture.memory_gib * _GIB,
-        architecture.simulated_name,
+        card.memory,
+        card.simulated_name,
     )
     return " ".join(map(str, fields))
 
 
 def choosing(gpu: str) -> dict[str, str]:
     """The variables with which any process plays this architecture."""
-    return {"TORCHFARM_SIMULATED_GPU": description(ARCHITECTURES[gpu])}
+    return {"TORCHFARM_SIMULATED_GPU": description(sample_card(gpu))}
 
 
 def around_bash(arguments: list[str]) -> list[str]:

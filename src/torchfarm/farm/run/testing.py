@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from torchfarm.facts.findings import InstallFailed
-from torchfarm.facts.gpus.architectures import ARCHITECTURES
+from torchfarm.facts.gpus.simulated_card import sample_card
 from torchfarm.facts.results.records import Check, Gpu
 from torchfarm.farm.environments.backend import Job, Runs
 from torchfarm.farm.resolve.projects import complete_copies
@@ -117,7 +117,7 @@ class Tester:
         tasks = [task for gpu, own in suites.items() for task in tasks_for(own, self.catalog, self.packages, gpu)]
         for number, task in enumerate(tasks):
             task.number = number
-        gpus = {gpu: gpu_simulation.description(ARCHITECTURES[gpu]) for gpu in suites if gpu}
+        gpus = {gpu: gpu_simulation.description(sample_card(gpu)) for gpu in suites if gpu}
         patterns = list(self.collection.patterns) if self.collection else []
         limits = self.limits
         orders = RunnerJob(tasks, gpus, limits.require_gpu and not gpus, limits.timeout, limits.memory, patterns)

@@ -15,13 +15,13 @@ int fail(int error) {
   return error;
 }
 
-static char *notes_path;
+char *torchfarm_notes_path;
 static char *peaks_path;
 
 // At once, since a test may empty the environment.
 __attribute__((constructor)) static void find_notes(void) {
   const char *path = getenv("TORCHFARM_SIMULATOR_NOTES");
-  if (path) notes_path = strdup(path);
+  if (path) torchfarm_notes_path = strdup(path);
   path = getenv("TORCHFARM_SIMULATOR_PEAKS");
   if (path) peaks_path = strdup(path);
 }
@@ -38,7 +38,7 @@ void where(char *place, size_t size) {
 void note(const char *kind, const char *detail) {
   char place[400];
   where(place, sizeof place);
-  FILE *file = notes_path ? fopen(notes_path, "ae") : NULL;
+  FILE *file = torchfarm_notes_path ? fopen(torchfarm_notes_path, "ae") : NULL;
   if (file) {
     fprintf(file, "%s\t%s\t%s\n", kind, detail, place);
     fclose(file);

@@ -11,11 +11,21 @@ sys.path[:] = [folder for folder in sys.path if os.path.abspath(folder) != here]
 this_module = sys.modules.pop(__name__)
 try:
     if sys.version_info >= (3, 8):  # noqa: UP036
-        sys.path.insert(0, os.path.dirname(os.path.dirname(os.path.dirname(here))))
-        try:
-            from torchfarm_cell.simulator import hooks
-        finally:
-            del sys.path[0]
+        import importlib.machinery
+        import importlib.util
+
+        # Its folder never goes on the path, since torchfarm's own dependencies lie there too.
+        beside = [os.path.dirname(os.path.dirname(os.path.dirname(here)))]
+        spec = importlib.machinery.PathFinder.find_spec("torchfarm_cell", beside)
+        assert spec and spec.loader
+        sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(sys.modules[spec.name])
+        if "TORCHFARM_SIMULATOR_HEADERS" in os.environ:
+            from torchfarm_cell.simulator import launch
+
+            launch.restart_for_own_torch()
+        from torchfarm_cell.simulator import hooks
+
         hooks.install()
     __import__(__name__)
 except ImportError as error:

@@ -1,0 +1,1 @@
+"""Runs a command of an existing environment on a simulated GPU."""
