@@ -6,12 +6,21 @@ import pytest
 from kit.project import lacking
 from kit.simulator import cuda_headers
 
+from torchfarm_cell.simulator.build import LIBRARY, build
+
 
 @pytest.fixture(scope="session")
 def headers(tmp_path_factory):
     if not shutil.which("gcc"):
         lacking("there is no C compiler")
     return cuda_headers(tmp_path_factory.mktemp("headers"))
+
+
+@pytest.fixture(scope="session")
+def library(headers, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("library")
+    build(headers, folder)
+    return folder / LIBRARY
 
 
 @pytest.fixture

@@ -11,7 +11,6 @@ import pytest
 
 from torchfarm.facts.gpus.architectures import ARCHITECTURES
 from torchfarm.farm.run.gpu_simulation import choosing
-from torchfarm_cell.simulator.build import LIBRARY, build
 
 FAT_BINARY = b"\x50\xed\x55\xba\x01\x00\x10\x00"
 LOAD_EACH = """
@@ -20,13 +19,36 @@ cuda = ctypes.CDLL(sys.argv[1])
 for path in sys.argv[2:]:
     print(cuda.cuModuleLoadData(ctypes.byref(ctypes.c_void_p()), open(path, "rb").read()))
 """
+# For each kernel: its static shared memory, and the errors of launches at each limit and one byte over it.
+SHARED_MEMORY_OF_EACH = """
+import ctypes, sys
+cuda = ctypes.CDLL(sys.argv[1])
+module, kernel, static, most = ctypes.c_void_p(), ctypes.c_void_p(), ctypes.c_int(), ctypes.c_int()
+cuda.cuDeviceGetAttribute(ctypes.byref(most), 97, 0)
+assert cuda.cuModuleLoadData(ctypes.byref(module), open(sys.argv[2], "rb").read()) == 0
 
+def launch(shared):
+    return cuda.cuLaunchKernel(kernel, 1, 1, 1, 32, 1, 1, shared - static.value, None, None, None)
 
-@pytest.fixture(scope="module")
-def library(headers, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("library")
-    build(headers, folder)
-    return folder / LIBRARY
+def allow(shared):
+    return cuda.cuFuncSetAttribute(kernel, 8, shared - static.value) or launch(shared)
+
+for name in sys.argv[3:]:
+    cuda.cuModuleGetFunction(ctypes.byref(kernel), module, name.encode())
+    cuda.cuFuncGetAttribute(ctypes.byref(static), 1, kernel)
+    print(static.value, launch(48 << 10), launch((48 << 10) + 1), allow(most.value), allow(most.value + 1))
+"""
+KERNEL = """
+.visible .entry {name}(.param .u32 place) {{
+    {own}
+    .reg .b32 %r<2>;
+    ld.param.u32 %r0, [place];
+    mov.u32 %r1, {array};
+    add.u32 %r1, %r1, %r0;
+    st.volatile.shared.u32 [%r1], %r0;
+    ret;
+}}
+"""
 
 
 @pytest.fixture(scope="module")
@@ -78,6 +100,40 @@ def test_what_can_launch_is_what_cuobjdump_finds(library, packages, tmp_path):
         assert errors == ["0" if any(runs_on(gpu, *code) for code in content) else "209" for content in contents], name
         seen.update(errors)
     assert seen == {"0", "209"}
+
+
+def static_shared_memory(library, gpu, image, kernels):
+    command = [sys.executable, "-c", SHARED_MEMORY_OF_EACH, library, image, *kernels]
+    rows = [line.split() for line in subprocess.check_output(command, env=choosing(gpu), text=True).splitlines()]
+    assert [row[1:] for row in rows] == [["0", "1", "0", "1"]] * len(kernels)
+    return [int(row[0]) for row in rows]
+
+
+@pytest.mark.parametrize("gpu", ["sm_75", "sm_86", "sm_90", "sm_120"])
+def test_static_shared_memory_counts_against_both_limits(library, packages, tmp_path, gpu):
+    (tmp_path / "code.ptx").write_text(
+        f".version 8.7\n.target {gpu}\n.address_size 64\n.extern .shared .align 16 .b8 given[];\n"
+        + KERNEL.format(name="with_its_own", own=".shared .align 4 .b8 own[4000];", array="own")
+        + KERNEL.format(name="without", own="", array="given")
+    )
+    ptxas = packages / "triton/backends/nvidia/bin/ptxas"
+    subprocess.run([ptxas, "-arch", gpu, "code.ptx", "-o", "code.cubin"], cwd=tmp_path, check=True)
+    assert static_shared_memory(library, gpu, tmp_path / "code.cubin", ["with_its_own", "without"]) == [4000, 0]
+
+
+def test_static_shared_memory_of_torchs_packed_kernels_is_what_cuobjdump_finds(library, packages, tmp_path):
+    path = tmp_path / "code.fatbin"
+    command = [packages / "triton/backends/nvidia/bin/cuobjdump", "--dump-resource-usage", "-arch", "sm_80", path]
+    seen = set()
+    for image in fat_binaries(packages / "torch/lib/libtorch_cuda.so", 40):
+        if len(image) > 1_000_000:
+            continue
+        path.write_bytes(image)
+        listing = subprocess.check_output(command, text=True)
+        if kernels := dict(re.findall(r"Function (\w+):\n.* SHARED:(\d+)", listing)[:20]):
+            assert static_shared_memory(library, "sm_80", path, kernels) == list(map(int, kernels.values()))
+            seen.update(kernels.values())
+    assert len(seen) >= 3, "the sample is too uniform to show anything"
 
 
 @pytest.mark.parametrize("function", ["cudaGetErrorString", "cudaGetErrorName"])

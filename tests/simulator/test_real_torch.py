@@ -88,6 +88,24 @@ def test_fourier():
     assert torch.fft.fft(torch.ones(4, device="cuda")).tolist() == [4, 0, 0, 0]
 
 
+def integer_product(rows, transposes):
+    first = torch.ones(rows, 32, dtype=torch.int8, device="cuda")
+    second = torch.ones(16, 32, dtype=torch.int8, device="cuda").t()
+    assert torch._int_mm(first.t().contiguous().t() if transposes else first, second).eq(32).all()
+
+
+def test_int8_as_documented():
+    integer_product(17, transposes=False)
+
+
+def test_int8_that_cublas_refuses():
+    integer_product(17, transposes=True)
+
+
+def test_int8_that_some_cards_take():
+    integer_product(32, transposes=True)
+
+
 def test_shares_with_another_process():
     torch.ones(4, device="cuda").untyped_storage()._share_cuda_()
 
@@ -129,7 +147,11 @@ def test_a_users_tests_on_an_old_and_a_new_gpu(torch_python, headers, tmp_path):
         "test_what_the_runtime_remembers": "passed",
         "test_fills_more_than_the_host_has": "passed",
         "test_fourier": "passed",
+        "test_int8_as_documented": "passed",
+        "test_int8_that_cublas_refuses": "failed",
+        "test_int8_that_some_cards_take": "needs-gpu",
         "test_shares_with_another_process": "needs-gpu",
         "test_own_fork_is_refused_as_on_a_real_gpu": "passed",
     }, [check.traceback for check in checks.values()]
+    assert "CUBLAS_STATUS_NOT_SUPPORTED" in checks["test_int8_that_cublas_refuses"].message
     assert checks["test_shares_with_another_process"].simulator_gap == "cudaIpcGetMemHandle"

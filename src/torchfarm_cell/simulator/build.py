@@ -74,7 +74,8 @@ def build(headers: Path, folder: Path, torch: Path | None = None) -> None:
     (folder / "stock.s").write_text(_assembly(_stock_answers(functions), defined))
     link = ["-shared", "-pthread", f"-Wl,-soname,{LIBRARY}", "-Wl,-Bsymbolic", "-Wl,-z,noexecstack"]
     _run(["gcc", *link, "-o", LIBRARY, *objects, "stock.s", "-ldl"], folder)
-    (folder / "libcuda.so").symlink_to(LIBRARY)
+    for name in ("libcuda.so", "libnvidia-ml.so.1"):
+        (folder / name).symlink_to(LIBRARY)
     (folder / "ldconfig").write_text(_LDCONFIG)
     (folder / "ldconfig").chmod(0o755)
 

@@ -15,8 +15,10 @@ from torchfarm_cell.runner.system.records import Ending, Limits, Work
 from torchfarm_cell.simulator import library
 from torchfarm_cell.simulator.wording import in_words
 
-# What stands in for these never refuses anything, so their errors are the simulator's own.
-_NOT_SIMULATED = re.compile(r"(CUBLAS|CUDNN|CUSOLVER|CUSPARSE)_STATUS_\w+|CUFFT_\w+|cuDNN Frontend|NVML|nvidia-smi")
+# The errors of what stands in for these are the simulator's own, but for the refusal in native/cublaslt.c.
+_NOT_SIMULATED = re.compile(
+    r"CUBLAS_STATUS_(?!NOT_SUPPORTED)\w+|(CUDNN|CUSOLVER|CUSPARSE)_STATUS_\w+|CUFFT_\w+|cuDNN Frontend|NVML|nvidia-smi"
+)
 _HAS_BARE_FORK = hasattr(library.process, "_Fork")  # from glibc 2.34
 
 

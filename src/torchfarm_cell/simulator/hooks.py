@@ -93,6 +93,8 @@ class _Loader:
         module.__loader__ = module.__spec__.loader = self.real
         self.real.exec_module(module)
         if hasattr(sys.modules.get("torch"), "_ops"):  # not a namesake, or a stand-in
-            from torchfarm_cell.simulator import twins
+            from torchfarm_cell.simulator import graphs, twins
 
+            if module.__name__ == "torch":
+                graphs.refuse_captures(module)
             twins.install(module.__name__)

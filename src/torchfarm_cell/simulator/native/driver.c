@@ -17,13 +17,12 @@ int (*torchfarm_execute)(const char *name, const void *cubin, size_t bytes, cons
 CUresult cuModuleLoadData(CUmodule *module, const void *image) {
   int architecture = usable_architecture(image);
   if (!architecture) return CUDA_ERROR_NO_BINARY_FOR_GPU;
-  size_t bytes = cubin_bytes(image);
-  Kernel *pattern = malloc(sizeof *pattern + bytes);
+  Kernel *pattern = malloc(sizeof *pattern);
   if (!pattern) return CUDA_ERROR_OUT_OF_MEMORY;
-  *pattern = (Kernel){.image = memcpy(pattern + 1, image, bytes),
-                      .image_bytes = bytes,
+  *pattern = (Kernel){.image = copy_usable_cubin(image),
                       .architecture = architecture,
-                      .shared_limit = DEFAULT_SHARED_PER_BLOCK};
+                      .static_shared = UNSET,
+                      .allowed_shared = UNSET};
   *module = (CUmodule)pattern;
   return CUDA_SUCCESS;
 }
@@ -62,8 +61,9 @@ CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute which, int
 CUresult cuFuncGetAttribute(int *value, CUfunction_attribute which, CUfunction function) {
   switch (which) {
     case CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK: *value = THREADS_PER_BLOCK; break;
+    case CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES: *value = static_shared((Kernel *)function); break;
     case CU_FUNC_ATTRIBUTE_NUM_REGS: *value = 32; break;
-    case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES: *value = ((Kernel *)function)->shared_limit; break;
+    case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES: *value = dynamic_shared_limit((Kernel *)function); break;
     default: *value = 0;
   }
   return CUDA_SUCCESS;
@@ -74,10 +74,10 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
                         void **extra) {
   unsigned grid[] = {grid_x, grid_y, grid_z};
   unsigned block[] = {block_x, block_y, block_z};
-  const Kernel *kernel = (Kernel *)function;
+  Kernel *kernel = (Kernel *)function;
   if (check_launch(kernel, grid, block, shared)) return CUDA_ERROR_INVALID_VALUE;
-  if (cover() == UNCOVERED && torchfarm_execute && arguments) {
-    int error = torchfarm_execute(kernel->name, kernel->image, kernel->image_bytes, grid, arguments);
+  if (cover() == UNCOVERED && torchfarm_execute && kernel->image && arguments) {
+    int error = torchfarm_execute(kernel->name, kernel->image, cubin_bytes(kernel->image), grid, arguments);
     if (error != NOT_EXECUTED) return error;
   }
   return computes(kernel->name);
@@ -89,7 +89,7 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *c, CUfunction function, void **a
 }
 
 CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, CUfunction function, int threads, size_t shared) {
-  *blocks = resident_blocks(threads, shared);
+  *blocks = resident_blocks((Kernel *)function, threads, shared);
   return CUDA_SUCCESS;
 }
 

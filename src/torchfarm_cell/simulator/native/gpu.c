@@ -62,6 +62,7 @@ static int attribute_value(int which) {
     case cudaDevAttrTextureAlignment: return 512;
     case cudaDevAttrConcurrentKernels:
     case cudaDevAttrCooperativeLaunch:
+    case cudaDevAttrMemoryPoolsSupported:
     case cudaDevAttrStreamPrioritiesSupported:
     case cudaDevAttrUnifiedAddressing: return 1;
     // These differ from card to card, and serve only to estimate speed.

@@ -1,7 +1,8 @@
 // Reads from a binary whether this GPU can run it: a fat binary, one cubin, or the text of PTX.
-#include <elf.h>
+#include <dlfcn.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "simulator.h"
@@ -11,6 +12,7 @@
 
 enum { PTX = 1, CUBIN = 2 };
 enum { ONE_ARCHITECTURE = 0x100000, ONE_FAMILY = 0x200000 };  // sm_90a and sm_100f
+enum { LZ4 = 0x2000, ZSTD = 0x8000 };
 
 typedef struct {
   uint32_t magic;
@@ -30,10 +32,13 @@ typedef struct {
   uint16_t version;
   uint32_t header_size;
   uint64_t size;
-  uint32_t unread[3];
+  uint32_t packed_size;
+  uint32_t unread[2];
   uint32_t architecture;
   uint32_t name[2];
   uint64_t flags;
+  uint64_t unused;
+  uint64_t unpacked_size;
 } FatEntry;
 
 static bool can_run(int kind, int architecture, uint64_t flags) {
@@ -44,25 +49,17 @@ static bool can_run(int kind, int architecture, uint64_t flags) {
 }
 
 // As the driver does, it takes the newest cubin, and compiles PTX only if there is none.
-static int best_in_fat_binary(const FatHeader *header) {
-  int best[] = {[PTX] = 0, [CUBIN] = 0};
+static const FatEntry *best_entry(const FatHeader *header) {
+  const FatEntry *best[] = {[PTX] = NULL, [CUBIN] = NULL};
   const char *place = (const char *)header + header->header_size;
   for (const char *end = place + header->size; place < end;) {
     const FatEntry *entry = (const FatEntry *)place;
-    int architecture = (int)entry->architecture;
-    bool is_code = entry->kind == PTX || entry->kind == CUBIN;
-    if (is_code && can_run(entry->kind, architecture, entry->flags) && architecture > best[entry->kind]) {
-      best[entry->kind] = architecture;
-    }
     place += entry->header_size + entry->size;
+    if (entry->kind != PTX && entry->kind != CUBIN) continue;
+    bool is_newest = !best[entry->kind] || entry->architecture > best[entry->kind]->architecture;
+    if (is_newest && can_run(entry->kind, (int)entry->architecture, entry->flags)) best[entry->kind] = entry;
   }
   return best[CUBIN] ? best[CUBIN] : best[PTX];
-}
-
-static int of_cubin(const Elf64_Ehdr *header) {
-  int shift = header->e_ident[EI_ABIVERSION] >= 8 ? 8 : 0;
-  int architecture = (int)(header->e_flags >> shift & 0xFF);
-  return can_run(CUBIN, architecture, 0) ? architecture : 0;
 }
 
 static int of_ptx(const char *text) {
@@ -74,21 +71,53 @@ static int of_ptx(const char *text) {
   return can_run(PTX, architecture, flags) ? architecture : 0;
 }
 
-// A cubin ends with its tables of sections and segments. Any other image gives 0.
-size_t cubin_bytes(const void *image) {
-  const Elf64_Ehdr *header = image;
-  if (memcmp(image, ELFMAG, SELFMAG) != 0) return 0;
-  size_t sections = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
-  size_t segments = header->e_phoff + (size_t)header->e_phnum * header->e_phentsize;
-  return sections > segments ? sections : segments;
+static const FatHeader *as_fat_binary(const void *image) {
+  const Wrapper *wrapper = image;
+  if (wrapper->magic == WRAPPER_MAGIC) return wrapper->fat;
+  return wrapper->magic == FAT_MAGIC ? image : NULL;
 }
 
-bool is_fat_binary(const void *image) { return ((const FatHeader *)image)->magic == FAT_MAGIC; }
-
 int usable_architecture(const void *image) {
-  const Wrapper *wrapper = image;
-  if (wrapper->magic == WRAPPER_MAGIC) return best_in_fat_binary(wrapper->fat);
-  if (is_fat_binary(image)) return best_in_fat_binary(image);
-  if (memcmp(image, ELFMAG, SELFMAG) == 0) return of_cubin(image);
-  return of_ptx(image);
+  const FatHeader *fat = as_fat_binary(image);
+  if (fat) {
+    const FatEntry *entry = best_entry(fat);
+    return entry ? (int)entry->architecture : 0;
+  }
+  if (!is_cubin(image)) return of_ptx(image);
+  return can_run(CUBIN, cubin_architecture(image), 0) ? cubin_architecture(image) : 0;
+}
+
+static void *system_function(const char *library, const char *name) {
+  void *handle = dlopen(library, RTLD_LAZY);
+  return handle ? dlsym(handle, name) : NULL;
+}
+
+// With the system's libraries, which apt and rpm need themselves.
+static bool unpack(const FatEntry *entry, void *cubin) {
+  const char *packed = (const char *)entry + entry->header_size;
+  size_t size = entry->unpacked_size;
+  if (entry->flags & ZSTD) {
+    size_t (*zstd)(void *, size_t, const void *, size_t) = system_function("libzstd.so.1", "ZSTD_decompress");
+    return zstd && zstd(cubin, size, packed, entry->packed_size) == size;
+  }
+  int (*lz4)(const void *, void *, int, int) = system_function("liblz4.so.1", "LZ4_decompress_safe");
+  return lz4 && lz4(packed, cubin, (int)entry->packed_size, (int)size) == (int)size;
+}
+
+static void *copy_if_cubin(const void *image) {
+  void *copy = is_cubin(image) ? malloc(cubin_bytes(image)) : NULL;
+  return copy ? memcpy(copy, image, cubin_bytes(image)) : NULL;
+}
+
+// The caller frees it. There is none where the driver would compile PTX, or where it cannot be unpacked.
+void *copy_usable_cubin(const void *image) {
+  const FatHeader *fat = as_fat_binary(image);
+  if (!fat) return copy_if_cubin(image);
+  const FatEntry *entry = best_entry(fat);
+  if (!entry || entry->kind != CUBIN) return NULL;
+  if (!(entry->flags & (LZ4 | ZSTD))) return copy_if_cubin((const char *)entry + entry->header_size);
+  void *cubin = malloc(entry->unpacked_size);
+  if (cubin && unpack(entry, cubin) && is_cubin(cubin)) return cubin;
+  free(cubin);
+  return NULL;
 }

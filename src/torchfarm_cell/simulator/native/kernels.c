@@ -25,7 +25,7 @@ void **__cudaRegisterFatBinary(void *image) {
 void __cudaRegisterFunction(void **image, const char *address, char *device_function, const char *name) {
   pthread_mutex_lock(&registering);
   if (kernel_count < MOST_KERNELS) {
-    kernels[kernel_count] = (Kernel){address, image, name, .shared_limit = DEFAULT_SHARED_PER_BLOCK};
+    kernels[kernel_count] = (Kernel){address, image, name, .static_shared = UNSET, .allowed_shared = UNSET};
     kernel_count++;
   }
   pthread_mutex_unlock(&registering);
@@ -51,22 +51,39 @@ static int find(const void *address, Kernel **found) {
   return fail(error);
 }
 
+// It counts as 0 where there is no cubin to read it from.
+int static_shared(Kernel *kernel) {
+  if (kernel->static_shared == UNSET) {
+    void *cubin = kernel->image ? copy_usable_cubin(kernel->image) : NULL;
+    kernel->static_shared = cubin ? static_shared_in(cubin, kernel->name) : 0;
+    free(cubin);
+  }
+  return kernel->static_shared;
+}
+
+int dynamic_shared_limit(Kernel *kernel) {
+  if (kernel->allowed_shared != UNSET) return kernel->allowed_shared;
+  int left = DEFAULT_SHARED_PER_BLOCK - static_shared(kernel);
+  return left > 0 ? left : 0;
+}
+
 int allow_shared_memory(Kernel *kernel, int bytes) {
-  if (bytes > gpu()->shared_per_block) return cudaErrorInvalidValue;
-  kernel->shared_limit = bytes;
+  if (bytes < 0 || bytes > gpu()->shared_per_block - static_shared(kernel)) return cudaErrorInvalidValue;
+  kernel->allowed_shared = bytes;
   return cudaSuccess;
 }
 
-int check_launch(const Kernel *kernel, const unsigned grid[3], const unsigned block[3], size_t shared) {
+int check_launch(Kernel *kernel, const unsigned grid[3], const unsigned block[3], size_t shared) {
   size_t threads = (size_t)block[0] * block[1] * block[2];
   if (threads == 0 || threads > THREADS_PER_BLOCK || block[2] > 64) return cudaErrorInvalidConfiguration;
   if (!grid[0] || !grid[1] || !grid[2]) return cudaErrorInvalidConfiguration;
   if (grid[1] > GRID_HEIGHT || grid[2] > GRID_HEIGHT) return cudaErrorInvalidConfiguration;
-  if (shared > (size_t)kernel->shared_limit) return cudaErrorInvalidValue;
+  if (shared && shared > (size_t)dynamic_shared_limit(kernel)) return cudaErrorInvalidValue;
   return cudaSuccess;
 }
 
-int resident_blocks(int threads, size_t shared) {
+int resident_blocks(Kernel *kernel, int threads, size_t dynamic_shared) {
+  size_t shared = dynamic_shared + (size_t)static_shared(kernel);
   int blocks = gpu()->blocks_per_multiprocessor;
   int by_threads = threads > 0 ? gpu()->threads_per_multiprocessor / threads : blocks;
   int by_memory = shared > 0 ? (int)((size_t)gpu()->shared_per_multiprocessor / shared) : blocks;
@@ -130,12 +147,13 @@ cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes *answer, const void 
   int error = find(address, &kernel);
   if (error) return error;
   // Only the fields that every version has.
-  answer->sharedSizeBytes = answer->constSizeBytes = answer->localSizeBytes = 0;
+  answer->sharedSizeBytes = (size_t)static_shared(kernel);
+  answer->constSizeBytes = answer->localSizeBytes = 0;
   answer->maxThreadsPerBlock = THREADS_PER_BLOCK;
   answer->numRegs = 32;
   answer->ptxVersion = answer->binaryVersion = kernel->architecture;
   answer->cacheModeCA = 0;
-  answer->maxDynamicSharedSizeBytes = kernel->shared_limit;
+  answer->maxDynamicSharedSizeBytes = dynamic_shared_limit(kernel);
   answer->preferredShmemCarveout = -1;
   return cudaSuccess;
 }
@@ -143,8 +161,9 @@ cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes *answer, const void 
 cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, const void *address, int threads,
                                                           size_t shared) {
   Kernel *kernel;
-  *blocks = resident_blocks(threads, shared);
-  return find(address, &kernel);
+  int error = find(address, &kernel);
+  *blocks = error ? 0 : resident_blocks(kernel, threads, shared);
+  return error;
 }
 
 cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int *blocks, const void *address, int threads,

@@ -1,19 +1,10 @@
-// The questions that torch asks cuBLAS and cuDNN before it lets them compute: there is one way, and it needs no room.
-// Their headers come only in wheels of half a gigabyte, so the few types that matter are spelled out.
+// The questions that torch asks cuDNN before it lets it compute: there is one way, and it needs no room.
+// Its headers come only in wheels of half a gigabyte, so the few types that matter are spelled out.
 #include <stdint.h>
-#include <string.h>
 
 #include "simulator.h"
 
 typedef void *Handle;
-
-int cublasLtMatmulAlgoGetHeuristic(Handle blas, Handle operation, Handle a, Handle b, Handle c, Handle d,
-                                   Handle preference, int wanted, void *results, int *found) {
-  enum { RESULT_BYTES = 96 };
-  memset(results, 0, RESULT_BYTES);
-  *found = 1;
-  return 0;
-}
 
 int cudnnGetStream(Handle dnn, Handle *stream) {
   *stream = NULL;

@@ -1,7 +1,7 @@
-// Device memory is host memory, all in one arena. Its addresses are never used twice.
+// Device memory is host memory, all in one arena.
 #include <cuda_runtime_api.h>
 #include <pthread.h>
-#include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 
 #include "simulator.h"
@@ -10,14 +10,13 @@ enum { MOST_BLOCKS = 1 << 22 };
 
 typedef struct {
   char *start;
-  size_t bytes;  // 0 once it is freed
+  size_t bytes;
 } Block;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static char *arena;
-static size_t handed_out;
 static Block blocks[MOST_BLOCKS];  // in the order of their addresses
-static _Atomic size_t block_count;
+static size_t block_count;
 
 size_t torchfarm_memory_in_use;
 size_t torchfarm_peak_memory;
@@ -48,35 +47,45 @@ static Block *block_of(const void *address) {
 }
 
 bool is_allocated(const void *start, size_t bytes) {
-  const Block *block = block_of(start);
-  size_t offset = (size_t)((const char *)start - block->start);
-  return offset < block->bytes && bytes <= block->bytes - offset;
+  pthread_mutex_lock(&lock);
+  Block block = block_count ? *block_of(start) : (Block){0};
+  pthread_mutex_unlock(&lock);
+  size_t offset = (size_t)((const char *)start - block.start);
+  return offset < block.bytes && bytes <= block.bytes - offset;
 }
 
 // Addresses alone, which cost neither the host nor the card any memory until they are used.
+// It takes the first gap with a byte to spare, so that an access just past a block is in no other.
 char *reserve(size_t bytes) {
-  enum { ALIGNMENT = 2 << 20 };
-  char *start = torchfarm_arena();
-  if (!start || bytes >= ARENA_BYTES) return NULL;
-  size_t span = (bytes / ALIGNMENT + 1) * ALIGNMENT;
+  enum { LARGE_PAGE = 2 << 20 };
+  if (!torchfarm_arena() || bytes >= ARENA_BYTES) return NULL;
+  size_t alignment = bytes < LARGE_PAGE ? PAGE : LARGE_PAGE;
+  char *start = arena;
   pthread_mutex_lock(&lock);
-  start += handed_out;
-  bool fits = span <= ARENA_BYTES - handed_out && block_count < MOST_BLOCKS;
-  fits = fits && mprotect(start, span, PROT_READ | PROT_WRITE) == 0;
+  Block *next = blocks;
+  for (; next < blocks + block_count && start + bytes >= next->start; next++) {
+    start = arena + ((size_t)(next->start - arena) + next->bytes + alignment) / alignment * alignment;
+  }
+  bool fits = start + bytes < arena + ARENA_BYTES && block_count < MOST_BLOCKS;
+  fits = fits && mprotect(start, (bytes / alignment + 1) * alignment, PROT_READ | PROT_WRITE) == 0;
   if (fits) {
-    handed_out += span;
-    blocks[block_count] = (Block){start, bytes};
-    block_count++;
+    memmove(next + 1, next, (size_t)(blocks + block_count++ - next) * sizeof *next);
+    *next = (Block){start, bytes};
   }
   pthread_mutex_unlock(&lock);
   return fits ? start : NULL;
 }
 
-// Gives the size that the block had.
+// Gives the size that the block had, or 0 if none starts there.
 size_t release(void *address) {
+  pthread_mutex_lock(&lock);
   Block *block = block_of(address);
-  size_t bytes = block->start == address ? __atomic_exchange_n(&block->bytes, 0, __ATOMIC_RELAXED) : 0;
-  discard(address, bytes);
+  size_t bytes = block_count && block->start == address ? block->bytes : 0;
+  if (bytes) {
+    discard(address, bytes);
+    memmove(block, block + 1, (size_t)(blocks + --block_count - block) * sizeof *block);
+  }
+  pthread_mutex_unlock(&lock);
   return bytes;
 }
 
@@ -101,6 +110,7 @@ void give_memory_back(size_t bytes) {
 
 cudaError_t cudaMalloc(void **address, size_t bytes) {
   *address = NULL;
+  if (bytes == 0) return cudaSuccess;
   if (!take_memory(bytes)) return fail(cudaErrorMemoryAllocation);
   *address = reserve(bytes);
   if (!*address) {
@@ -112,10 +122,9 @@ cudaError_t cudaMalloc(void **address, size_t bytes) {
 }
 
 cudaError_t cudaFree(void *address) {
-  if (!address) return cudaSuccess;
-  if (!is_device_memory(address)) return fail(cudaErrorInvalidValue);
-  give_memory_back(release(address));
-  return cudaSuccess;
+  size_t bytes = release(address);
+  give_memory_back(bytes);
+  return bytes || !address ? cudaSuccess : fail(cudaErrorInvalidValue);
 }
 
 cudaError_t cudaMemGetInfo(size_t *available, size_t *total) {

@@ -36,22 +36,31 @@ INTERNAL void note_peak(size_t bytes);
 
 // images.c: the architecture (86 for sm_86) of the code in a binary that this GPU would run, or 0.
 INTERNAL int usable_architecture(const void *image);
-INTERNAL bool is_fat_binary(const void *image);
-INTERNAL size_t cubin_bytes(const void *image);
+INTERNAL void *copy_usable_cubin(const void *image);
+
+// cubins.c
+INTERNAL bool is_cubin(const void *image);
+INTERNAL int cubin_architecture(const void *cubin);
+INTERNAL size_t cubin_bytes(const void *cubin);
+INTERNAL int static_shared_in(const void *cubin, const char *kernel);
 
 // kernels.c
+enum { UNSET = -1 };
+
 typedef struct {
   const void *address;
   const void *image;
   const char *name;
-  size_t image_bytes;  // of a cubin that was loaded while the program ran
   int architecture;
-  int shared_limit;
+  int static_shared;   // UNSET until it is needed, since it may take unpacking the image
+  int allowed_shared;  // UNSET until the program sets it
 } Kernel;
 
+INTERNAL int static_shared(Kernel *kernel);
+INTERNAL int dynamic_shared_limit(Kernel *kernel);
 INTERNAL int allow_shared_memory(Kernel *kernel, int bytes);
-INTERNAL int check_launch(const Kernel *kernel, const unsigned grid[3], const unsigned block[3], size_t shared);
-INTERNAL int resident_blocks(int threads, size_t shared);
+INTERNAL int check_launch(Kernel *kernel, const unsigned grid[3], const unsigned block[3], size_t shared);
+INTERNAL int resident_blocks(Kernel *kernel, int threads, size_t dynamic_shared);
 
 // memory.c and pinned.c
 enum { PAGE = 4096 };

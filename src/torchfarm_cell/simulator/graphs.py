@@ -1,0 +1,23 @@
+"""CUDA graphs are a gap, which is met before a capture has changed anything.
+
+The library cannot do this. By the time that torch calls it, the stream, the allocator and the generator are all set for
+a capture, and an error leaves them so for every later test.
+"""
+
+from __future__ import annotations
+
+import ctypes
+from typing import Any, NoReturn
+
+from torchfarm_cell.simulator import library
+
+
+def refuse_captures(torch: Any) -> None:
+    torch.cuda.graph.__enter__ = torch.cuda.CUDAGraph.capture_begin = _refuse
+    if hasattr(getattr(torch, "accelerator", None), "Graph"):
+        torch.accelerator.Graph.capture_begin = _refuse
+
+
+def _refuse(*arguments: object, **keywords: object) -> NoReturn:
+    library.function("note", None, ctypes.c_char_p, ctypes.c_char_p)(b"gap", b"CUDA graphs")
+    raise RuntimeError("torchfarm's simulated GPU lacks CUDA graphs")
