@@ -16,7 +16,7 @@ def install(module: str) -> None:
     """For the operators of a package that has just been imported."""
     if not HAS_TWINS or not torch.version.cuda:
         return
-    from torchfarm_cell.simulator.twins import operators
+    from torchfarm_cell.simulator.twins import audio, operators
 
     if module == "torch":
         operators.install_for_torch()
@@ -26,3 +26,5 @@ def install(module: str) -> None:
         xformers.install()
     else:
         operators.install_for(module)
+        if module == "torchaudio":
+            audio.install()

@@ -29,6 +29,7 @@ _SPARE_KEYS = {
     "CUDA": "PrivateUse3",
     "SparseCUDA": "IPU",
     "SparseCsrCUDA": "VE",
+    "NestedTensorCUDA": "Vulkan",
     "AutocastCUDA": "Metal",
 }
 _COMPOSITE = "CompositeExplicitAutograd"
@@ -73,7 +74,7 @@ def intercept(name: str, key: str, make_kernel: Callable[[Kernel], Kernel]) -> N
     kernel = make_kernel(functools.partial(_call, name, _parse_key(home_of_ours if has_its_own else _COMPOSITE)))
     hide_from_dynamo(kernel)
     namespace, _, rest = name.partition("::")
-    _library(namespace).impl(rest, kernel, home_of_ours)
+    library_of(namespace).impl(rest, kernel, home_of_ours)
 
     handle = (_pointer * 2)()
     packet, _, overload = name.partition(".")
@@ -100,7 +101,7 @@ def _call(name: str, key: object, /, *arguments: Any, **keywords: Any) -> Any:
 
 
 @functools.lru_cache(maxsize=None)
-def _library(namespace: str) -> Any:
+def library_of(namespace: str) -> Any:
     kernels = torch.library.Library(namespace, "IMPL")
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(kernels.m))  # an exit handler may still use the GPU
     return kernels

@@ -23,10 +23,10 @@ has_unknown_memory = library.variable("has_unknown_memory", ctypes.c_bool)
 
 
 def on_the_host(tensor: Any) -> Any:
-    """Writing to the answer writes to the tensor, unless that is a sparse one."""
+    """Writing to the answer writes to the tensor, unless that is a sparse or nested one."""
     if not tensor.is_cuda:
         return tensor
-    if tensor.layout != torch.strided:
+    if tensor.layout != torch.strided or tensor.is_nested:
         return _with_parts(tensor, on_the_host, on_the_host)
     dtype = tensor.dtype
     address = tensor.data_ptr()
@@ -42,7 +42,7 @@ def on_the_host(tensor: Any) -> Any:
 
 def on_the_device(tensor: Any, dtype: Any) -> Any:
     """A new CUDA tensor with these values, and with these strides if they leave no gaps."""
-    if tensor.layout != torch.strided:
+    if tensor.layout != torch.strided or tensor.is_nested:
         return _with_parts(
             tensor, lambda part: on_the_device(part, part.dtype), lambda part: on_the_device(part, dtype)
         )
@@ -53,6 +53,12 @@ def on_the_device(tensor: Any, dtype: Any) -> Any:
 
 
 def _with_parts(sparse: Any, move_indices: Callable[[Any], Any], move_values: Callable[[Any], Any]) -> Any:
+    if sparse.is_nested:
+        aten = torch.ops.aten
+        offsets = getattr(aten, "_nested_tensor_storage_offsets", None) or aten._nested_tensor_offsets
+        layout = aten._nested_tensor_size(sparse), aten._nested_tensor_strides(sparse), offsets(sparse)
+        buffer = move_values(sparse.values()).clone()  # nested kernels take a storage for their buffer
+        return aten._nested_view_from_buffer(buffer, *layout)
     if sparse.is_sparse:
         parts = move_indices(sparse._indices()), move_values(sparse._values())
         moved = torch.sparse_coo_tensor(*parts, sparse.shape, check_invariants=False)

@@ -56,6 +56,8 @@ class _Call:
         if signature.is_random:
             self.draw = Draw(self.arguments.get("generator"))
 
+        if signature.twin and signature.twin.check:
+            signature.twin.check(self.arguments)
         outputs, error = None, None
         cover.begin(covered_by if has_true_inputs else cover.BY_NOTHING)
         try:
@@ -67,7 +69,7 @@ class _Call:
             happened = cover.end()
 
         if happened & cover.CUT_SHORT or is_alone:  # so an error is not the program's
-            outputs = self._twin_alone(widens=is_alone or "fft" in signature.name)
+            outputs = self._twin_alone(widens=signature.twin is not None or "fft" in signature.name)
         elif error:
             try:
                 raise error.with_traceback(None)
@@ -126,7 +128,7 @@ class _Call:
         """For an operator that did not get to make its outputs. Unwidened, the CPU refuses what CUDA does."""
         signature = self.signature
         try:
-            results = self._twin(None, widens or signature.twin is not None, may_resize=True)
+            results = self._twin(None, widens, may_resize=True)
         except Exception as error:
             self._raise_if_asserted(error)
             if isinstance(error, cover.NoTwin) or _NOT_ON_THE_CPU.search(str(error)):
@@ -213,7 +215,7 @@ def _filled(output: Any, result: Any) -> Any:
         return output
     if not isinstance(output, torch.Tensor):
         return result
-    if output.shape != result.shape or output.layout != torch.strided:
+    if output.is_nested or output.shape != result.shape or output.layout != torch.strided:
         return memory.on_the_device(result, output.dtype)
     memory.on_the_host(output).copy_(result)
     return output

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from typing import Any
 
 import torch
 
-from torchfarm_cell.simulator.twins import attention, cudnn, dispatcher, memory, recurrent, small  # noqa: F401
+from torchfarm_cell.simulator.twins import attention, batch_norm, optimizers, products, cudnn, dispatcher, memory, recurrent, small  # noqa: F401
 from torchfarm_cell.simulator.twins.dispatcher import Kernel, has_kernel
 from torchfarm_cell.simulator.twins.operator_call import kernel_with_a_twin
 from torchfarm_cell.simulator.twins.registry import TWINS
@@ -22,6 +23,11 @@ _COMPUTE_NOTHING = re.compile(
 )
 # Composite kernels that launch CUDA's own.
 _COMPOSITES_THAT_COMPUTE = ("aten::copy_",)
+# The nested kernels that launch their own. The others call dense operators.
+_NESTED_THAT_COMPUTE = (
+    *("_transformer_encoder_layer_fwd", "_native_multi_head_attention", "_transform_bias_rescale_qkv"),
+    *("to_padded_tensor", "bmm", "native_layer_norm", "native_layer_norm_backward"),
+)
 _UNWRITTEN = ("aten::empty.memory_format", "aten::empty_strided")
 
 _installed: set[tuple[str, str]] = set()
@@ -31,6 +37,9 @@ def install_for_torch() -> None:
     install_for("aten")
     for name in _COMPOSITES_THAT_COMPUTE:
         _intercept(name, "CUDA")
+    for name in (f"aten::{each}" for each in _NESTED_THAT_COMPUTE):
+        if has_kernel(name, "NestedTensorCUDA"):
+            dispatcher.intercept(name, "NestedTensorCUDA", functools.partial(kernel_with_a_twin, name, twin=None))
     for name in _UNWRITTEN:
         dispatcher.intercept(name, "CUDA", _poisoning)
     dispatcher.intercept("aten::_cudnn_rnn", "AutocastCUDA", recurrent.casting)

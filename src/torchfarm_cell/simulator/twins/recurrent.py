@@ -9,6 +9,7 @@ import torch
 
 from torchfarm_cell.simulator.twins import dispatcher
 from torchfarm_cell.simulator.twins.dispatcher import Kernel
+from torchfarm_cell.simulator.twins.randomness import Draw
 from torchfarm_cell.simulator.twins.registry import twin_of
 
 _MODES = ("rnn_relu", "rnn_tanh", "lstm", "gru")
@@ -39,7 +40,17 @@ def dropout_state(dtype: Any, layout: Any, device: Any, pin_memory: Any) -> Any:
     return torch.zeros(1, dtype=torch.uint8)
 
 
-@twin_of("_cudnn_rnn", alone=True)
+def _check_likeness(arguments: dict[str, Any]) -> None:
+    input = arguments["input"]
+    others = [*(("parameter", each) for each in arguments["weight"]), ("hidden", arguments["hx"]), ("hidden", arguments["cx"])]
+    for role, other in others:
+        for trait, alike in (("device", "at the same device"), ("dtype", "the same dtype")):
+            if other is not None and getattr(other, trait) != getattr(input, trait):
+                found = f"{getattr(input, trait)} and {getattr(other, trait)}"
+                raise RuntimeError(f"Input and {role} tensors are not {alike}, found {found}")
+
+
+@twin_of("_cudnn_rnn", alone=True, check=_check_likeness)
 def rnn(
     input: Any,
     weight: list[Any],
@@ -53,22 +64,27 @@ def rnn(
     train: bool,
     bidirectional: bool,
     batch_sizes: Sequence[int],
-    generator: Any,
+    draw: Draw | int,
 ) -> Any:
-    """Gives the output, the last states, a reserve that holds dropout's seed, and an unused buffer of weights."""
+    """Gives the output, the last states, a reserve that holds dropout's seed, and an unused buffer of weights.
+
+    The backward passes that seed for the `draw`.
+    """
+    drops = train and dropout > 0
+    seed = draw if isinstance(draw, int) else draw.seed() if drops else 0
     has_biases = weight_stride0 >= 4
     common = weight, has_biases, num_layers, dropout, train, bidirectional
     state = hx if cx is None else (hx, cx)
     layer = getattr(torch._VF, _MODES[mode])
-    with torch.random.fork_rng(devices=[], enabled=dropout > 0):  # the CPU's RNNs take no generator
-        if dropout > 0:
-            torch.default_generator.manual_seed(generator.initial_seed())
+    with torch.random.fork_rng(devices=[], enabled=drops):  # the CPU's RNNs take no generator
+        if drops:
+            torch.default_generator.manual_seed(seed)
         if batch_sizes:
             output, *last = layer(input, torch.tensor(batch_sizes), state, *common)
         else:
             output, *last = layer(input, state, *common, batch_first)
     hy, cy = (*last, torch.empty(0))[:2]
-    return output, hy, cy, torch.tensor([generator.initial_seed()]), torch.empty(0)
+    return output, hy, cy, torch.tensor([seed]), torch.empty(0)
 
 
 @twin_of("_cudnn_rnn_backward", alone=True)
@@ -98,8 +114,7 @@ def rnn_backward(
             None if each is None else each.clone().requires_grad_() for each in (input, hx, cx, *weight)
         ]
         settings = mode, num_layers, batch_first, dropout, train, bidirectional, batch_sizes
-        generator = torch.Generator().manual_seed(int(reserve))
-        outputs = rnn(x, weights, weight_stride0, h, c, *settings, generator)
+        outputs = rnn(x, weights, weight_stride0, h, c, *settings, int(reserve))
         pairs = [
             (each, grad)
             for each, grad in zip(outputs, (grad_output, grad_hy, grad_cy))

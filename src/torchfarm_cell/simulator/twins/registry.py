@@ -21,17 +21,19 @@ class Twin(NamedTuple):
     """It serves only a torch that has no CPU kernel for the operator."""
     writes: tuple[str, ...] = ()
     """The arguments that the operator writes to without declaring it."""
+    check: Callable[[dict[str, Any]], None] | None = None
+    """Raises what the real operator would, if that is not run. It gets the arguments as they are."""
 
 
 TWINS: dict[str, Twin] = {}
 
 
-def twin_of(*names: str, alone: bool = False, unless_on_cpu: bool = False) -> Callable[[Function], Function]:
+def twin_of(*names: str, **traits: Any) -> Callable[[Function], Function]:
     """A name without a namespace is one of aten's."""
 
     def register(function: Function) -> Function:
         for name in names:
-            TWINS[name if "::" in name else f"aten::{name}"] = Twin(function, alone, unless_on_cpu)
+            TWINS[name if "::" in name else f"aten::{name}"] = Twin(function, **traits)
         return function
 
     return register

@@ -1,4 +1,4 @@
-"""Twins of a few lines each: dropout, norms, products with a wider result, and GradScaler's operators."""
+"""Twins of a few lines each: dropout, RMS norm, and GradScaler's operators."""
 
 from __future__ import annotations
 
@@ -9,7 +9,6 @@ import torch
 from torchfarm_cell.simulator.twins.randomness import kept
 from torchfarm_cell.simulator.twins.registry import twin_of
 
-aten = torch.ops.aten
 
 
 @twin_of("native_dropout")
@@ -34,24 +33,10 @@ def log_sigmoid_backward(grad_output: Any, self: Any) -> Any:
     return grad_output * (-self).sigmoid()
 
 
-@twin_of("mm.dtype", "bmm.dtype")
-def product(self: Any, mat2: Any) -> Any:
-    return self @ mat2
-
-
-@twin_of("addmm.dtype")
-def sum_with_product(self: Any, mat1: Any, mat2: Any, beta: Any, alpha: Any) -> Any:
-    return torch.addmm(self, mat1, mat2, beta=beta, alpha=alpha)
-
-
-@twin_of("baddbmm.dtype")
-def sum_with_products(self: Any, batch1: Any, batch2: Any, beta: Any, alpha: Any) -> Any:
-    return torch.baddbmm(self, batch1, batch2, beta=beta, alpha=alpha)
-
-
-@twin_of("_int_mm")
-def integer_product(self: Any, mat2: Any) -> Any:
-    return (self.double() @ mat2.double()).long()  # exact, and quick
+@twin_of("torchvision::nms")
+def suppression(dets: Any, scores: Any, iou_threshold: float) -> Any:
+    """CUDA's takes halves, which the CPU's does not."""
+    return torch.ops.torchvision.nms(dets, scores, iou_threshold)
 
 
 @twin_of("_fused_rms_norm_backward")

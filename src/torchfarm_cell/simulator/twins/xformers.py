@@ -44,7 +44,7 @@ def _flash(generation: int, named: dict[str, Any], seed: int) -> Batch:
     has_windows = "window_size" in named or "window_left" in named
     left = named.pop("window_left") if "window_left" in named else named.pop("window_size", 0) - 1
     return Batch(
-        *map(named.pop, ("query", "key", "value")),
+        named.pop("query"), named.pop("key"), named.pop("value"),
         **attention.window(named.pop("is_causal"), left, named.pop("window_right", None)),
         from_bottom_right=has_windows or generation == 3,  # both came with one release of the kernel
         scale=named.pop("scale"),
@@ -69,11 +69,9 @@ def flash_forward(generation: int, outputs: Any, draw: Any, **named: Any) -> Any
 
 def flash_backward(generation: int, draw: Any, grad_out_: Any, out: Any, logsumexp: Any, **named: Any) -> Any:
     dropout = named.get("dropout_p", 0)
-    if "rng_state" in named:
-        seed = attention.seed_in(named.pop("rng_state"), dropout)
-    else:  # the generator has been put back to where the forward found it
-        seed = draw.seed() if dropout else 0
-    batch = _flash(generation, named, seed)
+    # A release that keeps no state has put the generator back to where the forward found it.
+    holder = draw.seed() if dropout and "rng_state" not in named else named.pop("rng_state", None)
+    batch = _flash(generation, named, attention.seed_in(holder, dropout))
     given = [named.pop(name) for name in _UNDECLARED_OUTPUTS if name in named]
     _refuse_the_rest(named)
     if generation == 3 and batch.is_packed:
@@ -92,8 +90,8 @@ def _refuse_the_rest(named: dict[str, Any]) -> None:
 def decoder(query: Any, key: Any, value: Any, seq_positions: Any, scale: float) -> Any:
     if not key.is_floating_point():
         raise NoTwin("a quantized cache")
-    tensors = (each.flatten(2, -2) for each in (query, key, value))
-    return Batch(*tensors, key_lengths=seq_positions, scale=scale).forward(None).reshape(query.shape)
+    batch = Batch(query.flatten(2, -2), key.flatten(2, -2), value.flatten(2, -2), key_lengths=seq_positions, scale=scale)
+    return batch.forward(None).reshape(query.shape)
 
 
 def _one_head(query: Any, key: Any, value: Any, bias: Any, dropout: float, seed: int) -> Batch:
