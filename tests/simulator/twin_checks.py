@@ -100,8 +100,6 @@ def kernel(request, fmha):
     return module
 
 
-
-
 @pytest.mark.parametrize("kind", BIASES)
 def test_xformers(fmha, kernel, kind):
     try:
@@ -185,7 +183,11 @@ def backend(request):
 def test_fused_attention(backend, kind):
     if kind in ("mask", "bias", "groups"):
         since(2, 5)
-    refused = {"FLASH_ATTENTION": ("mask", "bias"), "EFFICIENT_ATTENTION": ("groups",), "CUDNN_ATTENTION": ("bias", "one query")}
+    refused = {
+        "FLASH_ATTENTION": ("mask", "bias"),
+        "EFFICIENT_ATTENTION": ("groups",),
+        "CUDNN_ATTENTION": ("bias", "one query"),
+    }
     if kind in refused[backend]:
         pytest.skip("the kernel does not take it")
     queries, heads = {"causal": 40, "one query": 1}.get(kind, 21), 2 if kind == "groups" else 4
@@ -243,7 +245,9 @@ def assert_as_on_cpu(module, *inputs, call=lambda module, *inputs: module(*input
         assert device == "cpu" or {each.dtype for each in outputs} == {dtype}
         grads = []
         if outputs[0].requires_grad:
-            loss = sum((each.float() * torch.arange(each.numel()).sin().view_as(each).to(device)).sum() for each in outputs)
+            loss = sum(
+                (each.float() * torch.arange(each.numel()).sin().view_as(each).to(device)).sum() for each in outputs
+            )
             grads = torch.autograd.grad(loss, [*arguments, *own.parameters()])
         found.append([*outputs, *grads, *own.buffers()])
     for got, expected in zip(*found, strict=True):
@@ -283,7 +287,11 @@ def test_rnn_under_autocast():
     with torch.autocast("cuda"):
         output = layer(input)[0]
     assert output.dtype == torch.float16
-    assert_same_gradients(output, [*layer.parameters()], *(lambda own: (own(input.cpu())[0], [*own.parameters()]))(copy.deepcopy(layer).cpu()))
+    assert_same_gradients(
+        output,
+        [*layer.parameters()],
+        *(lambda own: (own(input.cpu())[0], [*own.parameters()]))(copy.deepcopy(layer).cpu()),
+    )
 
 
 def test_rnn_with_dropout():
@@ -459,7 +467,9 @@ def test_grouped_product():
     inputs = leaves((48, 16), (2, 32, 16), dtype=torch.bfloat16)
     tokens, experts = references = on_cpu(inputs)
     output = torch._grouped_mm(inputs[0], inputs[1].mT, torch.tensor([16, 48], dtype=torch.int32, device="cuda"))
-    assert_same_gradients(output, inputs, torch.cat([tokens[:16] @ experts[0].T, tokens[16:] @ experts[1].T]), references)
+    assert_same_gradients(
+        output, inputs, torch.cat([tokens[:16] @ experts[0].T, tokens[16:] @ experts[1].T]), references
+    )
 
 
 def test_products_with_a_wider_result():
@@ -487,7 +497,9 @@ def test_torchvision(dtype):
         kinds = ops.roi_align, ops.roi_pool, ops.ps_roi_align, ops.ps_roi_pool
         return layer(input, offsets), [each(input, regions, 2) for each in kinds]
 
-    assert_as_on_cpu(ops.DeformConv2d(4, 2, 3), torch.randn(1, 4, 8, 8), torch.randn(1, 18, 6, 6), call=pool, dtype=dtype)
+    assert_as_on_cpu(
+        ops.DeformConv2d(4, 2, 3), torch.randn(1, 4, 8, 8), torch.randn(1, 18, 6, 6), call=pool, dtype=dtype
+    )
 
 
 def test_torchaudio():
@@ -497,6 +509,11 @@ def test_torchaudio():
         targets, frames, lengths = (torch.tensor(each).to(wave.device).int() for each in ([[1, 2]], [6], [2]))
         a, b = (torch.tensor(each).to(wave.device) for each in ([1, -0.5, 0.2], [0.3, 0.2, 0.1]))
         path, scores = functional.forced_align(logits[:, :, 0].detach().log_softmax(-1), targets)
-        return functional.lfilter(wave, a, b), functional.rnnt_loss(logits, targets, frames, lengths), path.float(), scores
+        return (
+            functional.lfilter(wave, a, b),
+            functional.rnnt_loss(logits, targets, frames, lengths),
+            path.float(),
+            scores,
+        )
 
     assert_as_on_cpu(nn.Identity(), torch.randn(2, 30), torch.randn(1, 6, 3, 4), call=compute)

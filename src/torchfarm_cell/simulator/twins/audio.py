@@ -12,7 +12,7 @@ _NAME = "torchaudio::_lfilter"
 
 
 def install() -> None:
-    if _NAME in torch._C._dispatch_get_all_op_names():
+    if _NAME in torch._C._dispatch_get_registrations_for_dispatch_key():
         for key in ("AutogradCUDA", "CUDA"):
             dispatcher.library_of("torchaudio").impl("_lfilter", _filtered_on_the_cpu, key)
 

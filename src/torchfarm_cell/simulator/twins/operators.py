@@ -8,7 +8,17 @@ from typing import Any
 
 import torch
 
-from torchfarm_cell.simulator.twins import attention, batch_norm, optimizers, products, cudnn, dispatcher, memory, recurrent, small  # noqa: F401
+from torchfarm_cell.simulator.twins import (  # noqa: F401
+    attention,
+    batch_norm,
+    cudnn,
+    dispatcher,
+    memory,
+    optimizers,
+    products,
+    recurrent,
+    small,
+)
 from torchfarm_cell.simulator.twins.dispatcher import Kernel, has_kernel
 from torchfarm_cell.simulator.twins.operator_call import kernel_with_a_twin
 from torchfarm_cell.simulator.twins.registry import TWINS

@@ -42,7 +42,11 @@ def dropout_state(dtype: Any, layout: Any, device: Any, pin_memory: Any) -> Any:
 
 def _check_likeness(arguments: dict[str, Any]) -> None:
     input = arguments["input"]
-    others = [*(("parameter", each) for each in arguments["weight"]), ("hidden", arguments["hx"]), ("hidden", arguments["cx"])]
+    others = [
+        *(("parameter", each) for each in arguments["weight"]),
+        ("hidden", arguments["hx"]),
+        ("hidden", arguments["cx"]),
+    ]
     for role, other in others:
         for trait, alike in (("device", "at the same device"), ("dtype", "the same dtype")):
             if other is not None and getattr(other, trait) != getattr(input, trait):

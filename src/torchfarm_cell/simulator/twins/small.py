@@ -10,7 +10,6 @@ from torchfarm_cell.simulator.twins.randomness import kept
 from torchfarm_cell.simulator.twins.registry import twin_of
 
 
-
 @twin_of("native_dropout")
 def dropout(input: Any, p: float, train: bool | None, generator: Any) -> Any:
     mask = kept(input.shape, 0 if train is False else p, generator)

@@ -44,7 +44,9 @@ def _flash(generation: int, named: dict[str, Any], seed: int) -> Batch:
     has_windows = "window_size" in named or "window_left" in named
     left = named.pop("window_left") if "window_left" in named else named.pop("window_size", 0) - 1
     return Batch(
-        named.pop("query"), named.pop("key"), named.pop("value"),
+        named.pop("query"),
+        named.pop("key"),
+        named.pop("value"),
         **attention.window(named.pop("is_causal"), left, named.pop("window_right", None)),
         from_bottom_right=has_windows or generation == 3,  # both came with one release of the kernel
         scale=named.pop("scale"),
@@ -90,7 +92,9 @@ def _refuse_the_rest(named: dict[str, Any]) -> None:
 def decoder(query: Any, key: Any, value: Any, seq_positions: Any, scale: float) -> Any:
     if not key.is_floating_point():
         raise NoTwin("a quantized cache")
-    batch = Batch(query.flatten(2, -2), key.flatten(2, -2), value.flatten(2, -2), key_lengths=seq_positions, scale=scale)
+    batch = Batch(
+        query.flatten(2, -2), key.flatten(2, -2), value.flatten(2, -2), key_lengths=seq_positions, scale=scale
+    )
     return batch.forward(None).reshape(query.shape)
 
 
