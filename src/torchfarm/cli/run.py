@@ -90,6 +90,7 @@ def run(
         catalog = with_arguments(session.catalog(suites or [], settings.simulates, profile), arguments)
         steps = shard_of(chosen, *part) if part else chosen
         farm = session.farm(catalog, settings, len(steps))
+        farm.check_devices(step.cell for step in steps)  # before the wait for the index
         start = Results(planned=[planned(step.cell) for step in chosen], suites=catalog.knowledge)
         recorder = Recorder(folder, start, _ids(steps), baseline, is_partial, some_tests=bool(suites))
         on_result = _keeping_files(recorder, settings)

@@ -165,6 +165,7 @@ class _Packer:
             "device": answer.on_gpu and answer.device_name,
             "onGpu": answer.on_gpu,
             "driver": result and result.gpu and result.gpu.driver,
+            "memoryUse": answer.memory_use,
             "surprise": answer.surprise,
             "reason": printable(answer.reason),
             "why": answer.why and answer.why.model_dump(mode="json", exclude_none=True),

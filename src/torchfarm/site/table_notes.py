@@ -92,6 +92,8 @@ def details_of(index: Index) -> Iterator[Note]:
 def _details(answer: Answer, index: Index) -> Iterator[Note]:
     if answer.counts:
         yield Note(answer.counts, indent=_DETAIL_INDENT)
+    if answer.memory_use:
+        yield Note(answer.memory_use, "dim", _DETAIL_INDENT)
     if answer.reason:
         yield Note(one_line(answer.reason, _MESSAGE_LIMIT), indent=_DETAIL_INDENT)
     if answer.rerun_error:

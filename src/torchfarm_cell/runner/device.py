@@ -37,6 +37,10 @@ class Device:
         """The outcome that holds instead, where the device itself kept this process from a true one."""
         return None
 
+    def take_peak_memory(self) -> int:
+        """The most bytes that a process has had on the device since the last call, or 0 where nobody counts."""
+        return 0
+
     def gpu(self) -> dict[str, str | None] | None:
         """The real GPU that this cell's torch can use."""
         answers: list[Event] = []

@@ -117,6 +117,7 @@ class Probed(Event):
 @dataclass
 class TaskDone(Event):
     read_other_suites: bool = False
+    peak_gpu_memory: int = 0
 
 
 class JobDone(Event):

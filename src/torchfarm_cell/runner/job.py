@@ -44,6 +44,8 @@ class Session(Task):
     arguments: list[str] = field(default_factory=list)
     """Ours, for pytest."""
     user_arguments: list[str] = field(default_factory=list)
+    gpu_arguments: list[str] = field(default_factory=list)
+    """More of the user's, for a real or simulated GPU alone."""
     suites: dict[str, list[str]] = field(default_factory=dict)
     """The suites that it runs, with the packages that each requires."""
     folders: dict[str, str] = field(default_factory=dict)

@@ -23,9 +23,10 @@ def run_pytest(instructions_path: str, channel: Channel) -> int:
     session = instructions.session
     os.chdir(os.path.join(instructions.folder, session.cwd))
     sys.path.append(os.getcwd())  # as `python -m pytest` does, but behind what is installed
-    sys.argv[:] = ["pytest", *session.user_arguments]
+    sys.argv[:] = ["pytest", *session.gpu_arguments, *session.user_arguments]
 
-    arguments = ["-p", "torchfarm_cell.runner.worker_plugin", f"--torchfarm-instructions={instructions_path}"]
+    ours = ["-p", "torchfarm_cell.runner.worker_plugin", f"--torchfarm-instructions={instructions_path}"]
+    arguments = [*session.gpu_arguments, *ours]  # before an option, so that a last --cov takes no path for its value
     arguments += [*session.arguments, *session.user_arguments]
     reporter = Reporter(instructions, channel)
     if not session.process_per_test:

@@ -38,6 +38,8 @@ def main(job_path: str, borrowed: str | None = None) -> None:
     versions = installed(borrowed)
     places = {"<env>": sys.prefix, "<python>": sys.base_prefix, "<workspace>": os.getcwd()}
     _print(Message(events.Inventory(versions, gpu, places)))
+    if not gpu and not job.targets:
+        job.tasks = [replace(task, gpu_arguments=[]) if isinstance(task, Session) else task for task in job.tasks]
     if gpu or not job.require_gpu:
         _run_tasks(job, versions, Path(job_path))
     for folder, cwd in {(task.folder, task.cwd) for task in job.tasks if isinstance(task, Session)}:
@@ -126,6 +128,7 @@ class _Runner:
             watch = files.ReadWatch([Path(task.folder, file) for file in task.foreign], witness=self.job_file)
             run_session(task, self._limits(), emit)
             done.read_other_suites = watch.may_have_been_read()
+            done.peak_gpu_memory = device.current().take_peak_memory()
         emit(done)
 
     def _emit(self, task: Task, event: Event) -> None:

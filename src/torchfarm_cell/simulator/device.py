@@ -46,6 +46,9 @@ class SimulatedDevice(Device):
     def excuse(self, outcome: Outcome) -> Outcome | None:
         return excuse(outcome, library.notes())
 
+    def take_peak_memory(self) -> int:
+        return library.take_peak()
+
     def gpu(self) -> None:
         return None
 

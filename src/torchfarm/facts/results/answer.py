@@ -14,6 +14,7 @@ from torchfarm.facts.results.records import UNDATED, CellResult, Check, Resolved
 from torchfarm.facts.results.targets import Method, Target, method_of, target_of
 from torchfarm.facts.results.verdict import LABELS, SYMBOLS, Verdict, faults, run_failures, verdict
 from torchfarm.facts.results.version_order import ABSENT
+from torchfarm.support.units import show_gpu_memory
 
 SELECTION = "selected tests"
 
@@ -128,6 +129,12 @@ class Answer:
         if self.why and self.why.brief:
             return self.why.brief
         return self.reason
+
+    @property
+    def memory_use(self) -> str:
+        """Empty unless its tests put something on a simulated GPU."""
+        peak = self.result.peak_gpu_memory if self.result else None
+        return f"peak GPU memory {show_gpu_memory(peak)}" if peak else ""
 
     @property
     def surprise(self) -> str:

@@ -163,7 +163,8 @@ def _with_trails(results: Results, previous: Results) -> Iterator[tuple[CellResu
 def _may_be_one_machine(refusals: Trail, on_a_card: Trail) -> bool:
     """A card's name is read inside the cell, so a cell that does not install is not filed under it."""
     has_no_card = all(entry.is_refused and entry.gpu is None for entry in refusals)
-    return has_no_card and on_a_card[-1].device == "cuda" and on_a_card[-1].gpu is not None
+    last = on_a_card[-1]
+    return has_no_card and (last.device == "cuda" or not last.cpu) and last.gpu is not None
 
 
 def _cell_transitions(trail: Trail, cell: CellResult) -> Iterator[Transition]:

@@ -109,7 +109,9 @@ def index_of(results: Results) -> Index:
     combinations = {}
     for name in dict.fromkeys([*cells_by_id, *plans]):
         cells = cells_by_id.get(name, [])
-        entries = _answers(cells, results, match_cache) or [_unanswered(plans[name], CPU, NO_RESULT)]
+        entries = _answers(cells, results, match_cache) or [
+            _unanswered(plans[name], _first_target(plans[name]), NO_RESULT)
+        ]
         if refusal := _refusal(entries):
             combinations[name] = Combination(name, entries, refusal=refusal)
         else:
@@ -117,6 +119,10 @@ def index_of(results: Results) -> Index:
     targets = {target for combination in combinations.values() for target in combination.answers}
     in_order = sorted(targets or {CPU}, key=lambda target: target.order)
     return Index(results.suites, combinations, in_order, results.project, results.project_source)
+
+
+def _first_target(plan: PlannedCell) -> Target:
+    return CPU if plan.cpu or not plan.simulate_gpus else Target(plan.simulate_gpus[0])
 
 
 def _answers(cells: list[CellResult], results: Results, match_cache: MatchCache) -> list[Answer]:

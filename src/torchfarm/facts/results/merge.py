@@ -30,7 +30,7 @@ def merge(parts: Iterable[Results]) -> Results:
         merged.history = joined_histories(merged.history, part.history)
     merged.planned = _joined_plans(merged.planned)
     standing = [entry for rivals in entries.values() for entry in _standing(rivals, merged.suites)]
-    merged.cells = _in_planned_order(standing, merged.planned)
+    merged.cells = _in_planned_order(_without_abandoned_cpus(standing), merged.planned)
     return remembering(merged, trails_of(*files).values())
 
 
@@ -58,6 +58,16 @@ def _owners(files: Sequence[Results]) -> list[str]:
         elif checks and not own_tests(checks, part.suites):
             owners.append(_BUILT_IN)
     return list(dict.fromkeys(owners))
+
+
+def _without_abandoned_cpus(entries: list[CellResult]) -> list[CellResult]:
+    """Once a cell has run with `cpu: false`, no run will replace its last result on a CPU."""
+    since = {entry.id: entry for entry in oldest_first([each for each in entries if not each.cpu])}
+    return [
+        entry
+        for entry in entries
+        if not (entry.ran_on_a_cpu and entry.id in since and not since[entry.id].is_older_than(entry))
+    ]
 
 
 def _in_planned_order(cells: list[CellResult], planned: list[PlannedCell]) -> list[CellResult]:

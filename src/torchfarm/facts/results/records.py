@@ -106,6 +106,8 @@ class PlannedCell(Record):
     as_of: date | None = None
     simulate_gpus: list[str] = []
     """The architectures on which it was meant to run too."""
+    cpu: bool = True
+    """False if it was meant for its GPUs alone."""
 
 
 class ResolvedCell(PlannedCell):
@@ -173,6 +175,10 @@ class Measurement(ResolvedCell):
         return self.status in ("unresolvable", "install-failed")
 
     @property
+    def ran_on_a_cpu(self) -> bool:
+        return self.status == "ran" and self.device == "cpu"
+
+    @property
     def own_checks(self) -> list[Check]:
         """Those that ran on this entry's device."""
         return [check for check in self.checks if not check.ran_on]
@@ -193,6 +199,8 @@ class CellResult(Measurement):
     log: str | None = None
     rerun_error: str | None = None
     """The farm's error in a later attempt, which this result outlived."""
+    peak_gpu_memory: int | None = None
+    """On a simulated GPU: the most bytes that one process of its tests had there."""
 
     @model_validator(mode="after")
     def _migrated(self) -> Self:

@@ -142,4 +142,6 @@ def _excludes(rule: Rule, values: dict[str, Value]) -> bool:
 def _settings_digest(block: Block) -> str:
     """Tells apart two blocks that give one id."""
     packages = [line.rpartition("/")[2] for line in block.packages]  # the same in every checkout
-    return digest(packages, block.indexes, block.env, block.from_source, block.prerelease, *block.build_constraints)[:6]
+    # Settings that came later count only where they are used, so that earlier ids stay.
+    later = [*block.build_constraints, *([(block.cpu, block.gpu_args)] if block.gpu_args or not block.cpu else [])]
+    return digest(packages, block.indexes, block.env, block.from_source, block.prerelease, *later)[:6]

@@ -3,6 +3,7 @@
 import difflib
 import os
 import re
+import shlex
 import sys
 from collections.abc import Callable, Iterable
 from datetime import date
@@ -23,7 +24,7 @@ from torchfarm.farm.matrix.requirements import requirement_lines
 from torchfarm.farm.matrix.values import LATER_PYTHONS, PYTHONS, Value, expand_range, parse_value, series_of
 from torchfarm.support import bundled
 from torchfarm.support.errors import suggestion
-from torchfarm.support.secrets.credentials import note_env, note_server, note_variables
+from torchfarm.support.secrets.credentials import note_arguments, note_env, note_server, note_variables
 from torchfarm.support.yaml import Place, YamlFile, as_list, read_yaml
 
 VERSION = 1
@@ -47,6 +48,11 @@ Parsed = TypeVar("Parsed")
 Texts = Annotated[list[str], BeforeValidator(as_list)]
 
 
+def _as_arguments(value: Any) -> Any:
+    """One text is split as a shell would split it."""
+    return shlex.split(value) if isinstance(value, str) else value
+
+
 class _Settings(BaseModel):
     """What the whole matrix and one block can both set."""
 
@@ -56,6 +62,8 @@ class _Settings(BaseModel):
     env: dict[str, str] = {}
     simulate_gpus: Texts = []
     resolve_for: Texts = []
+    cpu: bool = True
+    gpu_args: Annotated[list[str], BeforeValidator(_as_arguments)] = []
 
 
 class _Top(_Settings):
@@ -168,6 +176,7 @@ class _MatrixReader:
         systems = self._each_expanded(typed.resolve_for, (*place, "resolve_for"), systems_named)
         read_constraints = partial(constraint_lines, folder=self.folder)
         constraints = self._each_expanded(typed.build_constraints, (*place, "build_constraints"), read_constraints)
+        note_arguments(typed.gpu_args)
         return _Settings(
             packages=packages,
             build_constraints=[*constraints, *declared_build_constraints(packages, self.folder)],
@@ -175,6 +184,8 @@ class _MatrixReader:
             env=typed.env,
             simulate_gpus=list(in_order(gpus)),
             resolve_for=list(systems_in_order(systems)),
+            cpu=typed.cpu,
+            gpu_args=typed.gpu_args,
         )
 
     def _check_env(self, env: dict[str, str], place: Place) -> None:
@@ -225,6 +236,8 @@ class _MatrixReader:
             simulate_gpus=tuple(gpus),
             resolve_for=tuple(systems),
             build_constraints=tuple(sorted({*common.build_constraints, *own.build_constraints})),
+            cpu=own.cpu if "cpu" in given_options else common.cpu,
+            gpu_args=tuple(own.gpu_args if "gpu_args" in given_options else common.gpu_args),
         )
 
     def _axes(self, data: dict[str, Any], keys: dict[str, str], place: Place) -> Axes:

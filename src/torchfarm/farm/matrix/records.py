@@ -32,6 +32,10 @@ class Block:
     resolve_for: tuple[str, ...] = ()
     build_constraints: tuple[str, ...] = ()
     """Its own, the matrix's and those of the local projects."""
+    cpu: bool = True
+    """False for cells that run on their GPUs alone."""
+    gpu_args: tuple[str, ...] = ()
+    """More arguments for pytest, on a real or simulated GPU."""
 
     @property
     def has_files_or_links(self) -> bool:

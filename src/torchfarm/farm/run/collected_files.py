@@ -20,6 +20,7 @@ class CollectedFiles:
         self.out = out
         self.source = source
         self.folder = out.path / "files"
+        self.seen: set[str] = set()
         self.listing = out.path / ".collected.json"
         if not self.listing.exists():
             self._list_those_of_early_releases()
@@ -33,8 +34,10 @@ class CollectedFiles:
                 raise not_ours(self.folder / cell / min(foreign), "--out")
 
     def keep(self, entry: CellResult) -> None:
-        """Replaces a cell's files by the new ones. Its own entry comes first, and speaks for its GPUs too."""
-        if entry.device == "simulated" or entry.status == "error":
+        """Replaces a cell's files by the new ones. Its first entry speaks for all its devices."""
+        is_first = entry.id not in self.seen
+        self.seen.add(entry.id)
+        if not is_first or entry.status == "error":
             return
         source, target = self.source / entry.id, self.folder / entry.id
         with locked_folder(self.out.path):

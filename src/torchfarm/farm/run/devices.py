@@ -81,6 +81,7 @@ class Device:
     def result(self, cell: PlannedCell) -> CellResult:
         checks = self._failed_gate() or self._checks()
         dates = [check.date for check in checks if check.date]
+        peaks = [run.peak_gpu_memory for run in self.found.runs.values()]
         return CellResult(
             **dict(cell),
             status="ran",
@@ -92,6 +93,7 @@ class Device:
             cached=self.cached,
             date=max(dates, default=now()),
             stages=self.found.stages,
+            peak_gpu_memory=max(peaks, default=0) if self.simulated else None,
         )
 
     def _checks(self) -> list[Check]:

@@ -3,7 +3,7 @@
 import itertools
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,6 +14,7 @@ from torchfarm.facts.locks import Lock
 from torchfarm.facts.reason import Kind, Reason, Stage
 from torchfarm.facts.results.changes import PastOutcomes, past_outcomes
 from torchfarm.facts.results.records import CellResult, Results
+from torchfarm.farm.environments import host
 from torchfarm.farm.environments.backend import Backend, Environment, Recipe
 from torchfarm.farm.environments.budget import Budget
 from torchfarm.farm.environments.building import Builder
@@ -31,7 +32,8 @@ from torchfarm.farm.run.store import Store
 from torchfarm.farm.run.testing import FilesToCollect, JobLimits, Tester
 from torchfarm.farm.suites import import_probes
 from torchfarm.farm.suites.records import Catalog
-from torchfarm.support.errors import FarmError, Shadowed
+from torchfarm.farm.suites.selection import with_gpu_arguments
+from torchfarm.support.errors import BadInput, FarmError, Shadowed
 from torchfarm.support.files import digest, remove_tree, temporary_folder
 from torchfarm.support.processes import in_parallel
 from torchfarm.support.text import counted
@@ -43,7 +45,7 @@ class _Work:
     step: Step
     lock: Lock
     devices: list[Device]
-    """This machine's own comes first."""
+    """This machine's own comes first, if the cell runs there."""
 
     @property
     def cell(self) -> Cell:
@@ -73,6 +75,7 @@ class Farm:
 
     def run(self, steps: Sequence[Step], on_result: Callable[[CellResult], None]) -> None:
         """`on_result` gets each cell's own entry, then one for each of its simulated GPUs."""
+        self.check_devices(step.cell for step in steps)
         progress = Progress(len(steps), self.catalog.knowledge, self.settings.of_a_project)
         systems = {step.cell.id: step.systems for step in steps}
         known, work = self._split(steps)
@@ -93,6 +96,19 @@ class Farm:
                     entry.backend = self.backend.name
                     on_result(entry)
                 progress.finish(*entries)
+
+    def check_devices(self, cells: Iterable[Cell]) -> None:
+        for cell in cells:
+            if not cell.simulate_gpus and not self._runs_on_own_device(cell):
+                cure = "Add `simulate_gpus: [T4]` to the matrix, or give --simulate-gpu or --gpus."
+                raise BadInput(f"{cell.id}: has `cpu: false`, and no GPU to run on. {cure}")
+
+    def _runs_on_own_device(self, cell: Cell) -> bool:
+        """With `cpu: false`, a real GPU that nobody asked for serves only a cell that has no other."""
+        return cell.block.cpu or self.limits.require_gpu or (not cell.simulate_gpus and self._may_have_a_gpu())
+
+    def _may_have_a_gpu(self) -> bool:
+        return self.limits.require_gpu or (self.backend.name != "docker" and bool(host.gpus()))
 
     def shell(self, cell: Cell, lock: Lock, arguments: list[str], gpu: str | None = None) -> int:
         """The cell's tests are in the current folder, as for a run."""
@@ -116,7 +132,8 @@ class Farm:
         projects = [recipe.wheels[pin.name] for pin in recipe.lock.pins if pin.path] if recipe else []
         variables = {name: fill_in(text) for name, text in cell.block.env.items()}
         scrubber = scrubber_for(cell, self.workspace)
-        tester = Tester(self.catalog, self.limits, scrubber, variables, projects=projects, packages=_on_axes(cell))
+        limits = self.limits if cell.block.cpu else replace(self.limits, require_gpu=True)
+        tester = Tester(self.catalog, limits, scrubber, variables, projects=projects, packages=_on_axes(cell))
         if self.settings.collect:
             tester.collection = FilesToCollect(self.settings.collect, self.settings.collect_to / cell.id)
         return tester
@@ -150,11 +167,17 @@ class Farm:
         limits = self.limits.require_gpu, self.settings.memory
         key = digest(lock.digest, backend_identity, self.tester(cell).variables, limits, packages)
         probes = import_probes.suite_for(packages, self.catalog)
-        devices = [Device(None, self.catalog.suites | probes, key)]
+        on_a_gpu = with_gpu_arguments(self.catalog, cell.block.gpu_args)
+        own_suites = (on_a_gpu if self._may_have_a_gpu() else self.catalog).suites
+        devices = (
+            [Device(None, own_suites | probes, digest(key, cell.block.cpu))] if self._runs_on_own_device(cell) else []
+        )
+        # Suites that no device can change run once, on the machine's own. Without that, each GPU runs them.
+        simulated_suites = on_a_gpu.simulated_suites if devices else on_a_gpu.gates | on_a_gpu.suites
         for name in cell.simulate_gpus:
             gpu = ARCHITECTURES[name]
             gpu_key = digest(key, gpu, gpu_simulation.HEADER_WHEELS)
-            devices.append(Device(gpu, self.catalog.simulated_suites | probes, gpu_key))
+            devices.append(Device(gpu, simulated_suites | probes, gpu_key))
         for device in devices:
             if self.settings.compared_with is not None:
                 device.compared_with = self.earlier.get(cell.id, {})
@@ -210,7 +233,7 @@ class Farm:
             return [refused]
         except (Incompatible, FarmError, OSError) as error:
             failed = self._failure(work.step, error, stages)
-            if failed.status != "error" or work.devices[0].missing:
+            if failed.status != "error" or (work.devices[0].missing and not work.devices[0].simulated):
                 return [failed]
             return self._entries(work, failed)
         return self._entries(work)
@@ -241,11 +264,11 @@ class Farm:
     ) -> None:
         tester = self.tester(work.cell, recipe)
         open_cell = OpenCell(work.cell.id, environment, tester, self.workspace.scratch, progress)
-        own, *simulated = work.devices
-        if own.missing:
+        own = work.devices[0]
+        if own.missing and not own.simulated:
             open_cell.test(own, stages)
             self._store([own], environment)
-        gpus = [gpu for gpu in simulated if gpu.missing]
+        gpus = [gpu for gpu in work.devices if gpu.simulated and gpu.missing]
         if gpus:
             open_cell.simulate(gpus, self._headers(work.cell))
             self._store(gpus, environment)
@@ -268,7 +291,8 @@ class Farm:
             entry.metadata_allows = work.step.metadata_allows
             entry.lock = work.lock
             entries.append(entry)
-        share_faults(entries[0], entries[1:], self.catalog.knowledge)
+        if not work.devices[0].simulated:
+            share_faults(entries[0], entries[1:], self.catalog.knowledge)
         return entries
 
 

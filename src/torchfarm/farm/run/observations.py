@@ -32,6 +32,7 @@ class SuiteRun(BaseModel):
     """It read no other suite's tests."""
     sufficient_timeout: float = 0
     threads: int = 0
+    peak_gpu_memory: int = 0
 
 
 class Observations(BaseModel):
@@ -82,6 +83,7 @@ def suite_runs(
         read_others = suite.session or any(done.read_other_suites for done in _all(events.TaskDone, own))
         runs[suite.name] = SuiteRun(
             checks=checks,
+            peak_gpu_memory=max(done.peak_gpu_memory for done in _all(events.TaskDone, own)),
             is_selection=any(each.is_selection for each in collected),
             used_network=any(usage.network for usage in _all(events.Usage, own)),
             is_self_contained=has_tests and not read_others,

@@ -70,6 +70,7 @@ def planned(cell: Cell) -> PlannedCell:
         from_source=block.from_source,
         as_of=block.as_of,
         simulate_gpus=list(cell.simulate_gpus),
+        cpu=block.cpu,
     )
 
 

@@ -19,6 +19,7 @@ from torchfarm.facts.results.targets import target_of
 from torchfarm.facts.results.verdict import LABELS
 from torchfarm.support.grouping import grouped
 from torchfarm.support.text import one_line
+from torchfarm.support.units import show_gpu_memory
 
 _FIRST_PAUSE_SECONDS = 2
 _LONGEST_PAUSE_SECONDS = 15
@@ -84,13 +85,18 @@ class Progress:
         self.stage(cell, words)
         return lambda done: self.stage(cell, words, done)
 
-    def finish(self, result: CellResult, *simulated: CellResult) -> None:
+    def finish(self, *entries: CellResult) -> None:
+        result = entries[0]
+        simulated = [entry for entry in entries if entry.device == "simulated"]
         self.done += 1
         self.doing.pop(result.id, None)
-        note = result.reason or _time_taken([result, *simulated])
-        line = f"{result.id}: {self._label(result)} ({one_line(note, 300)})"
+        note = result.reason or _time_taken(list(entries))
+        own = "GPUs only" if result.device == "simulated" else self._label(result)
+        line = f"{result.id}: {own} ({one_line(note, 300)})"
         for label, alike in grouped(simulated, self._label).items():
             line += f"; {label} on simulated {', '.join(target_of(entry).name for entry in alike)}"
+        if peak := max((entry.peak_gpu_memory or 0 for entry in simulated), default=0):
+            line += f"; peak GPU memory {show_gpu_memory(peak)}"
         say(f"[{self.done}/{self.total}] {line}")
 
     def _label(self, result: CellResult) -> str:

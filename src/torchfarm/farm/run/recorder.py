@@ -58,13 +58,14 @@ class Recorder:
         if result.status == "ran":
             result.confirmed = now()
             result.some_tests |= self.some_tests
-        earlier = self.earlier.get((result.id, None))
+        earlier = self.earlier.get((result.id, _simulated_gpu(result)))
         if result.systems and earlier:
             result = with_earlier_systems(result, earlier)
         entries = self.finished.setdefault(result.id, [])
         entries.append(result)
         # Its GPUs' entries follow at once, and would fall into the pause after a write.
-        more_will_follow = result.status == "ran" and len(entries) <= len(self.gpus.get(result.id, ()))
+        simulated = sum(entry.device == "simulated" for entry in entries)
+        more_will_follow = result.status == "ran" and simulated < len(self.gpus.get(result.id, ()))
         if not more_will_follow:
             self._write_unless_pausing()
 
@@ -94,6 +95,12 @@ class Recorder:
         entries = [entry for cell in self.cells for entry in self._best(cell)]
         return self.start.model_copy(update={"cells": entries})
 
+    def _still_stands(self, own: CellResult | None, new: dict[str | None, CellResult]) -> bool:
+        """Whether an earlier entry of this machine's own device counts. With `cpu: false` it may no longer be meant."""
+        if own is None or (new and None not in new):
+            return False
+        return not own.ran_on_a_cpu or all(plan.cpu for plan in self.start.planned if plan.id == own.id)
+
     def _best(self, cell: str) -> Iterator[CellResult]:
         """For each device the new entry, or the earlier one where this run has no answer."""
         new = {_simulated_gpu(entry): entry for entry in self.finished.get(cell, [])}
@@ -104,6 +111,8 @@ class Recorder:
         for gpu in (None, *self.gpus.get(cell, ())):
             result = new.get(gpu)
             earlier = self.earlier.get((cell, gpu))
+            if gpu is None and not self._still_stands(earlier, new):
+                earlier = None
             if result and earlier and result.status == "error":
                 yield prevailing(earlier, result)
             elif result:

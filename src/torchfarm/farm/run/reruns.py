@@ -15,7 +15,7 @@ def is_worth_rerunning(check: Check) -> bool:
 
 def in_the_shell(check: Check, suite: Suite, catalog: Catalog, given_paths: Collection[str]) -> str:
     """`given_paths` are those of the user's arguments that pytest took for paths."""
-    arguments = list(suite.arguments)
+    arguments = [*suite.gpu_arguments, *suite.arguments]
     if check.nodeid:
         # The id goes first, or an option such as --cov would take it for its value.
         arguments = [check.nodeid, *_without(given_paths, arguments)]

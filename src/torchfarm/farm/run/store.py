@@ -71,7 +71,7 @@ class Store:
 
 
 def _key(suite: Suite, files: str) -> str:
-    return f"{suite.name}@{digest(files, suite.arguments, suite.companions)}"
+    return f"{suite.name}@{digest(files, suite.arguments, suite.companions, suite.gpu_arguments)}"
 
 
 def _depends_on_the_machine(check: Check, run: SuiteRun, suite: Suite) -> bool:

@@ -33,6 +33,7 @@ def _sessions(suites: list[Suite], root: PytestRoot, packages: Sequence[str], gp
     common = Session(
         target=gpu,
         packages=[] if is_built_in else list(packages),
+        gpu_arguments=list(suites[0].gpu_arguments),
         tree=root.tree,
         cwd=root.cwd,
         user_arguments=list(suites[0].arguments),

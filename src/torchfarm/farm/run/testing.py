@@ -87,7 +87,7 @@ class Tester:
         job = self.job(folder, self._runner_arguments(folder))
         found = self._observe(environment, job, {None: suites}, on_progress)[None]
         if self.limits.require_gpu and not found.gpu:
-            raise FarmError("--gpus: this cell's torch cannot use the GPU. Check that the driver is new enough for it.")
+            raise FarmError("this cell's torch cannot use the GPU. Check that the driver is new enough for it.")
         return found
 
     def simulate(
@@ -132,8 +132,9 @@ class Tester:
 
         found = {}
         for gpu, own in suites.items():
+            as_run = own if gpu or inventory.gpu else [replace(suite, gpu_arguments=()) for suite in own]
             runs = suite_runs(
-                own, [log for log in logs if log.task.target == gpu], self.catalog, is_simulated=gpu is not None
+                as_run, [log for log in logs if log.task.target == gpu], self.catalog, is_simulated=gpu is not None
             )
             for run in runs.values():
                 run.sufficient_timeout, run.threads = sufficient_timeout, limits.threads

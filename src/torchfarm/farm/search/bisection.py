@@ -8,6 +8,7 @@ from packaging.version import Version
 from torchfarm.facts.results.identity import Counterparts
 from torchfarm.facts.results.own_tests import PASSES
 from torchfarm.facts.results.records import FAILURES, IMPORT_PROBES, WHOLE_SESSION, CellResult, Check
+from torchfarm.facts.results.targets import target_of
 from torchfarm.farm.matrix.values import parse_value
 from torchfarm.farm.run.progress import say
 from torchfarm.farm.search.releases import ReleaseSearch
@@ -115,13 +116,15 @@ class Bisection(ReleaseSearch):
         """The check to follow. The search settles on the first device on which one changes."""
         at_good = self._entries_that_ran(good)
         at_bad = self._entries_that_ran(bad)
-        for gpu, before, after in zip((None, *self.cell.simulate_gpus), at_good, at_bad, strict=True):
+        for before, after in zip(at_good, at_bad, strict=True):
             changed = _changed(before, after)
             if len(changed) > 1:
                 say(f"{len(changed)} tests change; following the first. Narrow the search with --suite.")
             if changed:
                 self.tried = {good: before, bad: after}
-                self.cell = replace(self.cell, simulate_gpus=(gpu,) if gpu else ())
+                self.cell = replace(
+                    self.cell, simulate_gpus=(target_of(after).name,) if after.device == "simulated" else ()
+                )
                 return changed[0]
         why = f"no test fails at {bad}"
         if any(check.outcome in _BAD for entry in at_bad for check in entry.checks):

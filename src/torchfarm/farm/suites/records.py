@@ -80,6 +80,8 @@ class Suite:
     """The suites of its session that are chosen, on which its outcomes may depend."""
     probed: tuple[str, ...] = ()
     """The packages that it imports, if it is the suite of import probes."""
+    gpu_arguments: tuple[str, ...] = ()
+    """The matrix's, for pytest. The runner leaves them out where it finds no GPU."""
 
     @property
     def is_gate(self) -> bool:

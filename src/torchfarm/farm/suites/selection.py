@@ -28,6 +28,12 @@ def _among(chosen: dict[str, Suite], suite: Suite) -> Suite:
     return replace(suite, companions=tuple(together))
 
 
+def with_gpu_arguments(catalog: Catalog, arguments: tuple[str, ...]) -> Catalog:
+    """For the same suites as `with_arguments`."""
+    changed = {suite.name: replace(suite, gpu_arguments=arguments) for suite in catalog.main_suites}
+    return replace(catalog, suites=catalog.suites | changed)
+
+
 def with_arguments(catalog: Catalog, arguments: Sequence[str]) -> Catalog:
     """A project's own options would be unknown to the built-in suites' pytest."""
     if not arguments:

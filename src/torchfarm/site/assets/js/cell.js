@@ -3,7 +3,7 @@
 const STAGES = ["resolve", "install", "test"];
 
 function cellPanel(cell) {
-  const facts = [evidenceOf(cell), cell.driver && `driver ${cell.driver}`, cell.asOf && `resolved as of ${cell.asOf}`];
+  const facts = [evidenceOf(cell), cell.memoryUse, cell.driver && `driver ${cell.driver}`, cell.asOf && `resolved as of ${cell.asOf}`];
   const notices = [
     cell.status === "untried" ? `${DATA.words.notTried} No other target's result speaks for it.` : cell.reason,
     cell.status !== "untried" && isOutranked(cell) && "A whole, stronger or newer result stands for this target.",
