@@ -1,0 +1,195 @@
+"""Run by test_values.py on a simulated GPU, in one process. A test named `needs_gpu` must end as that skip."""
+
+import copy
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import torch
+import torch.nn.functional as F
+import triton
+import triton.language as tl
+from torch import nn
+from torch.cuda import jiterator
+from torch.testing import assert_close
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+def on_gpu(*values, **options):
+    return torch.tensor(values, device="cuda", **options)
+
+
+def small_model():
+    layers = nn.Conv2d(3, 8, 3), nn.BatchNorm2d(8), nn.GELU(), nn.MaxPool2d(2), nn.Flatten(), nn.Linear(72, 5)
+    return nn.Sequential(*layers)
+
+
+def losses(model, device, half=None, **options):
+    model = copy.deepcopy(model).to(device)
+    images = torch.randn(4, 3, 8, 8, generator=torch.Generator().manual_seed(1)).to(device)
+    optimizer = torch.optim.AdamW(model.parameters(), **options)
+    scaler = torch.amp.GradScaler(init_scale=256, enabled=half is not None)
+    for _ in range(3):
+        optimizer.zero_grad()
+        with torch.autocast("cuda", half, enabled=half is not None):
+            loss = F.cross_entropy(model(images), torch.arange(4, device=device))
+        scaler.scale(loss).backward()
+        scaler.step(optimizer)
+        scaler.update()
+        yield loss.item()
+
+
+@pytest.mark.parametrize(
+    ("options", "tolerance"), [({"foreach": True}, 1e-4), ({"fused": True}, 1e-4), ({"half": torch.float16}, 1e-2)]
+)
+def test_training_gives_the_cpus_losses(options, tolerance):
+    model = small_model()
+    assert list(losses(model, "cuda", **options)) == pytest.approx(list(losses(model, "cpu")), rel=tolerance)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        torch.linalg.inv,
+        torch.linalg.svdvals,
+        torch.fft.rfft2,
+        lambda x: torch.linalg.cholesky(x @ x.T + torch.eye(6, device=x.device)),
+        lambda x: x[x > 0],
+        lambda x: x.round().unique(),
+        lambda x: x.T[::2].sort(descending=True).indices,
+        lambda x: x.clone()[1:, 2].mul_(3),
+        lambda x: torch.view_as_complex(x.view(6, 3, 2)).conj() * 2j,
+        lambda x: x.relu().to_sparse() @ x,
+    ],
+)
+def test_an_operator_gives_the_cpus_values(function):
+    for _ in range(3):
+        x = torch.randn(6, 6)
+        assert_close(function(x.cuda()).cpu(), function(x), rtol=1e-4, atol=1e-4)
+
+
+def test_half_overflows_and_rounds_but_accumulates_in_float():
+    assert (on_gpu(300, dtype=torch.half) ** 2).item() == float("inf")
+    assert (on_gpu(2048, dtype=torch.half) + 1).item() == 2048
+    assert torch.ones(4096, dtype=torch.half, device="cuda").sum().item() == 4096
+
+
+def test_the_scaler_skips_a_step_that_overflows():
+    weight = on_gpu(1.0, requires_grad=True)
+    scaler = torch.amp.GradScaler()
+    scaler.scale((weight.half() * 4).float().sum()).backward()
+    scaler.step(torch.optim.SGD([weight], lr=1))
+    scaler.update()
+    assert (weight.item(), scaler.get_scale()) == (1, 2**15)
+
+
+def test_seeds_reproduce_apart_from_the_cpus_generator():
+    def draws():
+        return [torch.rand(8, device="cuda").tolist(), F.dropout(torch.ones(64, device="cuda")).tolist()]
+
+    on_cpu, state = torch.get_rng_state(), torch.cuda.get_rng_state()
+    first, second = draws(), draws()
+    torch.cuda.set_rng_state(state)
+    assert draws() == first != second
+    assert torch.equal(torch.get_rng_state(), on_cpu)
+
+
+def test_threads_and_children_have_values():
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(lambda n: (on_gpu(n) * 2).item(), range(32))) == list(range(0, 64, 2))
+    code = "import torch; print(torch.arange(4, device='cuda').sum().item())"
+    assert subprocess.check_output([sys.executable, "-c", code]) == b"6\n"
+
+
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        (lambda: on_gpu(1, 2) + torch.ones(2), "same device"),
+        (lambda: on_gpu([1]) @ on_gpu([1]), "not implemented for 'Long'"),
+        (lambda: F.conv1d(on_gpu([[1]]), on_gpu([[1]])), "."),
+        (lambda: F.conv3d(*[torch.ones([1] * 5, dtype=torch.int8, device="cuda")] * 2), "."),
+        (lambda: torch.linalg.inv(on_gpu([0.0])), "singular"),
+        (lambda: F.embedding(on_gpu(2), on_gpu([1.0], [2.0])), "device-side assert"),
+        (lambda: on_gpu(1.0)[on_gpu(1)], "device-side assert"),
+        (lambda: F.cross_entropy(on_gpu([1.0, 2.0]), on_gpu(2)), "device-side assert"),
+        (lambda: F.binary_cross_entropy(on_gpu(2.0), on_gpu(1.0)), "device-side assert"),
+    ],
+)
+def test_what_a_card_refuses_is_refused(call, words):
+    with pytest.raises(RuntimeError, match=words):
+        call()
+
+
+@triton.jit
+def doubled(source, target, count, BLOCK: tl.constexpr):
+    places = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(target + places, 2 * tl.load(source + places, places < count), places < count)
+
+
+@triton.jit
+def in_assembly(target):
+    tl.store(target, tl.inline_asm_elementwise("mov.u32 $0, %smid;", "=r", [], tl.int32, is_pure=True, pack=1))
+
+
+def test_a_triton_kernel_is_executed_and_what_it_leaves_out_is_no_number():
+    source = torch.arange(6.0, device="cuda")
+    stale = source * 2
+    del stale
+    target = torch.empty_like(source)
+    doubled[(2,)](source, target, 5, BLOCK=4)
+    assert target[:5].tolist() == [0, 2, 4, 6, 8]
+    assert target[5].isnan()
+
+
+def test_a_large_tensor_that_is_left_unwritten_is_no_number():
+    assert torch.empty(40_000_001, device="cuda")[::1_000_000].isnan().all()
+
+
+def test_a_triton_kernel_that_leaves_device_memory_is_an_illegal_access():
+    source = on_gpu(1.0)
+    with pytest.raises(RuntimeError, match="illegal memory access"):
+        doubled[(1 << 28,)](source, source.new_empty(1 << 18), 1 << 30, BLOCK=4)
+
+
+def test_an_autotuned_kernel_is_executed():
+    tuned = triton.autotune([triton.Config({"BLOCK": 4}), triton.Config({"BLOCK": 8})], key=[])(doubled)
+    source = torch.arange(6.0, device="cuda")
+    target = torch.empty_like(source)
+    tuned[lambda chosen: (triton.cdiv(6, chosen["BLOCK"]),)](source, target, 6)
+    assert_close(target, source * 2)
+
+
+def without_a_twin(tensor):
+    return jiterator._create_jit_fn("template <typename T> T own(T x) { return x + 1; }")(tensor)
+
+
+def test_needs_gpu_for_what_follows_from_a_kernel_without_a_twin():
+    (without_a_twin(on_gpu(1.0)) * 0).sum().item()
+
+
+def test_needs_gpu_for_a_triton_kernel_that_reads_such_a_value():
+    source = without_a_twin(on_gpu(1.0))
+    target = torch.zeros(1, device="cuda")
+    doubled[(1,)](source, target, 1, BLOCK=4)
+    target.item()
+
+
+def test_needs_gpu_for_a_triton_kernel_that_cannot_be_executed():
+    target = on_gpu(0, dtype=torch.int32)
+    in_assembly[(1,)](target)
+    target.item()
+
+
+def test_needs_gpu_for_a_value_that_the_cpu_refuses_to_give():
+    (on_gpu(1) // on_gpu(0)).item()
+
+
+def test_later_values_are_true_again():
+    unknown = without_a_twin(on_gpu(1.0))
+    assert (on_gpu(2.0) * 3).item() == 6
+    assert unknown.fill_(4).item() == 4
