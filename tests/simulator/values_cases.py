@@ -111,8 +111,8 @@ def test_threads_and_children_have_values():
     [
         (lambda: on_gpu(1, 2) + torch.ones(2), "same device"),
         (lambda: on_gpu([1]) @ on_gpu([1]), "not implemented for 'Long'"),
-        (lambda: F.conv1d(on_gpu([[1]]), on_gpu([[1]])), "."),
-        (lambda: F.conv3d(*[torch.ones([1] * 5, dtype=torch.int8, device="cuda")] * 2), "."),
+        (lambda: F.conv1d(on_gpu([[1]]), on_gpu([[1]])), "Long"),
+        (lambda: F.conv3d(*[torch.ones([1] * 5, dtype=torch.int8, device="cuda")] * 2), "find an engine"),
         (lambda: torch.linalg.inv(on_gpu([0.0])), "singular"),
         (lambda: F.embedding(on_gpu(2), on_gpu([1.0], [2.0])), "device-side assert"),
         (lambda: on_gpu(1.0)[on_gpu(1)], "device-side assert"),

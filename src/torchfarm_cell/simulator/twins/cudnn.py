@@ -12,7 +12,14 @@ aten = torch.ops.aten
 Sizes = Sequence[int]
 
 
-@twin_of("cudnn_convolution", "cudnn_convolution_transpose", "_conv_depthwise2d", "conv_depthwise3d")
+def _has_an_engine(arguments: dict[str, Any]) -> None:
+    """torch passes int8 on to cuDNN, which has no plain convolution for it, as torch's op_db records."""
+    if arguments["self"].dtype == torch.int8:
+        raise RuntimeError("GET was unable to find an engine to execute this computation")
+
+
+@twin_of("cudnn_convolution", "cudnn_convolution_transpose", check=_has_an_engine)
+@twin_of("_conv_depthwise2d", "conv_depthwise3d")
 def convolution(
     self: Any,
     weight: Any,
