@@ -23,7 +23,7 @@ def simulate(
     gpu_memory: Annotated[
         str | None, typer.Option("--gpu-memory", metavar="SIZE", help="Its memory, as in 8GB. Default: the card's own.")
     ] = None,
-    command: Annotated[list[str] | None, typer.Argument(metavar="-- COMMAND...", help="What to run.")] = None,
+    command: Annotated[list[str] | None, typer.Argument(metavar="-- COMMAND", help="What to run.")] = None,
 ) -> None:
     card = _card(gpu, gpu_memory)
     command = _whole_command(command)
