@@ -99,6 +99,12 @@ def test_a_test_that_passes_alone_does_not_cure_the_whole_run(meet, tmp_path):
     assert standing(meet(runs, tmp_path)) == ("broken", "1 failed, 1 passed", "1")
 
 
+@anywhere
+def test_a_passing_selection_does_not_erase_a_failing_one(meet, tmp_path):
+    runs = [run(0, own("test_a"), own("test_b")), selection(1, own("test_a", "failed")), selection(2, own("test_b"))]
+    assert standing(meet(runs, tmp_path))[0] == "broken"
+
+
 def test_selections_add_up_in_any_order_but_not_what_each_run_tries_again():
     first = selection(0, own("test_a", "failed"), NO_IMPORT, own(WHOLE_SESSION, "failed"))
     for order in permutations([first, selection(1, own("test_a")), selection(2, own("test_b"))]):
@@ -139,3 +145,19 @@ def test_two_projects_are_not_merged(meet, other, tmp_path):
 def test_a_shard_that_installed_nothing_does_not_rename_the_project():
     guessed = run(0, id="d", status="unresolvable", project="checkout")
     assert merge([run(0, own("test_a")), guessed]).project == "mine"
+
+
+def test_another_projects_results_are_neither_baseline_nor_history_nor_merged(project):
+    project.write({"pyproject.toml": "[project]\nname = 'alpha'\n"})
+    project.matrix("name: x", tests="def test_it():\n    assert False\n")
+    project.run(code=1)
+    project.call("report", "reports", "--archive", "../alpha")
+
+    project.write({"pyproject.toml": "[project]\nname = 'beta'\n"})
+    project.run("--fail-on", "regression", code=1)
+    for command in (["run"], ["report", "reports", "--out", "site"]):
+        assert "of the project alpha, not of" in project.call(*command, "--previous", "../alpha", code=2).stderr
+
+    project.matrix("name: x", top="packages: [absent]")
+    project.run(code=1)
+    assert "cannot be merged" in project.call("report", "reports", "--archive", "../alpha", code=2).stderr

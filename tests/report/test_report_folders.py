@@ -101,8 +101,13 @@ def test_collecting_replaces_only_what_was_collected(project):
     assert "notes.txt: torchfarm did not" in project.call("run", "--collect", "*.log", code=2).stderr
     assert texts_in(files) == {"run.log": "new", "notes.txt": "mine"}
 
-    # As a release left it that kept no list.
     (project.folder / "reports/.collected.json").unlink()
+    project.run()
+    assert "torchfarm did not" in project.call("run", "--collect", "*.log", code=2).stderr
+
+    # As a release left it that kept no list.
+    results = project.folder / "reports/results.json"
+    results.write_text(results.read_text().replace('"owner_is_known": true,', ""))
     (files / "notes.txt").unlink()
     (files / "run.log").rename(files / "old.log")
     project.run("--collect", "*.log")

@@ -43,6 +43,14 @@ def test_arguments_go_to_pytest(project, isolation):
     assert "unrecognized arguments: --color-me" in project.call("run", "--", "--color-me", code=2).stderr
     assert (project.folder / "reports/results.json").read_text() == report
     assert "select no test" in project.call("run", "--", "-k", "nothing", code=2).stderr
+    assert (project.folder / "reports/results.json").read_text() == report
+
+
+def test_arguments_that_select_nothing_write_nothing_even_beside_a_cell_that_is_refused(project):
+    project.matrix("name: x", "name: y, packages: [absent]")
+    project.call("run", "--", "-k", "typo", code=2)
+    assert not (project.folder / "reports").exists()
+    assert [cell["status"] for cell in project.run("--", "-k", "passes").values()] == ["ran", "unresolvable"]
 
 
 @pytest.mark.parametrize(
@@ -85,9 +93,10 @@ def test_files_that_tests_leave_are_collected_for_each_cell(project, isolation):
             pathlib.Path("logs/link.log").symlink_to(os.__file__)
             pathlib.Path("other.txt").touch()
     """
+    project.write({"suites/other/test_other.py": PASSING})
     project.matrix("name: x, env: {WHO: x}", "name: y, env: {WHO: y}", top=isolation, tests=tests)
     project.run("--cell", "*x")  # a stored result has no files to give
-    cells = project.run("--collect", "logs")
+    cells = project.run("--collect", "logs", "--collect", "**/*.py", "--collect", "*.yaml")
     files = project.folder / "reports/files"
     found = {str(path.relative_to(files)): path.read_text() for path in files.rglob("*") if path.is_file()}
     assert found == {f"{cells[name]['id']}/logs/deep/a.log": name for name in "xy"}

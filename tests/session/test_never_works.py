@@ -1,8 +1,14 @@
 """In either isolation, what plain pytest fails, or what did not test its release, is never "works"."""
 
+import io
+import zipfile
+
 import pytest
+from kit import wheels
 from kit.plain import by_nodeid, plain_pytest, publish_plugins, verdicts
 from kit.project import PASSING, check, outcomes
+
+from torchfarm.farm.suites.selection import may_select
 
 either = pytest.mark.parametrize("isolation", ["isolation: test", "isolation: session"])
 
@@ -269,21 +275,56 @@ def test_a_run_that_collects_no_test_fails_as_pytest_does(project, isolation):
     assert outcomes(project.run()["x"]) == {"test_passes": "passed"}
 
 
-@either
-def test_only_arguments_that_leave_tests_out_make_a_selection(project, isolation):
+def test_arguments_that_may_leave_tests_out_make_a_selection(project):
     conftest = """
         def pytest_addoption(parser):
-            parser.addoption("--half", action="store_true")
+            parser.addoption("--dtype", default="fp32,fp16")
 
-        def pytest_collection_modifyitems(config, items):
-            if config.getoption("--half"):
-                del items[1:]
+        def pytest_generate_tests(metafunc):
+            metafunc.parametrize("dtype", metafunc.config.getoption("dtype").split(","))
     """
     project.write({"suites/conftest.py": conftest})
-    project.matrix("name: x", top=isolation, tests=f"{PASSING}def test_other(): pass\n")
-    for number, (argument, selects) in enumerate({"-v": False, "-kpass": True, "--half": True}.items()):
-        project.call("run", "--out", f"out{number}", "--", argument)
-        assert project.cells(f"out{number}")["x"]["some_tests"] == selects, argument
+    project.matrix("name: x", tests="def test_it(dtype):\n    assert dtype == 'fp32'\n")
+    assert not project.run("--", "-v", "--tb", "short", code=1)["x"]["some_tests"]
+    assert project.run("--", "--dtype=fp32")["x"]["some_tests"]
+    assert verdicts(project)[0] == "broken"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "selects"),
+    [
+        *[(each, False) for each in ("", "-vvs -ra -l", "-r fE -n 2 --dist=load", "--cov mine --cov-report=", "--cov")],
+        *[(each, False) for each in ("--durations 3 --junitxml=a.xml --log-cli-level INFO", "--color no -nauto")],
+        *[(each, True) for each in ("-x", "-vx", "--collect-only", "--co", "-v tests", "--cov -x", "--tb=no a.py")],
+        *[(each, True) for each in ("--cov-append a.py", "--log-only-slow", "--colour=blue", "-n 2 -k a", "--lf")],
+    ],
+)
+def test_only_a_short_list_of_arguments_is_harmless(arguments, selects):
+    assert may_select(arguments.split()) == selects
+
+
+def test_an_axis_below_a_namespace_package_must_import(project, index):
+    files = {"ns/lib/__init__.py": "raise ImportError('undefined symbol')", "ns/examples/__init__.py": "1 / 0"}
+    name, content = wheels.wheel("ns_lib", "1.0.0", files=files)
+    with zipfile.ZipFile(io.BytesIO(content)) as whole:
+        kept = {path: whole.read(path).replace(b"ns_lib/__init__.py,,\n", b"") for path in whole.namelist()[1:]}
+    index.publish(name, wheels.zipped(kept))
+    project.write({"lib/__init__.py": ""})  # it hides nothing
+    project.matrix("name: x, ns-lib: 1.0.0")
+    (cell,) = project.run(code=1).values()
+    assert "undefined symbol" in check(cell, "import ns-lib")["message"]
+
+
+def test_a_process_for_each_test_honours_testpaths_and_a_disabled_xdist(project, index):
+    publish_plugins(index, "pytest-xdist")
+    project.write({"pytest.ini": "[pytest]\ntestpaths = suites\n", "scripts/test_manual.py": "import absent"})
+    blocks = (
+        f"name: {name}, env: {{PYTEST_ADDOPTS: {words}}}" for name, words in (("x", "'-p no:xdist'"), ("y", "-n2"))
+    )
+    project.matrix(*blocks, top="isolation: test\npackages: [pytest-xdist]")
+    matrix = project.folder / "matrix.yaml"
+    matrix.write_text(matrix.read_text().replace("[suites]", "[.]"))
+    assert list(map(outcomes, project.run().values())) == [{"test_passes": "passed"}] * 2
 
 
 def test_the_progress_line_agrees_with_the_table_where_only_a_built_in_suite_ran(project, index):

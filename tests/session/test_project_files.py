@@ -1,6 +1,7 @@
 """Tests see the project's files as under plain pytest, and any change to them counts."""
 
 import os
+import shlex
 import subprocess
 
 import pytest
@@ -22,9 +23,9 @@ OVER_EACH_FILE = """
 """
 
 
-def git(project, command):
+def git(project, command, folder="."):
     identity = "git config user.name t && git config user.email t@example.org"
-    subprocess.run(f"git init -q && {identity} && {command}", shell=True, cwd=project.folder, check=True)
+    subprocess.run(f"git init -q && {identity} && {command}", shell=True, cwd=project.folder / folder, check=True)
 
 
 @pytest.mark.parametrize("has_git", [True, False])
@@ -72,6 +73,55 @@ def test_what_tests_change_stays_in_their_copy(project):
     assert subprocess.check_output(["git", "log", "--format=%s"], cwd=project.folder) == b"first\n"
 
 
+def test_a_project_in_a_subfolder_gets_the_settings_and_the_git_of_its_repository(project):
+    tests = """
+        import os, subprocess, warnings
+
+        def test_warns():
+            warnings.warn("old")
+
+        def test_sees(from_above):
+            assert os.path.exists("data.txt") and not os.path.exists("../other")
+            assert subprocess.check_output(["git", "ls-files", "*.txt"]) == b"data.txt\\n"
+            assert not subprocess.check_output(["git", "status", "--porcelain", "-uno"])
+    """
+    project.folder /= "pkg"
+    above = {
+        "../pytest.ini": "[pytest]\nfilterwarnings = error\n",
+        "../conftest.py": "import pytest\n@pytest.fixture\ndef from_above(): pass\n",
+        "../other/far.txt": "",
+    }
+    project.write({"data.txt": "", "scripts/test_stray.py": "raise OSError"} | above)
+    project.matrix("name: x", tests=tests)
+    git(project, "git add . && git commit -qm first", "..")
+    file = "suites/basic/test_basic.py"
+    for arguments in ([], ["--", "-v"]):
+        cell = project.run(*arguments, code=1)["x"]
+        assert by_nodeid(cell) == {f"{file}::test_warns": "failed", f"{file}::test_sees": "passed"}
+    assert "1 failed in" in project.call(*shlex.split(check(cell, "test_warns")["rerun"])[1:], code=1).stdout
+
+
+def snapshot_of(project, name):
+    return take_catalog(Sources([project.folder / "suites"], project.folder), project.top / name)
+
+
+def test_a_repository_that_ignores_the_project_is_not_cloned(project):
+    project.folder /= "pkg"
+    project.write({"suites/test_a.py": PASSING, "../.gitignore": "pkg\n"})
+    git(project, "git add . && git commit -qm first", "..")
+    assert not list(snapshot_of(project, "snapshot").snapshot.rglob(".git"))
+
+
+def test_the_clone_is_clean_and_has_the_branches_which_count_as_a_change(project):
+    project.write({"suites/test_a.py": PASSING})
+    git(project, "git add . && git commit -qm first && git update-ref refs/remotes/origin/main HEAD")
+    before = snapshot_of(project, "before")
+    copy = before.snapshot / before.main_root.cwd
+    assert not subprocess.check_output("git status --porcelain && git diff origin/main", shell=True, cwd=copy)
+    git(project, "git checkout -qb other")
+    assert snapshot_of(project, "after").suites["suites"].own_digest != before.suites["suites"].own_digest
+
+
 def test_settings_below_the_project_hide_none_of_its_files(project):
     project.write({"suites/pytest.ini": "[pytest]\n", "data/x.txt": "1"})
     project.matrix("name: x", tests="def test_reads():\n    assert open('../data/x.txt').read() == '1'\n")
@@ -117,6 +167,20 @@ def test_a_dotenv_file_is_neither_collected_nor_quoted(project):
     assert "made.txt" in collected and not {".env", "matrix.yaml"}.intersection(collected)
 
 
+def test_secrets_in_the_projects_settings_are_hidden_but_not_placeholders(project):
+    files = {
+        ".env": 'DB_PASSWORD="my Vb62madeUp19Lw"  # quoted\n',
+        "prod.env": "HF_TOKEN=Rr40madeUp55Tt\n",
+        ".env.example": "HF_TOKEN=placeholder\n",
+        "pytest.ini": "[pytest]\naddopts = --api-key=Ad93madeUp20Pq\n",
+    }
+    project.write(files | {"conftest.py": "def pytest_addoption(parser): parser.addoption('--api-key')"})
+    tests = f"import os\ndef test_it():\n    raise ValueError([open(n).read() for n in {list(files)}], os.getenv('C'))"
+    project.matrix("""name: x, env: {C: "{'api_key': 'a Sp11madeUp64Mn'}"}""", tests=tests)
+    message = check(project.run(code=1)["x"], "test_it")["message"]
+    assert "madeUp" not in message and "placeholder" in message
+
+
 def test_too_much_is_refused_until_the_matrix_leaves_it_out(project):
     project.write({"data/a.bin": ""})
     os.truncate(project.folder / "data/a.bin", project_files.MAX_BYTES + 1)
@@ -130,7 +194,7 @@ def test_too_many_files_are_refused(project, monkeypatch):
     monkeypatch.setattr(project_files, "MAX_FILES", 5)
     project.write({"suites/test_a.py": PASSING, "big.txt": "x" * 999} | {f"many/{n}": "" for n in range(6)})
     with pytest.raises(BadInput, match=r"leave_out: \[many\]"):
-        take_catalog(Sources([project.folder / "suites"], project.folder), project.top / "snapshot")
+        snapshot_of(project, "snapshot")
 
 
 def test_a_folder_of_tests_is_announced_as_the_matrix_names_it(project):

@@ -43,6 +43,37 @@ def test_a_skip_in_any_words_is_not_kept_if_the_tests_asked_the_network(project)
         assert outcomes(project.run(code=1)["x"])["test_model"] == "failed"
 
 
+def test_a_connection_counts_as_the_network_only_to_an_internet_address(project):
+    with socket.socket() as server:
+        server.bind(("127.0.0.1", 0))
+        tests = f"""
+            import os, pytest, socket
+
+            def test_passes(): pass
+
+            def test_store():
+                socket.socket(socket.AF_UNIX).connect_ex("absent")
+                if os.environ.get("LOCAL") or socket.socket().connect_ex({server.getsockname()}):
+                    pytest.skip("not today")
+        """
+        project.matrix("name: x", "name: y, env: {LOCAL: 1}", tests=tests)
+        project.run()
+        server.listen()
+        cells = project.run()
+    assert outcomes(cells["x"])["test_store"] == "passed" and cells["y"]["cached"]
+
+
+@pytest.mark.parametrize("isolation", ["isolation: test", "isolation: session"])
+def test_an_edit_to_the_matrix_reruns_a_test_that_reads_it(project, isolation):
+    tests = "import os\ndef test_it():\n    assert not os.getenv('READ') or '#' not in open('matrix.yaml').read()\n"
+    blocks = "name: x", "name: y, env: {READ: 1}"
+    project.matrix(*blocks, top=isolation, tests=tests)
+    project.run()
+    project.matrix(*blocks, top=f"{isolation}  # new")
+    cells = project.run(code=1)
+    assert cells["x"]["cached"] and outcomes(cells["y"]) == {"test_it": "failed"}
+
+
 def test_an_import_that_lacked_a_system_library_is_tried_again(project, index):
     lacking = project.top / "lacking"
     error = "ImportError('libGL.so.1: cannot open shared object file')"
@@ -80,6 +111,7 @@ def test_a_suite_that_reads_anothers_tests_in_any_way_reruns_with_it(project):
         ("skipped", "ConnectionError: hub unreachable", False),
         ("skipped", "needs internet access", False),
         ("skipped", "offline", False),
+        ("skipped", "redis is not running", False),
         ("skipped", "sox is not installed", False),
         ("skipped", "could not import 'cv2': libGL.so.1: cannot open shared object file", False),
         ("skipped", "expected to fail: the server is down", False),

@@ -48,6 +48,11 @@ def test_a_draft_or_a_file_above_other_suites_is_passed_over(catalog_of):
     assert list(catalog.knowledge) == ["bug"]
 
 
+@pytest.mark.parametrize("text", ["tasks: [mmlu]\n", "- title: a list\n", "a: 1\n---\nb:\n  title: inner\n"])
+def test_a_data_file_of_the_same_name_is_passed_over(catalog_of, text):
+    assert list(catalog_of({"data/suite.yaml": text}).knowledge) == ["bug"]
+
+
 def test_adding_a_built_in_one_reruns_nothing(tmp_path, monkeypatch):
     monkeypatch.setattr("torchfarm.support.bundled.SUITES", tmp_path / "suites")
     digests = []

@@ -41,6 +41,7 @@ def check(
     own = check_environment(executable, installed, suites or (), simulated, timeout)
     for entry in own.cells:
         entry.some_tests = bool(suites)
+    folder.forget_other_projects(own)
     publish(with_history(own, folder.earlier), folder, details=details)
     advise(own.cells[0], own, published)
     raise typer.Exit(exit_code(own, Results(), FailOn.failure))

@@ -11,7 +11,8 @@ from torchfarm.cli.options import FailOn
 from torchfarm.facts.contents.folders import is_archive, to_carry, write_into
 from torchfarm.facts.results.archiving import add_to_archive
 from torchfarm.facts.results.changes import marked, replacing, with_history
-from torchfarm.facts.results.merge import merge
+from torchfarm.facts.results.merge import check_comparable, merge
+from torchfarm.facts.results.out_folder import OutFolder
 from torchfarm.facts.results.previous import read_previous
 from torchfarm.facts.results.records import Results
 from torchfarm.facts.results.storage import read_results
@@ -40,7 +41,7 @@ def report(
     _check_options(results, out, archive, replace)
     site = open_report(out) if out else None
     folders = [folder for folder in (out, archive) if folder]
-    merged, baseline = _merge_with_history(results, site.earlier if site else Results(), previous)
+    merged, baseline = _merge_with_history(results, site, previous)
     contents = to_carry([*results, *folders], previous)
     if archive:
         merged = add_to_archive(merged, archive, replace)
@@ -62,14 +63,17 @@ def _check_options(sources: list[Path], out: Path | None, archive: Path | None, 
         raise BadInput("A zip file holds no results. Name a results file too, or its folder.")
 
 
-def _merge_with_history(sources: list[Path], in_folder: Results, previous: str | None) -> tuple[Results, Results]:
+def _merge_with_history(sources: list[Path], site: OutFolder | None, previous: str | None) -> tuple[Results, Results]:
     """The merged results, and the baseline that they were compared with."""
     merged = merge(read_results(path) for path in sources if not is_archive(path))
     baseline = Results()
     if previous:
         baseline = read_previous(previous)
+        check_comparable(baseline, merged)
         merged = with_history(marked(merged, unreported=False), baseline)
-    return replacing(merged, in_folder), baseline
+    if site:
+        site.forget_other_projects(merged)
+    return replacing(merged, site.earlier if site else Results()), baseline
 
 
 def _choose_exit_code(results: Results, baseline: Results, fail_on: FailOn | None, strict: bool) -> int:

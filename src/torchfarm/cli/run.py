@@ -1,7 +1,7 @@
 """`torchfarm run`."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -12,6 +12,7 @@ from torchfarm.cli import options
 from torchfarm.cli.ending import exit_code, publish, strict_exit_code
 from torchfarm.cli.options import FailOn
 from torchfarm.facts.results.changes import regressions
+from torchfarm.facts.results.merge import check_comparable
 from torchfarm.facts.results.previous import read_previous
 from torchfarm.facts.results.records import CellResult, Results
 from torchfarm.farm.matrix.cells import select
@@ -25,12 +26,15 @@ from torchfarm.farm.run.project_source import project_source
 from torchfarm.farm.run.recorder import Recorder
 from torchfarm.farm.run.session import Session, open_session
 from torchfarm.farm.run.settings import Settings
-from torchfarm.farm.suites.selection import selects_nothing, with_arguments
+from torchfarm.farm.suites.records import Catalog
+from torchfarm.farm.suites.selection import has_selected_test, may_select, with_arguments
 from torchfarm.site.site import open_report
 from torchfarm.support.errors import BadInput, FarmError
 from torchfarm.support.text import counted
 
 _MOST_LISTED = 200
+
+OnResult = Callable[[CellResult], None]
 
 
 def run(
@@ -74,8 +78,9 @@ def run(
     part = parse_shard(shard) if shard else None
     # What a partial run leaves out is not taken to be gone.
     is_partial = bool(cells or suites or arguments) or simulated is not None
+    selects = may_select(arguments)
     folder = open_report(out)
-    baseline = read_previous(previous) if previous else folder.earlier
+    given = read_previous(previous) if previous else None
 
     with open_session(matrix) as session:
         chosen = _choose_cells(session, profile, plan, cells or [], simulated)
@@ -84,29 +89,28 @@ def run(
             simulates=any(step.cell.simulate_gpus for step in chosen),
             recording=recording_for(session.matrix, session.workspace, out, previous, fresh),
             collect_to=session.workspace.scratch / "files",
-            compared_with=baseline if previous or fail_on == FailOn.regression else None,
         )
         profile = chosen[0].cell.profile  # a plan brings its own
         catalog = with_arguments(session.catalog(suites or [], settings.simulates, profile), arguments)
         steps = shard_of(chosen, *part) if part else chosen
         farm = session.farm(catalog, settings, len(steps))
         start = Results(planned=[planned(step.cell) for step in chosen], suites=catalog.knowledge)
-        recorder = Recorder(folder, start, _ids(steps), baseline, is_partial, some_tests=bool(suites))
+        recorder = Recorder(folder, start, _ids(steps), given, is_partial, some_tests=bool(suites) or selects)
         on_result = _keeping_files(recorder, settings)
         with _keeping_finished_cells(recorder):
             resolved = _resolve(session, steps, from_a_plan=bool(plan))
-            _name_the_project(start, session, resolved)
-            farm.run(resolved, on_result)
+            _name_the_project(recorder, session, resolved)
+            baseline = recorder.baseline
+            with _once_a_test_is_selected(on_result, catalog) if selects else nullcontext(on_result) as take:
+                farm.run(resolved, take, baseline if previous or fail_on == FailOn.regression else None)
         others_install = _others_install(session, recorder, chosen)
 
     # A regression stays marked as unreported until the exit code has told of it, and an error may yet prevent that.
     unreported = fail_on == FailOn.regression and bool(regressions(recorder.results(), baseline))
     results = recorder.compared(unreported)
-    if arguments and selects_nothing(catalog, results):
-        raise BadInput("the arguments after -- select no test. Check them.")
     if settings.recording:
         settings.recording.write_into(out)
-    publish(results, folder, whole=not shard, details=details, adds=recorder.may_be_a_selection)
+    publish(results, folder, whole=not shard, details=details, adds=recorder.some_tests)
     code = exit_code(results, baseline, fail_on, others_install)
     if strict:
         code |= strict_exit_code(results, baseline if previous else Results(), whole=not shard)
@@ -128,7 +132,7 @@ def _choose_cells(
     return [step.on_gpus(simulated) for step in chosen]
 
 
-def _keeping_files(recorder: Recorder, settings: Settings) -> Callable[[CellResult], None]:
+def _keeping_files(recorder: Recorder, settings: Settings) -> OnResult:
     """Gives what takes each result, and with --collect its files."""
     files = CollectedFiles(recorder.out, settings.collect_to)
     if not settings.collect:
@@ -140,6 +144,26 @@ def _keeping_files(recorder: Recorder, settings: Settings) -> Callable[[CellResu
         recorder.add(entry)
 
     return keep
+
+
+@contextmanager
+def _once_a_test_is_selected(on_result: OnResult, catalog: Catalog) -> Iterator[OnResult]:
+    """Holds results back until then, so that a mistyped argument leaves the folder as it was."""
+    waiting: list[CellResult] = []
+    has_one = False
+
+    def take(entry: CellResult) -> None:
+        nonlocal has_one
+        has_one = has_one or has_selected_test(catalog, entry)
+        waiting.append(entry)
+        while has_one and waiting:
+            on_result(waiting.pop(0))
+
+    yield take
+    if any(entry.status == "ran" for entry in waiting):
+        raise BadInput("the arguments after -- select no test. Check them.")
+    for entry in waiting:
+        on_result(entry)
 
 
 @contextmanager
@@ -163,9 +187,13 @@ def _resolve(session: Session, steps: list[Step], from_a_plan: bool) -> list[Ste
     return resolved
 
 
-def _name_the_project(results: Results, session: Session, resolved: list[Step]) -> None:
-    results.project = project_name(session.matrix, [step.lock for step in resolved])
-    results.project_source = project_source(results.project, resolved, session.workspace)
+def _name_the_project(recorder: Recorder, session: Session, resolved: list[Step]) -> None:
+    """Only with its name can the earlier results be told from another project's."""
+    start = recorder.start
+    start.project, start.owner_is_known = project_name(session.matrix, [step.lock for step in resolved if step.lock])
+    start.project_source = project_source(start.project, resolved, session.workspace)
+    check_comparable(recorder.previous or Results(), start)
+    recorder.out.forget_other_projects(start)
 
 
 def _others_install(session: Session, recorder: Recorder, chosen: list[Step]) -> bool:

@@ -109,11 +109,11 @@ def stream(
 
 
 def run_briefly(
-    command: Sequence[str], folder: Path | None = None, timeout: float | None = None
+    command: Sequence[str], folder: Path | None = None, timeout: float | None = None, typed: bytes = b""
 ) -> subprocess.CompletedProcess[bytes]:
     """Runs a command that answers at once."""
     with logged(command) as ending:
-        answer = subprocess.run(command, cwd=folder, capture_output=True, stdin=subprocess.DEVNULL, timeout=timeout)
+        answer = subprocess.run(command, cwd=folder, capture_output=True, input=typed, timeout=timeout)
         ending.code = answer.returncode
         ending.errors = answer.stderr.decode(errors="replace")
     return answer

@@ -81,8 +81,6 @@ class Configured(Event):
 @dataclass
 class Collected(Event):
     tests: int
-    is_selection: bool = False
-    """The user's arguments left tests out."""
 
 
 class NothingCollected(Event):

@@ -6,7 +6,7 @@ import contextlib
 import os
 import shutil
 from pathlib import Path
-from typing import Iterator, Sequence
+from typing import Collection, Iterator, Sequence
 
 
 class ReadWatch:
@@ -29,10 +29,12 @@ def _was_read(file: Path) -> bool:
     return not file.exists() or file.stat().st_atime_ns > 0
 
 
-def collect(folder: Path, patterns: Sequence[str], since: int, target: Path) -> None:
+def collect(folder: Path, patterns: Sequence[str], since: int, target: Path, watched: Collection[Path]) -> None:
     """Copies what was made or changed since then. The project's own files, such as a .env, are no test's output."""
     for file in _matching(folder, patterns):
-        if file.stat().st_ctime_ns >= since:
+        status = file.stat()
+        changed = status.st_mtime_ns if file in watched else status.st_ctime_ns  # a `ReadWatch` moves the latter
+        if changed >= since:
             copy = target / file.relative_to(folder)
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(file, copy)

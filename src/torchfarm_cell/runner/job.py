@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import glob
+import shlex
 from dataclasses import dataclass, field
 
 from torchfarm_cell.runner.records import Record
@@ -41,8 +43,8 @@ class Session(Task):
     tree: str = ""
     """The copy of the project."""
     cwd: str = ""
-    arguments: list[str] = field(default_factory=list)
-    """Ours, for pytest."""
+    paths: list[str] = field(default_factory=list)
+    """What pytest collects unless the user names other paths. Without any, it has defaults of its own."""
     user_arguments: list[str] = field(default_factory=list)
     suites: dict[str, list[str]] = field(default_factory=dict)
     """The suites that it runs, with the packages that each requires."""
@@ -54,7 +56,7 @@ class Session(Task):
     ignored: list[str] = field(default_factory=list)
     """Test files that have sessions of their own."""
     foreign: list[str] = field(default_factory=list)
-    """Files of other suites. The farm is told if a test reads one."""
+    """Other suites' files, and the matrix. The farm is told if a test reads one."""
     process_per_test: bool = False
     runs_exit_handlers: bool = True
 
@@ -69,3 +71,8 @@ class Job(Record):
     memory: int | None
     collect: list[str]
     """Patterns of the files that tests leave."""
+
+
+def as_default_paths(paths: list[str]) -> list[str]:
+    """Arguments with which pytest starts from these paths, unless it is given others."""
+    return ["-o", f"testpaths={shlex.join(map(glob.escape, paths))}"] if paths else []

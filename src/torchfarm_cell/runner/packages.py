@@ -4,30 +4,38 @@ from __future__ import annotations
 
 import functools
 import importlib.machinery
+import itertools
+import os
 import re
 import sys
 from importlib import metadata
 from pathlib import Path
 from typing import Iterable
 
-_TOP_MODULE = re.compile(r"([A-Za-z]\w*)(/.*|\.[\w-]+)?\.(py|so)")
+_MODULE_FILE = re.compile(r"^([A-Za-z]\w*(?:/[^.,\n]+)?)(?:\.[\w-]+)?\.(?:py|so),", re.MULTILINE)
 # Wheels ship these by accident.
 _STRAYS = ("test", "tests", "testing", "docs", "examples", "benchmarks", "scripts", "setup", "conftest")
 
 
 @functools.lru_cache(maxsize=None)
 def modules_of(package: str) -> list[str]:
-    """The one of its own name, or else each that it installs."""
+    """Those of its own name, or else each that it installs."""
     own_name = package.replace("-", "_")
-    modules = set()
-    for distribution in metadata.distributions(name=package):
-        for line in (distribution.read_text("RECORD") or "").splitlines():
-            if found := _TOP_MODULE.fullmatch(line.partition(",")[0]):
-                modules.add(found[1])
-    for module in modules:
-        if module.lower() == own_name:
-            return [module]
-    return sorted(modules.difference(_STRAYS))
+    record = "".join(each.read_text("RECORD") or "" for each in metadata.distributions(name=package))
+    files = {name.replace("/", ".") for name in _MODULE_FILE.findall(record)}
+
+    def is_own(module: str) -> bool:
+        return module.lower().replace(".", "_") == own_name
+
+    def first_real(file: str) -> str:
+        """A namespace package imports whatever is wrong below it."""
+        names = list(itertools.accumulate(file.split("."), "{}.{}".format))
+        real = (name for name in names if f"{name}.__init__" in files or (name in files and is_own(name)))
+        return next(real, names[0])
+
+    modules = sorted(set(map(first_real, files)))
+    sound = [module for module in modules if set(module.split(".")).isdisjoint(_STRAYS) or is_own(module)]
+    return [module for module in sound if is_own(module) or is_own(module.partition(".")[0])] or sound
 
 
 def imported(packages: Iterable[str]) -> list[str]:
@@ -52,5 +60,6 @@ def _loaded_from(module: str) -> str | None:
 
 
 def _found_at(module: str) -> str | None:
-    spec = importlib.machinery.PathFinder.find_spec(module)
+    *namespaces, name = module.split(".")
+    spec = importlib.machinery.PathFinder.find_spec(name, [os.path.join(each, *namespaces) for each in sys.path])
     return spec.origin if spec else None

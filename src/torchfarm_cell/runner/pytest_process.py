@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import ctypes
-import importlib.util
 import os
 import sys
-from typing import NoReturn
+from typing import Iterator, NoReturn
 
 import pytest
 
 from torchfarm_cell.runner import events, process_per_test
+from torchfarm_cell.runner.job import as_default_paths
 from torchfarm_cell.runner.reporter import Reporter
 from torchfarm_cell.runner.selection import Instructions
 from torchfarm_cell.runner.system.records import Channel, Limits
@@ -26,15 +26,16 @@ def run_pytest(instructions_path: str, channel: Channel) -> int:
     sys.argv[:] = ["pytest", *session.user_arguments]
 
     arguments = ["-p", "torchfarm_cell.runner.worker_plugin", f"--torchfarm-instructions={instructions_path}"]
-    arguments += [*session.arguments, *session.user_arguments]
+    if session.user_arguments:
+        arguments += [*as_default_paths(session.paths), *session.user_arguments]
+    else:
+        arguments += [f"./{path}" for path in session.paths]
     reporter = Reporter(instructions, channel)
     if not session.process_per_test:
         return pytest.main(arguments, plugins=[reporter])
 
     # No capture: output goes to a pipe whose tail is kept, so gigabytes of it cost no disk.
     arguments += ["-s", "--maxfail=0", "-o", f"cache_dir={os.path.dirname(instructions_path)}"]
-    if importlib.util.find_spec("xdist"):
-        arguments += ["-n", "0"]
     code = int(pytest.main(arguments, plugins=[reporter, _DrivenProcessPerTest(instructions, channel)]))
     if session.runs_exit_handlers:
         ctypes.pythonapi.Py_Exit(code)  # with the handlers and destructors that a fork otherwise skips
@@ -48,6 +49,12 @@ class _DrivenProcessPerTest(process_per_test.ProcessPerTest):
         super().__init__(Limits(instructions.timeout, instructions.memory), instructions.session.runs_exit_handlers)
         self.session = instructions.session
         self.channel = channel
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_cmdline_main(self, config: pytest.Config) -> Iterator[None]:
+        if hasattr(config.option, "numprocesses"):  # xdist is loaded
+            vars(config.option).update(numprocesses=0, dist="no", distload=False, tx=[])
+        yield
 
     def before_fork(self) -> None:
         self.channel.send(events.Forked())

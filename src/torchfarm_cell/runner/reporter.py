@@ -15,8 +15,6 @@ from torchfarm_cell.runner.system.records import Channel
 
 _PHASES = ("setup", "call", "teardown")
 _FINAL_OUTCOMES = ("passed", "failed", "skipped")
-_DESELECTING_OPTIONS = ("keyword", "markexpr", "deselect")
-_SELECTING_OPTIONS = (*_DESELECTING_OPTIONS, "file_or_dir", "ignore", "ignore_glob", "override_ini", "inifilename")
 
 
 class Reporter:
@@ -30,10 +28,6 @@ class Reporter:
         self.files: dict[str, Place] = {}
         """Paths are slow enough to show in a suite of thousands."""
         self.has_shared_capture = False
-        self.is_selection = False
-
-    def pytest_addoption(self, parser: pytest.Parser) -> None:
-        self.parser = parser
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_load_initial_conftests(self) -> Iterator[None]:
@@ -55,8 +49,6 @@ class Reporter:
     def pytest_configure(self, config: pytest.Config) -> None:
         self.root = config.rootpath
         self.send(events.Configured(config.getoption("file_or_dir"), config.option.maxfail or 0))
-        if arguments := self.instructions.session.user_arguments:
-            self.is_selection = _sets_any(self.parser.parse_known_args(arguments), _SELECTING_OPTIONS)
 
     @pytest.hookimpl(hookwrapper=True, trylast=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Iterator[None]:
@@ -79,21 +71,12 @@ class Reporter:
             scope: Any = "test" if "::" in report.nodeid else "file"
             self.send(Result(scope, self._place(report.nodeid), outcomes.from_reports([report])))
 
-    @pytest.hookimpl(hookwrapper=True)
-    def pytest_collection_modifyitems(self, config: pytest.Config, items: list[pytest.Item]) -> Iterator[None]:
-        """An option of a plugin's, or of the project's, may leave tests out too."""
-        collected = len(items)
-        yield
-        is_by_its_settings = _sets_any(config.option, _DESELECTING_OPTIONS)
-        if len(items) + len(self.instructions.finished) < collected and not is_by_its_settings:
-            self.is_selection |= bool(self.instructions.session.user_arguments)
-
     def pytest_collection_finish(self, session: pytest.Session) -> None:
-        self.send(events.Collected(len(session.items), self.is_selection))
+        self.send(events.Collected(len(session.items)))
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
-        self.send(events.Collected(len(ids), self.is_selection))
+        self.send(events.Collected(len(ids)))
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
         self.reports[nodeid] = []
@@ -139,10 +122,6 @@ class Reporter:
             # pytest may reach a suite that was not chosen all the same: by an argument, or for its conftest.
             self.files[name] = Place(suite if suite in suites else next(iter(suites)), file.as_posix())
         return Place(self.files[name].suite, self.files[name].file, nodeid)
-
-
-def _sets_any(options: object, names: tuple[str, ...]) -> bool:
-    return any(getattr(options, name, None) for name in names)
 
 
 def _counts(report: Any) -> bool:

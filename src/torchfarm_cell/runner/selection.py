@@ -61,6 +61,8 @@ class Selection:
     def pytest_collection(self, session: pytest.Session) -> None:
         """pytest asks no hook whether to ignore a path that it was given."""
         arguments = session.config.args
+        if self.session.paths and not session.config.getoption("file_or_dir"):
+            arguments[:] = self.session.paths  # below the folder of its settings, pytest ignores `testpaths`
         paths = [Path(argument.partition("::")[0]).absolute() for argument in arguments]
         arguments[:] = [each for each, path in zip(arguments, paths) if self._is_wanted(path) or not path.exists()]
 

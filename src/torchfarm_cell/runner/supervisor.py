@@ -40,8 +40,10 @@ def main(job_path: str, borrowed: str | None = None) -> None:
     _print(Message(events.Inventory(versions, gpu, places)))
     if gpu or not job.require_gpu:
         _run_tasks(job, versions, Path(job_path))
-    for folder, cwd in {(task.folder, task.cwd) for task in job.tasks if isinstance(task, Session)}:
-        files.collect(Path(folder, cwd), job.collect, started, Path(COLLECTED, folder))
+    sessions = [task for task in job.tasks if isinstance(task, Session)]
+    watched = {Path(*each) for each in {(task.folder, file) for task in sessions for file in task.foreign}}
+    for folder, cwd in {(task.folder, task.cwd) for task in sessions}:
+        files.collect(Path(folder, cwd), job.collect, started, Path(COLLECTED, folder), watched)
     _print(Message(events.JobDone()))
 
 

@@ -13,14 +13,9 @@ from typing import Any, Iterator
 import pytest
 
 from torchfarm_cell import notes
-from torchfarm_cell.runner import device, outcomes, packages
+from torchfarm_cell.runner import device, network, outcomes, packages
 from torchfarm_cell.runner.events import Usage
 from torchfarm_cell.runner.selection import Instructions, Selection
-
-_LOOKUPS = ("socket.getaddrinfo", "socket.gethostbyname")
-# As an audit hook, `pop` crosses off each event that happens, with no Python frame for torch.compile to trip over.
-_not_yet_seen = dict.fromkeys(_LOOKUPS)
-sys.addaudithook(_not_yet_seen.pop)
 
 
 def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
@@ -75,12 +70,11 @@ class ReportDetails:
 
     def _attach_usage(self, report: Any) -> None:
         """Only where it may have changed: finding modules is slow enough to show in a suite of thousands."""
-        state = len(sys.modules), len(sys.path), len(_not_yet_seen)
+        state = len(sys.modules), len(sys.path), network.watch.was_used
         if state != self.state_of_last_usage:
             self.state_of_last_usage = state
             shadowed = packages.shadowed(self.packages, self.project)
-            usage = Usage(packages.imported(self.packages), shadowed, network=len(_not_yet_seen) < len(_LOOKUPS))
-            report.torchfarm_usage = vars(usage)
+            report.torchfarm_usage = vars(Usage(packages.imported(self.packages), shadowed, network.watch.was_used))
 
 
 def _is_told_by_its_traceback(item: pytest.Item, error: pytest.ExceptionInfo[BaseException]) -> bool:

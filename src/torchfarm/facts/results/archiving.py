@@ -4,7 +4,7 @@ from pathlib import Path
 
 from torchfarm.facts.results.archive import INDEX, SWEEP, write_archive
 from torchfarm.facts.results.changes import replacing
-from torchfarm.facts.results.merge import is_selection, merge, with_whole_runs
+from torchfarm.facts.results.merge import added_to, is_selection, merge
 from torchfarm.facts.results.records import Results
 from torchfarm.facts.results.storage import RESULTS, read_results
 from torchfarm.support.errors import BadInput
@@ -22,7 +22,7 @@ def add_to_archive(new: Results, folder: Path, replace: bool = False) -> Results
             if not replace:
                 new = merge([held, new])
             elif is_selection(new):
-                new = with_whole_runs(new, held)
+                new = added_to(held, new)
             kept = replacing(new, held)
             write_archive(kept, folder)
             (folder / RESULTS).unlink(missing_ok=True)

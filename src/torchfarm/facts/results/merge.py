@@ -25,6 +25,7 @@ def merge(parts: Iterable[Results]) -> Results:
         if part.project and (_owners([part]) or not owners):
             merged.project = part.project
             merged.project_source = part.project_source
+        merged.owner_is_known |= part.owner_is_known
         merged.planned += part.planned
         merged.suites |= part.suites
         merged.history = joined_histories(merged.history, part.history)
@@ -34,12 +35,18 @@ def merge(parts: Iterable[Results]) -> Results:
     return remembering(merged, trails_of(*files).values())
 
 
-def with_whole_runs(results: Results, held: Results) -> Results:
-    """Adds what a folder held of whole runs, for results that must not take their place."""
-    whole = [entry for entry in held.cells if not entry.some_tests]
-    if not whole or len(_owners([held, results])) > 1:
-        return results
-    return merge([held.model_copy(update={"cells": whole}), results])
+def added_to(held: Results, results: Results) -> Results:
+    """For results that must not take the place of what a folder held, unless that is another project's."""
+    return merge([held, results]) if held.cells and not have_different_owners(held, results) else results
+
+
+def have_different_owners(*files: Results) -> bool:
+    return len(_owners(files)) > 1
+
+
+def check_comparable(previous: Results, results: Results) -> None:
+    if len(owners := _owners([previous, results])) > 1:
+        raise BadInput(f"--previous has results of {owners[0]}, not of {owners[1]}. Name others, or leave it out.")
 
 
 def is_selection(results: Results) -> bool:
@@ -49,13 +56,13 @@ def is_selection(results: Results) -> bool:
 
 
 def _owners(files: Sequence[Results]) -> list[str]:
-    """Says whose tests ran. Where nothing installed the name may be a guess, and early files have none."""
+    """Says whose tests ran. Where nothing resolved the name may be a guess, and early files have none."""
     owners = []
     for part in files:
         checks = [check for cell in part.cells for check in cell.checks]
-        if part.project and any(cell.status == "ran" for cell in part.cells):
+        if part.project and (part.owner_is_known or any(cell.status == "ran" for cell in part.cells)):
             owners.append(f"the project {part.project}")
-        elif checks and not own_tests(checks, part.suites):
+        elif part.owner_is_known or (checks and not own_tests(checks, part.suites)):
             owners.append(_BUILT_IN)
     return list(dict.fromkeys(owners))
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from torchfarm.facts.results.merge import is_selection, merge, with_whole_runs
+from torchfarm.facts.results.merge import added_to, have_different_owners, is_selection, merge
 from torchfarm.facts.results.records import Results
 from torchfarm.facts.results.storage import RESULTS, read_results, stamp_of, write_results
 from torchfarm.support.errors import BadInput
@@ -22,17 +22,22 @@ class OutFolder:
         """What it held when this command began."""
         self._of_others: Results | None = None
 
+    def forget_other_projects(self, results: Results) -> None:
+        """What another project left here is no baseline or history for these results."""
+        if have_different_owners(self.earlier, results):
+            self.earlier = Results()
+
     @contextmanager
     def writing(self, results: Results, adds: bool = False) -> Iterator[Results]:
         """Replaces the earlier results, and yields all that the file then holds, while no other command can write.
 
-        What another command wrote meanwhile stays. So do whole runs, if the results are a selection or with `adds`.
+        What another command wrote meanwhile stays. So do the earlier ones, beside a selection or with `adds`.
         """
         with locked_folder(self.path):
             if stamp_of(self._file) != self._last_seen:
                 self._of_others = self._read()
             if adds or is_selection(results):
-                results = with_whole_runs(results, self.earlier)
+                results = added_to(self.earlier, results)
             if self._of_others:
                 results = merge([self._of_others, results])
             write_results(results, self._file)

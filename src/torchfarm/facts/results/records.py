@@ -227,6 +227,8 @@ class Results(Record):
     """The name of the project whose tests ran. None where only the built-in suites did."""
     project_source: str | None = None
     """The link from which pip installs it, where the index does not have it."""
+    owner_is_known: bool = False
+    """`project` is no guess, even if no cell ran. Only the files of early releases lack this field."""
     cells: list[CellResult] = []
     planned: list[PlannedCell] = []
     """Every cell that was meant to run, on any shard. One without a result was not run."""

@@ -40,8 +40,8 @@ def check_environment(
         catalog = only_suites(built_in, globs)
         has_extra_packages = lend_pytest(python, installed, catalog.snapshot / _EXTRA_PACKAGES, uv)
         tester = _tester(catalog, home, timeout, has_extra_packages)
-        own = Device(None, catalog.suites)
-        gpus = [Device(ARCHITECTURES[name], catalog.simulated_suites) for name in simulated]
+        own = Device(cell.id, None, catalog.suites)
+        gpus = [Device(cell.id, ARCHITECTURES[name], catalog.simulated_suites) for name in simulated]
         progress = Progress(1, catalog.knowledge)
         with progress.showing():
             open_cell = OpenCell(cell.id, environment, tester, scratch, progress)

@@ -21,7 +21,8 @@ class CollectedFiles:
         self.source = source
         self.folder = out.path / "files"
         self.listing = out.path / ".collected.json"
-        if not self.listing.exists():
+        is_of_an_early_release = "owner_is_known" not in out.earlier.model_fields_set
+        if is_of_an_early_release and not self.listing.exists():
             self._list_those_of_early_releases()
 
     def check(self, cells: Sequence[str]) -> None:

@@ -26,17 +26,21 @@ from torchfarm.support.text import counted
 _AGAIN = "running new failures again"
 _PASSES_A_GATE = (*PASSES, "skipped", "needs-gpu")
 
+Past = Mapping[tuple[str, str], PastOutcomes]
+"""Earlier outcomes, by cell and the name of its device."""
+
 
 @dataclass
 class Device:
+    cell: str
     simulated: Architecture | None
     suites: Mapping[str, Suite]
     key: str = ""
     """Names its findings in the store."""
+    compared_with: Past | None = None
+    """Given in a run that looks for regressions."""
     found: Observations = field(default_factory=Observations)
     cached: bool = True
-    compared_with: Mapping[str, PastOutcomes] | None = None
-    """The cell's earlier outcomes by the name of their device, in a run that looks for regressions."""
 
     @property
     def missing(self) -> list[Suite]:
@@ -72,7 +76,7 @@ class Device:
         return self.found.gpu
 
     def _earlier(self) -> PastOutcomes:
-        return (self.compared_with or {}).get(device_name(self.kind, self.gpu), PastOutcomes())
+        return (self.compared_with or {}).get((self.cell, device_name(self.kind, self.gpu)), PastOutcomes())
 
     def add(self, new: Observations, stages: dict[Stage, float]) -> None:
         self.found = new.model_copy(update={"runs": self.found.runs | new.runs, "stages": stages})
@@ -88,7 +92,6 @@ class Device:
             device=self.kind,
             gpu=self.gpu,
             checks=checks,
-            some_tests=any(run.is_selection for run in self.found.runs.values()),
             cached=self.cached,
             date=max(dates, default=now()),
             stages=self.found.stages,

@@ -12,7 +12,7 @@ from torchfarm.facts.findings import Incompatible
 from torchfarm.facts.gpus.architectures import ARCHITECTURES
 from torchfarm.facts.locks import Lock
 from torchfarm.facts.reason import Kind, Reason, Stage
-from torchfarm.facts.results.changes import PastOutcomes, past_outcomes
+from torchfarm.facts.results.changes import past_outcomes
 from torchfarm.facts.results.records import CellResult, Results
 from torchfarm.farm.environments.backend import Backend, Environment, Recipe
 from torchfarm.farm.environments.budget import Budget
@@ -21,7 +21,7 @@ from torchfarm.farm.matrix.records import Cell
 from torchfarm.farm.matrix.requirements import fill_in
 from torchfarm.farm.resolve.workspace import Workspace
 from torchfarm.farm.run import gpu_simulation, reruns
-from torchfarm.farm.run.devices import Device, OpenCell, share_faults
+from torchfarm.farm.run.devices import Device, OpenCell, Past, share_faults
 from torchfarm.farm.run.order import by_shared_downloads
 from torchfarm.farm.run.plan import Step, failure, planned, scrubber_for, seconds_since
 from torchfarm.farm.run.progress import Progress, say
@@ -64,18 +64,20 @@ class Farm:
         self.limits = replace(limits, memory=None) if backend.limits_memory else limits
         self.jobs = jobs
         self.settings = settings
-        self.earlier: dict[str, dict[str, PastOutcomes]] = {}
-        for (cell, device), outcomes in past_outcomes(settings.compared_with or Results()).items():
-            self.earlier.setdefault(cell, {})[device] = outcomes
         self.store = Store(workspace.home)
         self.builder = Builder(backend, workspace)
         self.test_slots = threading.Semaphore(jobs)
 
-    def run(self, steps: Sequence[Step], on_result: Callable[[CellResult], None]) -> None:
-        """`on_result` gets each cell's own entry, then one for each of its simulated GPUs."""
+    def run(
+        self, steps: Sequence[Step], on_result: Callable[[CellResult], None], compared_with: Results | None = None
+    ) -> None:
+        """`on_result` gets each cell's own entry, then one for each of its simulated GPUs.
+
+        What fails now, and did not in `compared_with`, is run a second time.
+        """
         progress = Progress(len(steps), self.catalog.knowledge, self.settings.of_a_project)
         systems = {step.cell.id: step.systems for step in steps}
-        known, work = self._split(steps)
+        known, work = self._split(steps, past_outcomes(compared_with) if compared_with else None)
         budget = self._budget(work) if work else None
 
         def run_cell(each: _Work) -> list[CellResult]:
@@ -124,7 +126,7 @@ class Farm:
     def _headers(self, cell: Cell) -> Path:
         return gpu_simulation.fetch_headers(self.workspace.uv(cell.block), self.workspace.home, self.workspace.scratch)
 
-    def _split(self, steps: Sequence[Step]) -> tuple[list[list[CellResult]], list[_Work]]:
+    def _split(self, steps: Sequence[Step], past: Past | None) -> tuple[list[list[CellResult]], list[_Work]]:
         """The entries of the cells that need no run, and the work on the others."""
         known, work = [], []
         for step in by_shared_downloads(steps):
@@ -137,29 +139,26 @@ class Farm:
             except (FarmError, OSError) as error:
                 known.append([self._failure(step, error, {"resolve": step.seconds, "install": 0})])
                 continue
-            each = _Work(step, step.lock, self._devices(step.cell, step.lock, identity))
+            each = _Work(step, step.lock, self._devices(step.cell, step.lock, identity, past))
             if self._is_finished(each):
                 known.append(self._entries(each))
             else:
                 work.append(each)
         return known, work
 
-    def _devices(self, cell: Cell, lock: Lock, backend_identity: str) -> list[Device]:
+    def _devices(self, cell: Cell, lock: Lock, backend_identity: str, past: Past | None) -> list[Device]:
         """Each comes with what the store has for it."""
         packages = _on_axes(cell)
         limits = self.limits.require_gpu, self.settings.memory
         key = digest(lock.digest, backend_identity, self.tester(cell).variables, limits, packages)
         probes = import_probes.suite_for(packages, self.catalog)
-        devices = [Device(None, self.catalog.suites | probes, key)]
+        devices = [Device(cell.id, None, self.catalog.suites | probes, key, past)]
         for name in cell.simulate_gpus:
             gpu = ARCHITECTURES[name]
             gpu_key = digest(key, gpu, gpu_simulation.HEADER_WHEELS)
-            devices.append(Device(gpu, self.catalog.simulated_suites | probes, gpu_key))
-        for device in devices:
-            if self.settings.compared_with is not None:
-                device.compared_with = self.earlier.get(cell.id, {})
-            # A stored result has no files to collect.
-            if not self.settings.fresh and not self.settings.collect:
+            devices.append(Device(cell.id, gpu, self.catalog.simulated_suites | probes, gpu_key, past))
+        if not self.settings.fresh and not self.settings.collect:  # a stored result has no files to collect
+            for device in devices:
                 self._recall(device)
         return devices
 

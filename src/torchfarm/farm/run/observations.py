@@ -26,10 +26,9 @@ class SuiteRun(BaseModel):
     """A suite's checks, and what decides whether they can stand for another run."""
 
     checks: list[Check]
-    is_selection: bool = False
     used_network: bool = False
     is_self_contained: bool = False
-    """It read no other suite's tests."""
+    """It read none of the files that its `own_digest` leaves out."""
     sufficient_timeout: float = 0
     threads: int = 0
 
@@ -75,14 +74,13 @@ def suite_runs(suites: Sequence[Suite], logs: list[TaskLog], catalog: Catalog) -
         paths = {path for each in _all(events.Configured, own) for path in each.paths}
         for check in filter(reruns.is_worth_rerunning, checks):
             check.rerun = reruns.in_the_shell(check, suite, catalog, paths)
-        collected = _all(events.Collected, own)
-        has_tests = any(each.tests for each in collected)  # or its result depends on whether the others have any
-        read_others = suite.session or any(done.read_other_suites for done in _all(events.TaskDone, own))
+        # Without a test of its own, its result depends on whether the others have any.
+        has_tests = any(each.tests for each in _all(events.Collected, own))
+        read_foreign = any(done.read_other_suites for done in _all(events.TaskDone, own))
         runs[suite.name] = SuiteRun(
             checks=checks,
-            is_selection=any(each.is_selection for each in collected),
             used_network=any(usage.network for usage in _all(events.Usage, own)),
-            is_self_contained=has_tests and not read_others,
+            is_self_contained=has_tests and not read_foreign,
         )
     return runs
 

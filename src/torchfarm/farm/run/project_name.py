@@ -1,6 +1,6 @@
 """The name under which a report speaks of the user's project."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from pathlib import Path
 
 from torchfarm.facts.locks import Lock
@@ -13,14 +13,12 @@ def has_own_suites(matrix: Matrix) -> bool:
     return not all(folder.is_relative_to(bundled.SUITES) for folder in matrix.suites)
 
 
-def project_name(matrix: Matrix, locks: Iterable[Lock | None]) -> str | None:
-    """Gives None where only the built-in suites run."""
+def project_name(matrix: Matrix, locks: Sequence[Lock]) -> tuple[str | None, bool]:
+    """Gives None where only the built-in suites run, and tells whether the answer is more than a guess."""
     if not has_own_suites(matrix):
-        return None
+        return None, True
     declared = _declared_name(matrix.folder)
-    if declared is not None:
-        return declared
-    return _built_name(locks) or matrix.folder.name
+    return declared or _built_name(locks) or matrix.folder.name, bool(declared or locks)
 
 
 def _declared_name(folder: Path) -> str | None:
@@ -31,11 +29,7 @@ def _declared_name(folder: Path) -> str | None:
     return None
 
 
-def _built_name(locks: Iterable[Lock | None]) -> str | None:
+def _built_name(locks: Sequence[Lock]) -> str | None:
     """A setup.py tells its name only to a build."""
-    local = {pin.path: pin.name for lock in filter(None, locks) for pin in lock.pins if pin.path}
-    if "." in local:
-        return local["."]
-    if len(local) == 1:
-        return local.popitem()[1]
-    return None
+    local = {pin.path: pin.name for lock in locks for pin in lock.pins if pin.path}
+    return local.popitem()[1] if len(local) == 1 else local.get(".")

@@ -1,6 +1,5 @@
 """Where the users of a project get it, if the index does not have it."""
 
-import os
 import re
 import shutil
 from collections.abc import Sequence
@@ -11,8 +10,8 @@ from packaging.utils import canonicalize_name
 
 from torchfarm.farm.resolve.workspace import Workspace
 from torchfarm.farm.run.plan import Step
+from torchfarm.farm.suites.repository import git
 from torchfarm.support.errors import FarmError
-from torchfarm.support.processes import capture
 
 # Results get published, so a login is dropped, and a private server is not named.
 _PUBLIC_REMOTE = re.compile(
@@ -36,17 +35,13 @@ def project_source(project: str | None, steps: Sequence[Step], workspace: Worksp
 def repository_link(folder: Path) -> str | None:
     if not folder.is_dir() or not shutil.which("git"):
         return None
-    remote = _PUBLIC_REMOTE.fullmatch(_git(folder, "config", "remote.origin.url"))
+    remote = _PUBLIC_REMOTE.fullmatch(git(folder, "config", "remote.origin.url"))
     if remote is None:
         return None
     link = f"git+https://{remote[1]}/{remote[2]}"
-    if inside := _git(folder, "rev-parse", "--show-prefix").rstrip("/"):
+    if inside := git(folder, "rev-parse", "--show-prefix").rstrip("/"):
         link += f"#subdirectory={quote(inside)}"
     return link
-
-
-def _git(folder: Path, *arguments: str) -> str:
-    return capture(["git", *arguments], os.environ, folder).stdout.strip()
 
 
 def _is_on_the_index(name: str, step: Step, workspace: Workspace) -> bool:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 from torchfarm.facts.results.changes import marked, replacing, with_history
 from torchfarm.facts.results.installs_elsewhere import with_earlier_systems
@@ -28,11 +29,9 @@ class Recorder:
         """`cells` are those of this shard. The history of what the folder held goes on.
 
         `previous` is what to compare with instead. `partial` says that cells, suites or GPUs were left out,
-        and `some_tests` that every entry is a selection, whatever it says itself.
+        and `some_tests` that each entry is a selection.
         """
-        earlier = out.earlier
-        self.previous = earlier if previous is None else previous
-        self.replaced = None if self.previous is earlier else earlier
+        self.previous = previous
         self.partial = partial
         self.some_tests = some_tests
         self.out = out
@@ -40,19 +39,23 @@ class Recorder:
         self.cells = cells
         self.finished: dict[str, list[CellResult]] = {}
         """Each cell's own entry, then those of its simulated GPUs."""
-        self.earlier = {(entry.id, _simulated_gpu(entry)): entry for entry in earlier.cells if entry.status != "error"}
-        """By cell and simulated GPU. None is this machine's own device."""
         self.gpus = {cell.id: cell.simulate_gpus for cell in start.planned}
         self.next_write = 0.0
+
+    @cached_property
+    def earlier(self) -> dict[tuple[str, str | None], CellResult]:
+        """By cell and simulated GPU. None is this machine's own device."""
+        return {(entry.id, _simulated_gpu(entry)): entry for entry in self.out.earlier.cells if entry.status != "error"}
+
+    @property
+    def baseline(self) -> Results:
+        return self.previous or self.out.earlier
 
     @property
     def errors(self) -> list[CellResult]:
         """For each cell that met an error of the farm's, the first entry that did."""
-        firsts = []
-        for entries in self.finished.values():
-            errors = [entry for entry in entries if entry.status == "error"]
-            firsts += errors[:1]
-        return firsts
+        by_cell = ([entry for entry in entries if entry.status == "error"] for entries in self.finished.values())
+        return [errors[0] for errors in by_cell if errors]
 
     def add(self, result: CellResult) -> None:
         if result.status == "ran":
@@ -65,30 +68,19 @@ class Recorder:
         entries.append(result)
         # Its GPUs' entries follow at once, and would fall into the pause after a write.
         more_will_follow = result.status == "ran" and len(entries) <= len(self.gpus.get(result.id, ()))
-        if not more_will_follow:
-            self._write_unless_pausing()
-
-    def _write_unless_pausing(self) -> None:
         started = time.monotonic()
-        if started >= self.next_write:
+        if not more_will_follow and started >= self.next_write:
             self.write()
             self.next_write = started + (time.monotonic() - started) * _PAUSE_FACTOR
 
     def write(self, unreported: bool = True) -> None:
-        with self.out.writing(self.compared(unreported), self.may_be_a_selection):
+        with self.out.writing(self.compared(unreported), adds=self.some_tests):
             pass
-
-    @property
-    def may_be_a_selection(self) -> bool:
-        """Until a cell has run, no entry can say whether pytest's arguments select."""
-        return self.partial and not any(own.status == "ran" for own, *_ in self.finished.values())
 
     def compared(self, unreported: bool) -> Results:
         """The results with their history."""
-        results = with_history(marked(self.results(), unreported), self.previous, self.partial)
-        if self.replaced:
-            return replacing(results, self.replaced)
-        return results
+        results = with_history(marked(self.results(), unreported), self.baseline, self.partial)
+        return replacing(results, self.out.earlier) if self.previous else results
 
     def results(self) -> Results:
         entries = [entry for cell in self.cells for entry in self._best(cell)]

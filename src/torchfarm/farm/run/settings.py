@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from torchfarm.facts.results.records import Results
 from torchfarm.farm.run.contents_recording import Recording
 
 
@@ -21,8 +20,6 @@ class Settings:
     """Whether any cell has a simulated GPU."""
     of_a_project: bool = False
     """Whether the matrix has suites of the user's, even if none of them was chosen."""
-    compared_with: Results | None = None
-    """What fails now, and did not there, is run a second time."""
     collect: tuple[str, ...] = ()
     """Patterns of the files that tests leave."""
     collect_to: Path = Path()

@@ -4,8 +4,8 @@ import shlex
 from dataclasses import replace
 
 from torchfarm.farm.environments.backend import Job
-from torchfarm.farm.run.tasks import as_default_paths
 from torchfarm.farm.suites.records import PytestRoot
+from torchfarm_cell.runner.job import as_default_paths
 
 
 def bash_in(root: PytestRoot, arguments: list[str]) -> list[str]:

@@ -28,7 +28,7 @@ _MISSING_FROM_THE_SYSTEM = re.compile(
 # A test gives its reason for a skip in any words, so these are broad. A wrong guess costs only time.
 _SKIPPED_FOR_THE_MACHINE = re.compile(
     r"(?i)network|internet|o(ff|n)line|connect|reach|download|fetch|server|service|\b(hub|dns|proxy|host|url|down)\b"
-    r"|http|memory|\bram\b|disk|library|executable|binary|compiler|ffmpeg|\bgcc|g\+\+|display"
+    r"|not running|refused|http|memory|\bram\b|disk|library|executable|binary|compiler|ffmpeg|\bgcc|g\+\+|display"
     r"|^(?!.*(cuda|gpu|mps|xpu|no module named)).*(not (found|installed|available)|unavailable|missing)"
 )
 

@@ -1,7 +1,5 @@
 """The tasks that the runner in a cell gets: pytest sessions, and import probes."""
 
-import glob
-import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -36,6 +34,7 @@ def _sessions(suites: list[Suite], root: PytestRoot, packages: Sequence[str], gp
         tree=root.tree,
         cwd=root.cwd,
         user_arguments=list(suites[0].arguments),
+        foreign=root.matrix_files,
         runs_exit_handlers=not is_built_in,
     )
     for suite in suites:
@@ -46,11 +45,11 @@ def _sessions(suites: list[Suite], root: PytestRoot, packages: Sequence[str], gp
                 is_gate=bool(gpu) and suite.is_gate,
                 preload=file.preload,
                 preload_from=[f"{root.cwd}/{file.root}"],
-                arguments=_arguments([file.root], suite),
+                paths=[file.root],
                 suites={suite.name: suite.requires},
                 files={file.path: suite.name},
                 only_its_files=True,
-                foreign=foreign,
+                foreign=[*foreign, *root.matrix_files],
                 process_per_test=True,
             )
 
@@ -60,7 +59,7 @@ def _sessions(suites: list[Suite], root: PytestRoot, packages: Sequence[str], gp
     session = replace(
         common,
         # For the whole project pytest has defaults of its own, such as `testpaths`.
-        arguments=_arguments([] if root.paths == ["."] else root.paths, rest[0]),
+        paths=[] if root.paths == ["."] else root.paths,
         suites={suite.name: suite.requires for suite in rest},
         folders=root.folders,
     )
@@ -71,14 +70,3 @@ def _sessions(suites: list[Suite], root: PytestRoot, packages: Sequence[str], gp
         preloads = [file.preload[:1] for suite in rest for file in suite.files]
         preload = [TORCH] if preloads and all(each == [TORCH] for each in preloads) else []
         yield replace(session, preload=preload, ignored=list(own_files), process_per_test=True)
-
-
-def as_default_paths(paths: Sequence[str]) -> list[str]:
-    """Arguments with which pytest collects these paths, unless it is given others."""
-    if not paths:
-        return []
-    return ["-o", f"testpaths={shlex.join(map(glob.escape, paths))}"]
-
-
-def _arguments(paths: Sequence[str], suite: Suite) -> list[str]:
-    return as_default_paths(paths) if suite.arguments else [f"./{path}" for path in paths]

@@ -68,9 +68,8 @@ class Tester:
     def job(self, folder: Path, arguments: list[str]) -> Job:
         """Each cell has a copy of the tests, which may write beside themselves."""
         shutil.copytree(self.catalog.snapshot, folder, symlinks=True, dirs_exist_ok=True)
-        tops = set()
-        for root in self.catalog.roots.values():
-            tops |= {folder / root.tree, folder / root.cwd}
+        cwds = {Path(root.cwd) for root in self.catalog.roots.values()}
+        tops = {folder / path for cwd in cwds for path in (cwd, *cwd.parents[:-1])}  # one of them is the project
         source_folders = [*tops, *(top / "src" for top in tops)]
         for wheel in self.projects:
             complete_copies(wheel, source_folders)

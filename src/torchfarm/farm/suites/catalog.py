@@ -5,7 +5,7 @@ import shutil
 from collections import Counter
 from pathlib import Path
 
-from torchfarm.facts.suite_file import read_knowledge
+from torchfarm.facts.suite_file import is_a_suite_file, read_knowledge
 from torchfarm.farm.suites.pytest_config import settings_in
 from torchfarm.farm.suites.records import Catalog, PytestRoot, Sources
 from torchfarm.farm.suites.suite_tree import SuiteTree
@@ -42,7 +42,7 @@ def take_catalog(sources: Sources, snapshot: Path, simulates: bool = False) -> C
 
 
 def _holds_a_gate(root: Path) -> bool:
-    return any(read_knowledge(path).gate for path in root.rglob("suite.yaml"))
+    return any(read_knowledge(path).gate for path in root.rglob("suite.yaml") if is_a_suite_file(path))
 
 
 def _top_of(root: Path, project: Path) -> Path:

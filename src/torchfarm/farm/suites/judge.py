@@ -62,12 +62,12 @@ def _each_test_once(results: list[events.Result], suite: Suite, cwd: str) -> lis
 
 def _tests_of(result: events.Result, suite: Suite, cwd: str) -> Iterator[_Test]:
     """A file that could not be loaded gives its error to each of its tests."""
-    file, nodeid = result.place.file, result.place.nodeid
+    file = result.place.file
+    path = os.path.relpath(file, cwd)  # pytest's own ids start from its settings, which may lie higher
     if result.scope == "test":
-        yield _Test(file, nodeid.partition("::")[2] or PurePath(file).name, nodeid, result.outcome)
-        return
-    path = os.path.relpath(file, cwd)
-    if result.scope == "session":
+        _, colons, name = result.place.nodeid.partition("::")
+        yield _Test(file, name or PurePath(file).name, f"{path}{colons}{name}", result.outcome)
+    elif result.scope == "session":
         yield _Test(file, WHOLE_SESSION, None if file == cwd else path, result.outcome)
     elif names := next((each.tests for each in suite.files if each.path == file), None):
         for name in names:

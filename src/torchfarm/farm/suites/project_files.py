@@ -1,5 +1,6 @@
 """The files of a project that its tests see: all that plain pytest would, but for environments and caches."""
 
+import io
 import os
 import re
 import shutil
@@ -9,10 +10,11 @@ from collections.abc import Collection, Sequence
 from functools import cached_property
 from pathlib import Path
 
+from dotenv.parser import parse_stream
+
 from torchfarm.farm.source_files import MAX_FILES, is_generated, tracked_by_git
 from torchfarm.support.errors import BadInput
 from torchfarm.support.files import file_digest
-from torchfarm.support.processes import run_briefly
 from torchfarm.support.secrets.credentials import note_env
 from torchfarm.support.units import show_size
 
@@ -26,7 +28,7 @@ _OUR_OUTPUTS = {
     "sweep.json": re.compile(r"sweep\.json|index\.json|cells|contents\.zip"),
 }
 _OUR_JSON = re.compile(rb'\{\s*"format": ?\d+,\s*"(project|cells)":|\{"plan_format":')
-_DOTENV_LINE = re.compile(r"""^\s*(?:export\s+)?(\w+)\s*=\s*["']?([^"'\s]+)""", re.MULTILINE)
+_DOTENV = re.compile(r"(?!.*\b(example|sample|template)\b)(\.env.*|.*\.env(\..*)?)")
 
 
 class ProjectFiles:
@@ -58,11 +60,9 @@ class ProjectFiles:
             elif path in self.sizes:
                 shutil.copy2(path, copy)
                 states[path] = file_digest(copy), os.access(copy, os.X_OK)
-                if path.name.startswith(".env"):  # tests may load it, and print what it holds
-                    for name, value in _DOTENV_LINE.findall(copy.read_text("utf-8-sig", "replace")):
-                        note_env(name, value)
-        if (self.top / ".git").exists():
-            states[self.top / ".git"] = _copy_repository(self.top, target / self.top.relative_to(base))
+                if _DOTENV.fullmatch(path.name):  # tests may load it, and print what it holds
+                    for line in parse_stream(io.StringIO(copy.read_text("utf-8-sig", "replace"))):
+                        note_env(line.key or "", line.value or "")
         return states
 
     @cached_property
@@ -126,24 +126,3 @@ def _is_our_json(path: Path) -> bool:
         return False
     with path.open("rb") as file:
         return _OUR_JSON.match(file.read(64)) is not None
-
-
-def _copy_repository(top: Path, copy: Path) -> object:
-    """A clone that borrows the original's objects, and has none of its settings, among which a token may be.
-
-    Gives its commit, tags and tracked files.
-    """
-    clone = copy / ".git"
-    clone.mkdir(parents=True)
-    if not shutil.which("git"):
-        return None
-
-    def git(folder: Path, *arguments: str | Path) -> str:
-        return os.fsdecode(run_briefly(["git", *map(str, arguments)], folder).stdout).strip()
-
-    git(top, "clone", "--quiet", "--bare", "--shared", "--template=", ".", clone)
-    git(top, "config", "--file", clone / "config", "core.bare", "false")
-    index = top / git(top, "rev-parse", "--git-path", "index")
-    if index.is_file():
-        shutil.copy(index, clone)
-    return git(top, "describe", "--always", "--tags"), git(top, "ls-files")

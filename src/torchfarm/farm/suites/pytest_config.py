@@ -1,6 +1,7 @@
 """Finds a project's pytest settings."""
 
 import configparser
+import shlex
 import tomllib
 from fnmatch import fnmatch
 from pathlib import Path
@@ -59,13 +60,17 @@ def is_a_test_file(path: Path, patterns: list[str]) -> bool:
     return False
 
 
+def words_of(settings: dict[str, Any] | None, key: str) -> list[str]:
+    """A setting that is a list in TOML, and elsewhere a line that pytest splits as a shell does."""
+    value = (settings or {}).get(key, [])
+    try:
+        return list(map(str, value)) if isinstance(value, list) else shlex.split(str(value))
+    except ValueError:  # pytest will say what is wrong with its quotes
+        return str(value).split()
+
+
 def test_file_patterns(settings: dict[str, Any] | None) -> list[str]:
-    if not settings or not settings.get("python_files"):
-        return list(_DEFAULT_PATTERNS)
-    patterns = settings["python_files"]
-    if isinstance(patterns, str):
-        return patterns.split()
-    return list(patterns)
+    return words_of(settings, "python_files") or list(_DEFAULT_PATTERNS)
 
 
 def _sections(path: Path) -> dict[str, Any]:

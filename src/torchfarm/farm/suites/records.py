@@ -22,7 +22,7 @@ class Sources:
     left_out: Sequence[Path] = ()
     isolation: Isolation = "session"
     matrix_file: Path | None = None
-    """An edit to it reruns only the cells that it changes."""
+    """An edit to it reruns only the cells that it changes, and the tests that read it."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +60,8 @@ class PytestRoot:
     """The suite to which the tests in and below each folder belong."""
     test_files: dict[str, str]
     """The suite of each."""
+    matrix_files: list[str]
+    """The matrix, if the copy has it."""
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,7 @@ class Suite:
     digest: str
     """Of all the files that its tests can see, and the runner."""
     own_digest: str
-    """Leaves out the tests of other suites, for a run that read none of them."""
+    """Leaves out the matrix, and outside a session the tests of other suites, for a run that read none of those."""
     is_built_in: bool = False
     session: str | None = None
     """Suites with the same one run together, in one pytest session."""

@@ -1,13 +1,28 @@
 """Narrows a catalog to what one run is to test."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from torchfarm.facts.results.records import Results
+from torchfarm.facts.results.records import CellResult
 from torchfarm.farm.matrix.cells import select
 from torchfarm.farm.suites.judge import NO_TEST
 from torchfarm.farm.suites.records import Catalog, Suite
 from torchfarm.support.errors import BadInput
+
+# They change how pytest reports and spreads the tests, and never which tests run. A NUL ends each argument.
+_HARMLESS_ARGUMENTS = re.compile(
+    r"""(
+        ( -[vqsl]+ | --(verbose|quiet|showlocals|cov|cov-append|cov-branch|cov-reset)
+        | -[vqsl]*[rn] \0? (?!-)[^\0]+
+        | --( verbosity|tb|capture|color|numprocesses|dist|durations(-min)?|junit-?xml
+            | cov(-report|-config|-fail-under|-context|-precision)?
+            | log-(cli-|file-)?(level|format|date-format) | log-(file|file-mode|auto-indent|disable)
+            ) [=\0] (?!-)[^\0]*
+        ) \0
+    )*""",
+    re.VERBOSE,
+)
 
 
 def only_suites(catalog: Catalog, globs: Sequence[str], profile: str | None = None) -> Catalog:
@@ -38,11 +53,12 @@ def with_arguments(catalog: Catalog, arguments: Sequence[str]) -> Catalog:
     return replace(catalog, suites=suites)
 
 
-def selects_nothing(catalog: Catalog, results: Results) -> bool:
-    """Whether cells ran, and pytest's arguments left none of them a test."""
+def may_select(arguments: Sequence[str]) -> bool:
+    """Any option of a plugin's or a project's may leave tests out, in ways that pytest never hears of."""
+    return not _HARMLESS_ARGUMENTS.fullmatch("".join(f"{argument}\0" for argument in arguments))
+
+
+def has_selected_test(catalog: Catalog, entry: CellResult) -> bool:
+    """Whether pytest's arguments left it a test."""
     narrowed = {suite.name for suite in catalog.main_suites}
-    ran = [cell for cell in results.cells if cell.status == "ran"]
-    for cell in ran:
-        if any(check.suite in narrowed and check.message != NO_TEST for check in cell.checks):
-            return False
-    return bool(ran)
+    return any(check.suite in narrowed and check.message != NO_TEST for check in entry.checks)

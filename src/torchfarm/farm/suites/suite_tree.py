@@ -1,17 +1,22 @@
 """The suite folders under one pytest root, and the copy of the project in which they run."""
 
+import glob
 import os
 from collections.abc import Iterable
 from pathlib import Path
 
 from torchfarm.facts.results.knowledge import Knowledge
-from torchfarm.facts.suite_file import read_knowledge
+from torchfarm.facts.suite_file import is_a_suite_file, read_knowledge
 from torchfarm.farm.suites.project_files import ProjectFiles
-from torchfarm.farm.suites.pytest_config import is_a_test_file, settings_in, test_file_patterns
+from torchfarm.farm.suites.pytest_config import CONFIG_FILES, is_a_test_file, settings_in, test_file_patterns, words_of
 from torchfarm.farm.suites.records import PytestRoot, Sources, Suite, TestFile
+from torchfarm.farm.suites.repository import clone, repository_of, up_to_repository
 from torchfarm.support import bundled
 from torchfarm.support.errors import BadInput
 from torchfarm.support.files import digest
+from torchfarm.support.secrets.credentials import note_arguments
+
+_LOADED_ON_THE_WAY = ("conftest.py", "__init__.py")
 
 
 class SuiteTree:
@@ -23,34 +28,43 @@ class SuiteTree:
         self.copy = copy
         self.is_built_in = top.is_relative_to(bundled.SUITES)
         self.has_session = sources.isolation == "session" and not self.is_built_in
-        self.settings = settings_in(top)
+        upward = [top] if self.is_built_in else up_to_repository(top)
+        self.rootdir = next((folder for folder in upward if settings_in(folder) is not None), top)
+        self.settings = settings_in(self.rootdir)
+        note_arguments(words_of(self.settings, "addopts"))
 
-        project = sources.project if top.is_relative_to(sources.project) else top
-        folders = [top] if self.is_built_in else [project, *sources.extra]
-        self.base = Path(os.path.commonpath(folders))
-        self.files = ProjectFiles(folders, roots, sources.left_out)
-        self.in_suites = [path for path in [*self.files.sizes, *self.files.links] if self._is_collected(path)]
+        project = sources.project if top.is_relative_to(sources.project) and not self.is_built_in else top
+        repository = None if self.is_built_in else repository_of(project)
+        seen = [top] if self.is_built_in else [project, *sources.extra, *self._read_above(project)]
+        self.base = Path(os.path.commonpath([*seen, repository or project]))
+        self.files = ProjectFiles(seen, roots, sources.left_out)
+        self.in_suites = self._collected([*self.files.sizes, *self.files.links])
         self.folders = self._find_test_files()
         self.untested = self._find_untested()
 
         self.states = self.files.copy(self.base, copy)
-        if sources.matrix_file:
-            self.states.pop(sources.matrix_file, None)
-        if self.settings is None:  # or pytest would look further up, into this machine's folders
-            (self._copy_of(top) / "pytest.ini").write_text("[pytest]\n")
+        self.matrix_files = [path for path in self.states if path == sources.matrix_file]
+        # Without settings, pytest would look further up, into this machine's folders.
+        added = [self._copy_of(top) / "pytest.ini"] if self.settings is None else []
+        for path in added:
+            path.write_text("[pytest]\n")
+        if repository:
+            self.states[repository / ".git"] = clone(repository, self._copy_of(repository), added)
 
     def suites(self, names: dict[Path, str], runner_digest: str) -> Iterable[Suite]:
         owners = {path: folder for path in self.states if (folder := self._owner(path))}
-        shared = self._digest(path for path in self.states if path not in owners)
+        shared = self._digest(path for path in self.states if path not in owners and path not in self.matrix_files)
         # A user's test may list the other suites' files, and may read them. A built-in one does neither.
         listing = [] if self.is_built_in else [str(path.relative_to(self.base)) for path in owners]
         context = digest(runner_digest, self.has_session, shared, listing, self._place(self.top).partition("/")[2])
-        whole = digest(context, self._digest(owners))
+        all_tests = digest(context, self._digest(owners))
+        whole = digest(all_tests, self._digest(self.matrix_files))
         for folder, paths in self.folders.items():
-            own = digest(context, self._digest(path for path, owner in owners.items() if owner == folder))
             files = list(map(self._test_file, paths))
             knowledge = _knowledge(folder, files)
             session = self.copy.name if self.has_session and not (knowledge and knowledge.gate) else None
+            own_files = (path for path, owner in owners.items() if owner == folder)
+            own = all_tests if session else digest(context, self._digest(own_files))
             yield Suite(
                 names[folder], files, knowledge, own if self.is_built_in else whole, own, self.is_built_in, session
             )
@@ -62,7 +76,14 @@ class SuiteTree:
         folders |= {self._place(folder): names[folder] for folder in self.folders}
         files = {self._place(path): names[folder] for folder, paths in self.folders.items() for path in paths}
         paths = [str(root.relative_to(self.top)) for root in self.roots]
-        return PytestRoot(self.copy.name, self._place(self.top), paths, folders, files)
+        matrix_files = list(map(self._place, self.matrix_files))
+        return PytestRoot(self.copy.name, self._place(self.top), paths, folders, files, matrix_files)
+
+    def _read_above(self, project: Path) -> list[Path]:
+        """Where pytest's settings lie above the project: those, and what it loads on its way down from there."""
+        above = _within(self.rootdir, project.parents)
+        files = [folder / name for folder in above for name in (*CONFIG_FILES, *_LOADED_ON_THE_WAY)]
+        return list(filter(Path.is_file, files))
 
     def _copy_of(self, path: Path) -> Path:
         return self.copy / path.relative_to(self.base)
@@ -99,7 +120,7 @@ class SuiteTree:
         """The folders whose suite.yaml gives a failure's signatures, with no test beside or below it."""
         untested = {}
         for path in self.in_suites:
-            if path.name != "suite.yaml" or _within(path.parent, self.folders):
+            if not is_a_suite_file(path) or _within(path.parent, self.folders):
                 continue
             knowledge = read_knowledge(path)
             if not knowledge.signatures:
@@ -109,27 +130,29 @@ class SuiteTree:
             untested[path.parent] = knowledge.model_copy(update={"has_test": False})
         return untested
 
-    def _is_collected(self, path: Path) -> bool:
-        """Whether pytest would look at it: it lies in a root, and in no hidden folder there."""
-        return any(path.is_relative_to(root) and not _is_hidden(path.relative_to(root)) for root in self.roots)
+    def _collected(self, paths: list[Path]) -> list[Path]:
+        """Those that pytest would look at: in a root, or for the whole project in `testpaths`, and not hidden there."""
+        patterns = words_of(self.settings, "testpaths") if self.roots == [self.rootdir] else []
+        named = [self.top / name for each in patterns for name in glob.glob(each, root_dir=self.top, recursive=True)]
+        starts = [path for path in named if ".." not in path.parts] or self.roots
+        return [path for path in paths if any(_is_visible(path, start) for start in starts)]
 
     def _test_file(self, path: Path) -> TestFile:
         root = next(root for root in self.roots if path.is_relative_to(root))
-        loaded_before = []
-        for folder in _within(self.top, reversed(path.parents)):
-            for file in (folder / "conftest.py", folder / "__init__.py"):
-                # The built-in conftest only makes the runner importable.
-                if file in self.states and file != bundled.SUITES / "conftest.py":
-                    loaded_before.append(self._copy_of(file))
-        return TestFile(self._place(path), str(root.relative_to(self.top)), self._copy_of(path), loaded_before)
+        files = [folder / name for folder in _within(self.rootdir, path.parents[::-1]) for name in _LOADED_ON_THE_WAY]
+        # The built-in conftest only makes the runner importable.
+        loaded = [
+            self._copy_of(file) for file in files if file in self.states and file != bundled.SUITES / "conftest.py"
+        ]
+        return TestFile(self._place(path), str(root.relative_to(self.top)), self._copy_of(path), loaded)
 
 
 def _within(folder: Path, paths: Iterable[Path]) -> list[Path]:
     return [path for path in paths if path.is_relative_to(folder)]
 
 
-def _is_hidden(path: Path) -> bool:
-    return any(part.startswith(".") for part in path.parts)
+def _is_visible(path: Path, start: Path) -> bool:
+    return path.is_relative_to(start) and not any(part.startswith(".") for part in path.relative_to(start).parts)
 
 
 def _knowledge(folder: Path, files: list[TestFile]) -> Knowledge | None:

@@ -32,7 +32,10 @@ _NAME_OF_A_SETTING = re.compile(
     r"|(^|_)((BOS|EOS|PAD|UNK|SEP|CLS|MASK|STOP|SPECIAL)_TOKENS?(_ID)?|(CACHE|SORT|PUBLIC)_KEY|(FOR|BACK)WARD_PASS)$"
 )
 _SWITCH = re.compile(r"(en|dis)abled?|required|optional|default", re.IGNORECASE)
-_NAMED_VALUE = re.compile(r"""(?<![\w/:-])([\w-]+)(?:=|: |": ?)(?=["']?((?:(?:Bearer|Basic|token) )?[^\s;&"']+))""")
+_NAMED_VALUE = re.compile(
+    r"""(?<![\w/:-])([\w-]+)(?:=|: |["']: ?)"""
+    r"""(?=["']?((?<=")[^"]+(?=")|(?<=')[^']+(?=')|(?:(?:Bearer|Basic|token) )?[^\s;&"']+))"""
+)
 _SCHEME_OR_USER = re.compile(r"^((Bearer|Basic|token) |[\w.@-]+:(?!//))")
 _MAY_HOLD_ADDRESSES = re.compile(r"(UV|PIP|TORCHFARM)_.*|.*_PROXY", re.IGNORECASE)
 
