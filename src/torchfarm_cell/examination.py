@@ -30,24 +30,12 @@ def survey() -> dict[str, object]:
     for distribution in metadata.distributions():
         name = re.sub(r"[-_.]+", "-", distribution.metadata["Name"] or "").lower()
         files = _COMPILED.findall(distribution.read_text("RECORD") or "")
-        demands = _demands_on_torch(distribution)
+        demands = [found[1] for found in map(_ON_TORCH.match, distribution.requires or ()) if found]
         if files or demands:
             located = [str(distribution.locate_file(file)) for file in files]
             packages.setdefault(name, {"files": files, "paths": located, "torch": ",".join(demands)})
-    return {"torch": _torch_folder(), "packages": packages}
-
-
-def _demands_on_torch(distribution: metadata.Distribution) -> list[str]:
-    demands = []
-    for requirement in distribution.requires or ():
-        if found := _ON_TORCH.match(requirement):
-            demands.append(found[1])
-    return demands
-
-
-def _torch_folder() -> str | None:
     spec = util.find_spec("torch")
-    return os.path.dirname(spec.origin) if spec and spec.origin else None
+    return {"torch": os.path.dirname(spec.origin) if spec and spec.origin else None, "packages": packages}
 
 
 def use_the_gpu() -> str | None:

@@ -14,17 +14,13 @@ def installed(borrowed: str | None) -> dict[str, str]:
     own_path = [entry for entry in sys.path if entry != borrowed]
     versions: dict[str, str] = {}
     for distribution in metadata.distributions(path=own_path):
-        fields = _name_and_version(distribution)
+        text = distribution.read_text("METADATA") or distribution.read_text("PKG-INFO") or ""
+        header = text.partition("\n\n")[0]
+        fields = dict(re.findall(r"^(Name|Version): *(\S+)", header, re.MULTILINE))
         if "Name" in fields and "Version" in fields:
             name = re.sub(r"[-_.]+", "-", fields["Name"]).lower()
             versions.setdefault(name, fields["Version"])
     return {"python": platform.python_version(), **dict(sorted(versions.items()))}
-
-
-def _name_and_version(distribution: metadata.Distribution) -> dict[str, str]:
-    text = distribution.read_text("METADATA") or distribution.read_text("PKG-INFO") or ""
-    header = text.partition("\n\n")[0]
-    return dict(re.findall(r"^(Name|Version): *(\S+)", header, re.MULTILINE))
 
 
 if __name__ == "__main__":

@@ -18,10 +18,8 @@ _COMPILED_MODULE = re.compile(r"(\.cpython-[\w-]+\.so|\.abi3\.so|\.pyd),")
 def torch_build() -> str | None:
     """The default index's wheels have no label in their metadata, but torch's own file has it."""
     spec = util.find_spec("torch")
-    if spec is None or not spec.origin:
-        return None
-    path = Path(spec.origin).with_name("version.py")
-    if not path.is_file():
+    path = Path(spec.origin).with_name("version.py") if spec and spec.origin else None
+    if not path or not path.is_file():
         return None
     values = dict(_STRING_ASSIGNMENT.findall(path.read_text(encoding="utf-8")))
     if label := _BUILD_LABEL.search(values.get("__version__", "")):

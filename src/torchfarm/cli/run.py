@@ -129,7 +129,7 @@ def _choose_cells(
     chosen = [step for step in offered if step.cell.id in ids]
     if simulated is None:
         return chosen
-    return [step.on_gpus(simulated) for step in chosen]
+    return [replace(step, cell=replace(step.cell, simulate_gpus=simulated)) for step in chosen]
 
 
 def _keeping_files(recorder: Recorder, settings: Settings) -> OnResult:

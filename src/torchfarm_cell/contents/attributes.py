@@ -25,10 +25,7 @@ class Names:
 
 def loaded_names() -> set[str]:
     """Any of these may be what a module's __getattr__ passes on."""
-    names: set[str] = set()
-    for module in list(sys.modules.values()):
-        names |= _listed(module)
-    return names
+    return {name for module in list(sys.modules.values()) for name in _listed(module)}
 
 
 def attributes_of(owner: object, vocabulary: Collection[str]) -> Names:
@@ -48,11 +45,8 @@ def attributes_of(owner: object, vocabulary: Collection[str]) -> Names:
 
 def names_in_tables(module: object) -> set[str]:
     """A module that fills its globals from a table may do so only where another package is installed."""
-    names: set[str] = set()
-    for name, value in _namespace(module).items():
-        if name != "__builtins__" and isinstance(value, _TABLES):
-            names.update(word for word in value if isinstance(word, str))
-    return names
+    values = [value for name, value in _namespace(module).items() if name != "__builtins__"]
+    return {word for value in values if isinstance(value, _TABLES) for word in value if isinstance(word, str)}
 
 
 def _ask_for(candidates: set[str], owner: object, names: Names) -> None:
@@ -77,9 +71,11 @@ def _words_around(owner: object) -> set[str]:
         words.update(dir(owner))
     for neighbour in [*own.values(), *getter_globals.values(), *_closed_over(getter)]:
         with contextlib.suppress(Exception):
-            words.update(_words_in(neighbour))
+            entries: Any = neighbour if type(neighbour) in _TABLES else dir(neighbour)
+            words.update(entry for entry in entries if isinstance(entry, str))
     for file in (own.get("__file__"), getter_globals.get("__file__")):
-        words.update(_words_in_source(file))
+        if isinstance(file, str) and file.endswith(".py") and Path(file).is_file():
+            words.update(re.findall(r"\w+", Path(file).read_text("utf-8", "replace")))
     return {word for word in words if isinstance(word, str) and word.isidentifier()}
 
 
@@ -89,18 +85,6 @@ def _closed_over(function: object) -> list[object]:
         with contextlib.suppress(ValueError):  # it is empty
             values.append(cell.cell_contents)
     return values
-
-
-def _words_in(value: Any) -> list[str]:
-    """The entries of a table, or the attributes of anything else."""
-    entries = value if type(value) in _TABLES else dir(value)
-    return [entry for entry in entries if isinstance(entry, str)]
-
-
-def _words_in_source(file: object) -> list[str]:
-    if isinstance(file, str) and file.endswith(".py") and Path(file).is_file():
-        return re.findall(r"\w+", Path(file).read_text("utf-8", "replace"))
-    return []
 
 
 def _listed(owner: object) -> set[str]:

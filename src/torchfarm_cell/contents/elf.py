@@ -5,7 +5,7 @@ from __future__ import annotations
 import mmap
 import struct
 from pathlib import Path
-from typing import Callable, NamedTuple
+from typing import Callable, Iterator
 
 _MAGIC = b"\x7fELF\x02\x01"  # 64 bits, little-endian
 _SECTION_TABLE = struct.Struct("<40xQ10xHH")
@@ -32,33 +32,17 @@ def _symbols(library: Path, is_wanted: Callable[[int, int], bool]) -> set[str]:
         if file.read(len(_MAGIC)) != _MAGIC:
             return set()
         with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-            return _in_table(data, is_wanted)
+            return set(_in_table(data, is_wanted))
 
 
-class _Section(NamedTuple):
-    kind: int
-    offset: int
-    size: int
-    link: int
-    """For a table of symbols, the number of the section that holds their names."""
-
-
-def _sections(data: mmap.mmap) -> list[_Section]:
+def _in_table(data: mmap.mmap, is_wanted: Callable[[int, int], bool]) -> Iterator[str]:
     table, entry_size, count = _SECTION_TABLE.unpack_from(data)
-    return [_Section(*_SECTION.unpack_from(data, table + number * entry_size)) for number in range(count)]
-
-
-def _in_table(data: mmap.mmap, is_wanted: Callable[[int, int], bool]) -> set[str]:
-    sections = _sections(data)
-    names = set()
-    for table in sections:
-        if table.kind != _DYNAMIC_SYMBOLS:
+    sections = [_SECTION.unpack_from(data, table + number * entry_size) for number in range(count)]
+    for kind, offset, size, section_of_names in sections:
+        if kind != _DYNAMIC_SYMBOLS:
             continue
-        strings = sections[table.link].offset
-        for name, info, section in _SYMBOL.iter_unpack(data[table.offset : table.offset + table.size]):
+        _, names, _, _ = sections[section_of_names]
+        for name, info, section in _SYMBOL.iter_unpack(data[offset : offset + size]):
             binding = info >> 4
             if is_wanted(section, binding):
-                start = strings + name
-                end = data.find(b"\0", start)
-                names.add(data[start:end].decode())
-    return names
+                yield data[names + name : data.find(b"\0", names + name)].decode()

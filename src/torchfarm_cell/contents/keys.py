@@ -28,10 +28,7 @@ def keys_of(package: str, files: Mapping[str, Path]) -> set[str]:
     live = {**_inner_modules(loaded), **loaded}
     if package == "torch":
         live.update(_torch_objects())
-    keys = set(modules)
-    for owner, names in _names_by_owner(files, live).items():
-        keys |= _keys(owner, names, modules)
-    return keys
+    return modules.union(*(_keys(owner, names, modules) for owner, names in _names_by_owner(files, live).items()))
 
 
 def _names_by_owner(files: Mapping[str, Path], live: Mapping[str, object]) -> dict[str, Names]:
@@ -50,12 +47,8 @@ def _names_by_owner(files: Mapping[str, Path], live: Mapping[str, object]) -> di
 
 
 def _loaded(package: str) -> dict[str, object]:
-    loaded: dict[str, object] = {}
-    for name, module in list(sys.modules.items()):
-        parts = name.split(".")
-        if parts[0] == package and module is not None and all(map(str.isidentifier, parts)):
-            loaded[name] = module
-    return loaded
+    names = [name for name in list(sys.modules) if name.partition(".")[0] == package and sys.modules[name] is not None]
+    return {name: sys.modules[name] for name in names if all(map(str.isidentifier, name.split(".")))}
 
 
 def _below_aliases(loaded: Mapping[str, object], files: Mapping[str, Path]) -> set[str]:
@@ -95,10 +88,7 @@ def _torch_objects() -> dict[str, object]:
 
 def _sources(files: Mapping[str, Path], live: Mapping[str, object]) -> dict[str, Source]:
     """An extension's stub names what it has in every build, so it stands in for the source."""
-    sources = {}
-    for name, file in files.items():
-        if file.suffix == ".py":
-            sources[name] = read_source(name, file)
+    sources = {name: read_source(name, file) for name, file in files.items() if file.suffix == ".py"}
     for name in live.keys() - sources.keys():
         top, *parts = name.split(".")
         place = files[top].parent.joinpath(*parts)

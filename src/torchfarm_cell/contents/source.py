@@ -110,12 +110,8 @@ class _BindingReader:
         return [alias.asname or alias.name.partition(".")[0] for alias in node.names]
 
     def _absolute_name(self, node: ast.ImportFrom) -> str:
-        parts = []
-        if node.level:
-            parts.append(self.package.rsplit(".", node.level - 1)[0])
-        if node.module:
-            parts.append(node.module)
-        return ".".join(filter(None, parts))
+        parent = self.package.rsplit(".", node.level - 1)[0] if node.level else None
+        return ".".join(filter(None, [parent, node.module]))
 
     def _text_of(self, node: ast.expr) -> str:
         """Its first line. ast.get_source_segment splits the whole file at each call."""

@@ -57,9 +57,8 @@ def _look(package: str, left_out: Collection[str], channel: Channel) -> None:
     try:
         top = importlib.import_module(package)
     except Exception as error:
-        channel.send(
-            _Answer({"error": f"{type(error).__name__}: {error}", "lasting": not isinstance(error, MemoryError)})
-        )
+        is_lasting = not isinstance(error, MemoryError)
+        channel.send(_Answer({"error": f"{type(error).__name__}: {error}", "lasting": is_lasting}))
         return
     files = modules_below(package, top.__path__)
     _import_each(files, left_out, channel)

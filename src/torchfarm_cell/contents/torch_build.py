@@ -21,10 +21,8 @@ _OUT_OF_REACH = re.compile(
 
 
 def symbols(folder: Path) -> list[str]:
-    found: set[str] = set()
-    for pattern in _OWN_LIBRARIES:
-        for library in (folder / "lib").glob(pattern):
-            found |= exported_symbols(library)
+    libraries = [library for pattern in _OWN_LIBRARIES for library in (folder / "lib").glob(pattern)]
+    found = {symbol for library in libraries for symbol in exported_symbols(library)}
     return sorted(symbol for symbol in found if not _OUT_OF_REACH.search(symbol))
 
 

@@ -109,7 +109,7 @@ class _Driver:
             else:
                 self.emit(event)
         elif isinstance(event, events.Collected):
-            self.emit(replace(event, tests=event.tests + len(self.instructions.finished)))
+            self.emit(events.Collected(event.tests + len(self.instructions.finished)))
         else:
             if isinstance(event, events.Configured):
                 self.configured = event

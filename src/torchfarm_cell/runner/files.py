@@ -6,7 +6,7 @@ import contextlib
 import os
 import shutil
 from pathlib import Path
-from typing import Collection, Iterator, Sequence
+from typing import Collection, Sequence
 
 
 class ReadWatch:
@@ -31,19 +31,13 @@ def _was_read(file: Path) -> bool:
 
 def collect(folder: Path, patterns: Sequence[str], since: int, target: Path, watched: Collection[Path]) -> None:
     """Copies what was made or changed since then. The project's own files, such as a .env, are no test's output."""
-    for file in _matching(folder, patterns):
+    matches = [match for pattern in patterns for match in folder.glob(pattern)]
+    for file in (path for match in matches for path in [match, *match.rglob("*")]):
+        if not file.is_file() or folder.resolve() not in file.resolve().parents:  # a link may lead anywhere
+            continue
         status = file.stat()
         changed = status.st_mtime_ns if file in watched else status.st_ctime_ns  # a `ReadWatch` moves the latter
         if changed >= since:
             copy = target / file.relative_to(folder)
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(file, copy)
-
-
-def _matching(folder: Path, patterns: Sequence[str]) -> Iterator[Path]:
-    for pattern in patterns:
-        for match in folder.glob(pattern):
-            for path in [match, *match.rglob("*")]:
-                # A link may lead to any file of the machine.
-                if path.is_file() and folder.resolve() in path.resolve().parents:
-                    yield path

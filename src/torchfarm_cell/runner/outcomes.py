@@ -63,10 +63,8 @@ def _names_machinery(text: str) -> bool:
 def _is_from_importing_torch(error: BaseException) -> bool:
     if isinstance(error, ImportError) and error.name == "torch":
         return True
-    for frame, _ in traceback.walk_tb(error.__traceback__):
-        if frame.f_code.co_name == "<module>" and frame.f_code.co_filename.endswith(_TORCH_INIT):
-            return True
-    return False
+    codes = [frame.f_code for frame, _ in traceback.walk_tb(error.__traceback__)]
+    return any(code.co_name == "<module>" and code.co_filename.endswith(_TORCH_INIT) for code in codes)
 
 
 def _is_pytests_wrapper(error: BaseException) -> bool:

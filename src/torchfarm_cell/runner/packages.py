@@ -44,13 +44,8 @@ def imported(packages: Iterable[str]) -> list[str]:
 
 def shadowed(packages: Iterable[str], project: Path) -> dict[str, str]:
     """Gives the project's file that takes each package's place. It imports nothing."""
-    found = {}
-    for package in packages:
-        for module in modules_of(package):
-            file = _loaded_from(module) or _found_at(module)
-            if file and project in Path(file).parents:
-                found[package] = str(Path(file).relative_to(project))
-    return found
+    files = [(each, _loaded_from(module) or _found_at(module)) for each in packages for module in modules_of(each)]
+    return {each: os.path.relpath(file, project) for each, file in files if file and project in Path(file).parents}
 
 
 def _loaded_from(module: str) -> str | None:

@@ -57,10 +57,8 @@ class ProcessPerTest:
         started = time.monotonic()
         received: list[Event] = []
         ending = device.current().isolate(functools.partial(self._work, item), received.append, self.limits)
-        reports = []
-        for event in received:
-            assert isinstance(event, ForkedReports)
-            reports += [_restored(item.config, fields) for fields in event.reports]
+        sent = [fields for event in received if isinstance(event, ForkedReports) for fields in event.reports]
+        reports = [_restored(item.config, fields) for fields in sent]
         if not reports:
             return [_report_of(item, "call", outcomes.from_ending(ending), time.monotonic() - started)]
 

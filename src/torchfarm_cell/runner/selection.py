@@ -88,9 +88,7 @@ def remaining(collected: Sequence[str], finished: Collection[str]) -> list[str]:
     done = set(finished)
     gone = Counter(map(_function, done.difference(collected)))
     left = []
-    for test in collected:
-        if test in done:
-            continue
+    for test in (each for each in collected if each not in done):
         if gone[_function(test)]:
             gone[_function(test)] -= 1
         else:

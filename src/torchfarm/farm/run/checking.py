@@ -39,20 +39,16 @@ def check_environment(
         built_in = take_catalog(Sources([bundled.SUITES], bundled.SUITES), scratch / "snapshot", simulates=True)
         catalog = only_suites(built_in, globs)
         has_extra_packages = lend_pytest(python, installed, catalog.snapshot / _EXTRA_PACKAGES, uv)
-        tester = _tester(catalog, home, timeout, has_extra_packages)
+        tester = _tester(catalog, home, timeout, lent=[_EXTRA_PACKAGES] if has_extra_packages else [])
         own = Device(cell.id, None, catalog.suites)
         gpus = [Device(cell.id, ARCHITECTURES[name], catalog.simulated_suites) for name in simulated]
         progress = Progress(1, catalog.knowledge)
         with progress.showing():
             open_cell = OpenCell(cell.id, environment, tester, scratch, progress)
-            open_cell.test(own, {})
+            open_cell.test([own], {})
             if gpus:
-                open_cell.simulate(gpus, fetch_headers(uv, home, scratch))
-    return _results(cell, [own, *gpus], catalog)
-
-
-def _results(cell: PlannedCell, devices: list[Device], catalog: Catalog) -> Results:
-    entries = [device.result(cell) for device in devices]
+                open_cell.test(gpus, {}, fetch_headers(uv, home, scratch))
+    entries = [device.result(cell) for device in (own, *gpus)]
     for entry in entries:
         entry.backend = "existing"
         for check in entry.checks:
@@ -61,10 +57,9 @@ def _results(cell: PlannedCell, devices: list[Device], catalog: Catalog) -> Resu
     return Results(cells=entries, suites=catalog.knowledge)
 
 
-def _tester(catalog: Catalog, home: Home, timeout: float, has_extra_packages: bool) -> Tester:
+def _tester(catalog: Catalog, home: Home, timeout: float, lent: list[str]) -> Tester:
     limits = JobLimits(timeout, int(host.memory() * host.SHARE_OF_MEMORY), host.cores())
     folders = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
     variables = {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, folders))}
     scrubber = Scrubber({"<project>": Path.cwd(), "<farm>": home.root})
-    import_path = [_EXTRA_PACKAGES] if has_extra_packages else []
-    return Tester(catalog, limits, scrubber, variables, import_path)
+    return Tester(catalog, limits, scrubber, variables, lent)

@@ -74,8 +74,7 @@ class Recording:
             if not environment.is_intact() or not self._claim(pin):
                 continue
             try:
-                listing = self._list_in_cell(pin, environment, job)
-                self._keep(pin, lock, listing)
+                self._keep(pin, lock, self._list_in_cell(pin, environment, job))
             except (FarmError, OSError) as error:
                 cause = one_line(str(error))[:300]
                 say(f"warning: {pin.name} {pin.version} was not recorded in {cell.id}: {cause}")
@@ -145,9 +144,7 @@ def recording_for(
     """None unless the matrix asks for it. The built-in matrix goes on from what was published."""
     if not matrix.record_contents:
         return None
-    places = [out]
-    if matrix.document.path.resolve() == bundled.MATRIX:
-        places.append(bundled.PUBLISHED_RESULTS)
+    places = [out, bundled.PUBLISHED_RESULTS] if matrix.document.path.resolve() == bundled.MATRIX else [out]
     return Recording(gathered(places, previous), workspace.home.results, workspace.scratch, fresh)
 
 

@@ -23,14 +23,13 @@ from torchfarm.farm.suites.records import Suite
 from torchfarm.support.files import temporary_folder
 from torchfarm.support.text import counted
 
-_AGAIN = "running new failures again"
 _PASSES_A_GATE = (*PASSES, "skipped", "needs-gpu")
 
 Past = Mapping[tuple[str, str], PastOutcomes]
 """Earlier outcomes, by cell and the name of its device."""
 
 
-@dataclass
+@dataclass(eq=False)
 class Device:
     cell: str
     simulated: Architecture | None
@@ -78,12 +77,9 @@ class Device:
     def _earlier(self) -> PastOutcomes:
         return (self.compared_with or {}).get((self.cell, device_name(self.kind, self.gpu)), PastOutcomes())
 
-    def add(self, new: Observations, stages: dict[Stage, float]) -> None:
-        self.found = new.model_copy(update={"runs": self.found.runs | new.runs, "stages": stages})
-        self.cached = False
-
     def result(self, cell: PlannedCell) -> CellResult:
-        checks = self._failed_gate() or self._checks()
+        checks = self._failed_gate()
+        checks = checks or without_repeats([check for name in self.suites for check in self.found.runs[name].checks])
         dates = [check.date for check in checks if check.date]
         return CellResult(
             **dict(cell),
@@ -96,12 +92,6 @@ class Device:
             date=max(dates, default=now()),
             stages=self.found.stages,
         )
-
-    def _checks(self) -> list[Check]:
-        checks = []
-        for name in self.suites:
-            checks += self.found.runs[name].checks
-        return without_repeats(checks)
 
     def _failed_gate(self) -> list[Check]:
         """The checks of the suite whose failure keeps the others from running on this simulated GPU."""
@@ -124,55 +114,47 @@ class OpenCell:
     scratch: Path
     progress: Progress
 
-    def test(self, own: Device, earlier_stages: Mapping[Stage, float]) -> None:
+    def test(
+        self, devices: Sequence[Device], earlier_stages: Mapping[Stage, float], headers: Path | None = None
+    ) -> None:
+        """The machine's own device, or with `headers` simulated GPUs."""
         started = time.monotonic()
-        first = self._run(self.tester, own.missing, "testing")
-        own.add(first, dict(earlier_stages))
-        if failing := own.newly_failing:
-            repeated = second_look.to_repeat(own.suites, failing)
-            second = self._run(self._repeater(), repeated, _AGAIN)
-            own.add_second_look(second)
-        own.found.stages["test"] = seconds_since(started)
+        self._run_missing(devices, headers)
+        self._run_new_failures(devices, headers)
+        if headers:
+            self._run_missing(devices, headers)  # behind a gate that was flaky
+        share = round(seconds_since(started) / len(devices), 2)  # they share their imports, so none has its own time
+        for device in devices:
+            device.found.stages = {**earlier_stages, "test": share}
 
-    def simulate(self, gpus: Sequence[Device], headers: Path) -> None:
-        by_name = {gpu.simulated.name: gpu for gpu in gpus if gpu.simulated}
-        started = time.monotonic()
-        self._simulate_missing(by_name, headers)
-        self._simulate_new_failures(by_name, headers)
-        self._simulate_missing(by_name, headers)  # behind a gate that was flaky
-        share = round(seconds_since(started) / len(gpus), 2)  # they share their imports, so none has its own time
-        for gpu in gpus:
-            gpu.found.stages = {"test": share}
+    def _run_missing(self, devices: Sequence[Device], headers: Path | None) -> None:
+        suites = {device: device.missing for device in devices if device.missing}
+        words = f"simulating {counted(len(suites), 'GPU')}" if headers else "testing"
+        for device, new in self._run(self.tester, suites, headers, words).items():
+            device.found = new.model_copy(update={"runs": device.found.runs | new.runs})
+            device.cached = False
 
-    def _repeater(self) -> Tester:
-        """The files that were collected stay those of the failure."""
-        return replace(self.tester, collection=None)
+    def _run_new_failures(self, devices: Sequence[Device], headers: Path | None) -> None:
+        suites = {
+            each: second_look.to_repeat(each.suites, each.newly_failing) for each in devices if each.newly_failing
+        }
+        tester = replace(self.tester, collect=())  # the files that were collected stay those of the failure
+        for device, second in self._run(tester, suites, headers, "running new failures again").items():
+            device.add_second_look(second)
 
-    def _run(self, tester: Tester, suites: Sequence[Suite], words: str) -> Observations:
-        with temporary_folder(self.scratch) as folder:
-            return tester.run(self.environment, suites, folder, self.progress.counter(self.cell, words))
-
-    def _simulate_missing(self, gpus: Mapping[str, Device], headers: Path) -> None:
-        suites = {name: gpu.missing for name, gpu in gpus.items() if gpu.missing}
-        words = f"simulating {counted(len(suites), 'GPU')}"
-        for name, findings in self._simulate(self.tester, suites, headers, words).items():
-            gpus[name].add(findings, {})
-
-    def _simulate_new_failures(self, gpus: Mapping[str, Device], headers: Path) -> None:
-        suites = {}
-        for name, gpu in gpus.items():
-            if failing := gpu.newly_failing:
-                suites[name] = second_look.to_repeat(gpu.suites, failing)
-        for name, findings in self._simulate(self._repeater(), suites, headers, _AGAIN).items():
-            gpus[name].add_second_look(findings)
-
-    def _simulate(
-        self, tester: Tester, suites: Mapping[str, Sequence[Suite]], headers: Path, words: str
-    ) -> dict[str, Observations]:
+    def _run(
+        self, tester: Tester, suites: Mapping[Device, list[Suite]], headers: Path | None, words: str
+    ) -> dict[Device, Observations]:
         if not suites:
             return {}
+        on_progress = self.progress.counter(self.cell, words)
         with temporary_folder(self.scratch) as folder:
-            return tester.simulate(self.environment, suites, headers, folder, self.progress.counter(self.cell, words))
+            if not headers:
+                return {own: tester.run(self.environment, suites[own], folder, on_progress) for own in suites}
+            gpus = {device.simulated.name: device for device in suites if device.simulated}
+            by_name = {name: suites[gpu] for name, gpu in gpus.items()}
+            found = tester.simulate(self.environment, by_name, headers, folder, on_progress)
+            return {gpu: found[name] for name, gpu in gpus.items()}
 
 
 def share_faults(own: CellResult, simulated: list[CellResult], suites: Mapping[str, Knowledge]) -> None:

@@ -28,11 +28,12 @@ from torchfarm.farm.run.progress import Progress, say
 from torchfarm.farm.run.settings import Settings
 from torchfarm.farm.run.shell import bash_in, ready_for_pytest
 from torchfarm.farm.run.store import Store
-from torchfarm.farm.run.testing import FilesToCollect, JobLimits, Tester
+from torchfarm.farm.run.testing import JobLimits, Tester
 from torchfarm.farm.suites import import_probes
 from torchfarm.farm.suites.records import Catalog
 from torchfarm.support.errors import FarmError, Shadowed
 from torchfarm.support.files import digest, remove_tree, temporary_folder
+from torchfarm.support.grouping import grouped
 from torchfarm.support.processes import in_parallel
 from torchfarm.support.text import counted
 from torchfarm.support.units import show_size
@@ -48,10 +49,6 @@ class _Work:
     @property
     def cell(self) -> Cell:
         return self.step.cell
-
-    @property
-    def is_done(self) -> bool:
-        return not any(device.missing for device in self.devices)
 
 
 class Farm:
@@ -119,9 +116,7 @@ class Farm:
         variables = {name: fill_in(text) for name, text in cell.block.env.items()}
         scrubber = scrubber_for(cell, self.workspace)
         tester = Tester(self.catalog, self.limits, scrubber, variables, projects=projects, packages=_on_axes(cell))
-        if self.settings.collect:
-            tester.collection = FilesToCollect(self.settings.collect, self.settings.collect_to / cell.id)
-        return tester
+        return replace(tester, collect=self.settings.collect, collect_to=self.settings.collect_to / cell.id)
 
     def _headers(self, cell: Cell) -> Path:
         return gpu_simulation.fetch_headers(self.workspace.uv(cell.block), self.workspace.home, self.workspace.scratch)
@@ -137,7 +132,7 @@ class Farm:
             try:
                 identity = self.backend.identity(step.lock.python)
             except (FarmError, OSError) as error:
-                known.append([self._failure(step, error, {"resolve": step.seconds, "install": 0})])
+                known.append([failure(step, error, {"resolve": step.seconds, "install": 0}, self.workspace)])
                 continue
             each = _Work(step, step.lock, self._devices(step.cell, step.lock, identity, past))
             if self._is_finished(each):
@@ -163,11 +158,9 @@ class Farm:
         return devices
 
     def _is_finished(self, work: _Work) -> bool:
-        return work.is_done and not self._has_contents_to_record(work)
-
-    def _has_contents_to_record(self, work: _Work) -> bool:
         recording = self.settings.recording
-        return recording is not None and bool(recording.due(work.cell, work.lock))
+        has_contents_to_record = recording and recording.due(work.cell, work.lock)
+        return not has_contents_to_record and not any(device.missing for device in work.devices)
 
     def _recall(self, device: Device) -> None:
         # Without --jobs, the threads follow from the number of cells, and adding a cell must not rerun the others.
@@ -203,19 +196,14 @@ class Farm:
                 except (FarmError, OSError):
                     progress.stage(work.cell.id, "trying again")
                     self._attempt(work, stages, progress)
-        except Shadowed as error:
-            refused = self._failure(work.step, error, stages)
-            refused.why = Reason(stage="test", kind=Kind.SHADOWED)
-            return [refused]
-        except (Incompatible, FarmError, OSError) as error:
-            failed = self._failure(work.step, error, stages)
+        except (Shadowed, Incompatible, FarmError, OSError) as error:
+            failed = failure(work.step, error, stages, self.workspace)
+            if isinstance(error, Shadowed):
+                return [failed.model_copy(update={"why": Reason(stage="test", kind=Kind.SHADOWED)})]
             if failed.status != "error" or work.devices[0].missing:
                 return [failed]
             return self._entries(work, failed)
         return self._entries(work)
-
-    def _failure(self, step: Step, error: Exception, stages: dict[Stage, float]) -> CellResult:
-        return failure(step, error, stages, scrubber_for(step.cell, self.workspace))
 
     def _attempt(self, work: _Work, stages: dict[Stage, float], progress: Progress) -> None:
         cell = work.cell
@@ -230,7 +218,7 @@ class Farm:
                 environment = opened.enter_context(self.backend.open(recipe))
             with self.test_slots, _timed(stages, "test"):
                 self._test(work, recipe, environment, stages, progress)
-            if self.settings.recording and self._has_contents_to_record(work):
+            if self.settings.recording and self.settings.recording.due(cell, work.lock):
                 with self.test_slots:
                     progress.stage(cell.id, "recording its contents")
                     self.settings.recording.record(cell, work.lock, environment, self.tester(cell).job)
@@ -240,19 +228,12 @@ class Farm:
     ) -> None:
         tester = self.tester(work.cell, recipe)
         open_cell = OpenCell(work.cell.id, environment, tester, self.workspace.scratch, progress)
-        own, *simulated = work.devices
-        if own.missing:
-            open_cell.test(own, stages)
-            self._store([own], environment)
-        gpus = [gpu for gpu in simulated if gpu.missing]
-        if gpus:
-            open_cell.simulate(gpus, self._headers(work.cell))
-            self._store(gpus, environment)
-
-    def _store(self, devices: list[Device], environment: Environment) -> None:
-        if environment.is_intact():
-            for device in devices:
-                self.store.keep(device.key, device.suites, device.found)
+        for is_simulated, devices in grouped(work.devices, lambda device: bool(device.simulated)).items():
+            if unfinished := [device for device in devices if device.missing]:
+                headers = self._headers(work.cell) if is_simulated else None
+                open_cell.test(unfinished, {} if is_simulated else stages, headers)
+                for device in unfinished if environment.is_intact() else []:
+                    self.store.keep(device.key, device.suites, device.found)
 
     def _entries(self, work: _Work, failed: CellResult | None = None) -> list[CellResult]:
         """`failed` speaks for the devices that were not finished."""

@@ -14,6 +14,7 @@ from torchfarm.farm.suites.import_probes import judge_probes
 from torchfarm.farm.suites.judge import NO_TEST, judge
 from torchfarm.farm.suites.records import Catalog, Suite
 from torchfarm.support.errors import BadInput, FarmError, Shadowed
+from torchfarm.support.grouping import grouped
 from torchfarm_cell.runner import events
 from torchfarm_cell.runner.job import Session, Task
 
@@ -57,9 +58,8 @@ class TaskLog:
 def suite_runs(suites: Sequence[Suite], logs: list[TaskLog], catalog: Catalog) -> dict[str, SuiteRun]:
     """`logs` are those of one device. A suite that a failed gate kept from starting has no run."""
     _refuse_if_meaningless(logs)
-    results: dict[str, list[events.Result]] = {}
-    for result in [*_without_repeats(_all(events.Result, logs)), *_where_no_test_was_collected(logs, catalog)]:
-        results.setdefault(result.place.suite, []).append(result)
+    reported = [*_without_repeats(_all(events.Result, logs)), *_where_no_test_was_collected(logs, catalog)]
+    results = grouped(reported, lambda result: result.place.suite)
 
     runs = {}
     for suite in suites:
@@ -72,7 +72,7 @@ def suite_runs(suites: Sequence[Suite], logs: list[TaskLog], catalog: Catalog) -
         known = list(catalog.knowledge.values())
         checks = judge(suite, results.get(suite.name, []), known, catalog.roots[suite.name].cwd)
         paths = {path for each in _all(events.Configured, own) for path in each.paths}
-        for check in filter(reruns.is_worth_rerunning, checks):
+        for check in checks:
             check.rerun = reruns.in_the_shell(check, suite, catalog, paths)
         # Without a test of its own, its result depends on whether the others have any.
         has_tests = any(each.tests for each in _all(events.Collected, own))
@@ -97,10 +97,8 @@ def _without_repeats(results: list[events.Result]) -> list[events.Result]:
 
 def _where_no_test_was_collected(logs: list[TaskLog], catalog: Catalog) -> Iterator[events.Result]:
     """That fails plain pytest. The user's arguments need select a test below only one of several pytest roots."""
-    groups: dict[str, list[tuple[Session, TaskLog]]] = {}
-    for log in logs:
-        if isinstance(log.task, Session) and not log.task.is_gate:
-            groups.setdefault("" if log.task.user_arguments else log.task.tree, []).append((log.task, log))
+    sessions = [(log.task, log) for log in logs if isinstance(log.task, Session) and not log.task.is_gate]
+    groups = grouped(sessions, lambda pair: "" if pair[0].user_arguments else pair[0].tree)
     for group in groups.values():
         session = group[0][0]
         running = {name for each, _ in group for name in each.suites}

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 
-from torchfarm.facts.locks import Pin
 from torchfarm.facts.results.version_order import series
 from torchfarm.facts.stack import TORCH
 from torchfarm.farm.run.plan import Step
@@ -38,41 +37,24 @@ def _family(step: Step) -> str:
     """Its torch series, or its own id if it downloads no torch."""
     versions = step.lock.versions if step.lock else step.cell.requested
     torch = versions.get(TORCH, "none")
-    if step.result or torch == "none":
-        return step.cell.id
-    return series(torch)
+    return step.cell.id if step.result or torch == "none" else series(torch)
 
 
 def _weight(family: list[Step]) -> float:
     if family[0].result:
         return _SETTLED_CELL_WEIGHT
-    if TORCH in family[0].cell.values or len(family) > 1:
-        return len(family) + _DOWNLOAD_WEIGHT
-    return len(family)
+    downloads_torch = TORCH in family[0].cell.values or len(family) > 1
+    return len(family) + _DOWNLOAD_WEIGHT * downloads_torch
 
 
 def by_shared_downloads(steps: Sequence[Step]) -> list[Step]:
     """Sorted by the version of the largest package, then by its wheel, then likewise by the next largest."""
-    packages = _largest_first(steps)
+    pins = grouped((pin for step in steps for pin in step.pins), lambda pin: pin.name)
+    # torch leads whatever its size, since it decides which CUDA libraries come with it.
+    packages = sorted(pins, key=lambda name: (name != TORCH, -max(pin.size for pin in pins[name])))
 
     def position(step: Step) -> list[tuple[list[int], str]]:
-        pins = {pin.name: pin for pin in step.pins}
-        return [_version_and_wheel(pins.get(name)) for name in packages]
+        own = {pin.name: (list(map(int, re.findall(r"\d+", pin.version))), pin.key) for pin in step.pins}
+        return [own.get(name, ([], "")) for name in packages]
 
     return sorted(steps, key=position)
-
-
-def _largest_first(steps: Sequence[Step]) -> list[str]:
-    """torch leads whatever its size, since it decides which CUDA libraries come with it."""
-    sizes: dict[str, int] = {}
-    for step in steps:
-        for pin in step.pins:
-            sizes[pin.name] = max(sizes.get(pin.name, 0), pin.size)
-    return sorted(sizes, key=lambda name: (name != TORCH, -sizes[name]))
-
-
-def _version_and_wheel(pin: Pin | None) -> tuple[list[int], str]:
-    if pin is None:
-        return [], ""
-    numbers = [int(part) for part in re.findall(r"\d+", pin.version)]
-    return numbers, pin.key

@@ -13,7 +13,6 @@ from torchfarm.farm.run.plan import Step, resolving_threads, scrubber_for
 from torchfarm.farm.run.progress import say
 from torchfarm.support.errors import BadInput, FarmError
 from torchfarm.support.processes import map_in_threads
-from torchfarm.support.secrets.scrub import Scrubber
 from torchfarm.support.text import counted
 
 
@@ -34,7 +33,10 @@ def _completed(step: Step, resolver: Resolver) -> Step:
         if name in systems and systems[name].status != "error":
             continue
         if found := _on_system(step, name, resolver):
-            _scrub(found, scrubber_for(step.cell, resolver.workspace))
+            scrubber = scrubber_for(step.cell, resolver.workspace)
+            found.reason = found.reason and " ".join(scrubber.log(found.reason).split())
+            if found.why and found.why.needs:
+                found.why.needs = scrubber.log(found.why.needs)
             systems[name] = found
     return replace(step, systems=systems)
 
@@ -42,16 +44,7 @@ def _completed(step: Step, resolver: Resolver) -> Step:
 def _on_system(step: Step, name: str, resolver: Resolver) -> SystemLock | None:
     try:
         question = question_for(resolver, step.cell, step.lock, not step.metadata_allows, OTHER_SYSTEMS[name])
-        if question is None:
-            return None
-        return resolve_on_system(resolver, question, step.lock)
+        return None if question is None else resolve_on_system(resolver, question, step.lock)
     except (FarmError, InstallFailed, BadInput, OSError) as error:
         # A build that fails here, on Linux, is no finding about the other system either.
         return SystemLock(status="error", reason=str(error), why=Reason(kind=Kind.FARM_ERROR))
-
-
-def _scrub(found: SystemLock, scrubber: Scrubber) -> None:
-    if found.reason:
-        found.reason = " ".join(scrubber.log(found.reason).split())
-    if found.why and found.why.needs:
-        found.why.needs = scrubber.log(found.why.needs)

@@ -3,7 +3,7 @@
 import re
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from pydantic import BaseModel, Field
@@ -52,12 +52,7 @@ class Step:
     @property
     def farm_error(self) -> CellResult | None:
         """Its result, if that tells of the index or the disk and not of the cell."""
-        if self.result and self.result.status == "error":
-            return self.result
-        return None
-
-    def on_gpus(self, simulated: tuple[str, ...]) -> "Step":
-        return replace(self, cell=replace(self.cell, simulate_gpus=simulated))
+        return self.result if self.result and self.result.status == "error" else None
 
 
 def planned(cell: Cell) -> PlannedCell:
@@ -77,25 +72,24 @@ def scrubber_for(cell: Cell, workspace: Workspace) -> Scrubber:
     settings = workspace.index(cell.block).settings
     secrets = [value for text in [*cell.block.env.values(), *cell.block.indexes] for value in filled_values(text)]
     home = workspace.home
-    places = {
-        "<project>": workspace.folder,
-        "<farm>": home.root,
-        "<run>": workspace.scratch,
-        "<cache>": home.uv_cache,
-    }
+    places = {"<project>": workspace.folder, "<farm>": home.root, "<run>": workspace.scratch, "<cache>": home.uv_cache}
     return Scrubber(places, [*settings.indexes, *settings.find_links], secrets)
 
 
-def failure(step: Step, error: Exception, stages: dict[Stage, float], scrubber: Scrubber) -> CellResult:
-    status = _status(error)
-    log = None
+def failure(step: Step, error: Exception, stages: dict[Stage, float], workspace: Workspace) -> CellResult:
+    scrubber = scrubber_for(step.cell, workspace)
+    status: Status = "error"
+    log, why = None, Reason(kind=Kind.FARM_ERROR)
     if isinstance(error, Incompatible):
+        status = "install-failed" if isinstance(error, InstallFailed) else "unresolvable"
         log = scrubber.log(error.log)[-_LOG_KEPT:] or None
+        why = error.why or Reason(kind=Kind.INSTALL_FAILED if status == "install-failed" else Kind.UNKNOWN)
+    needs = why.needs and scrubber.log(why.needs)  # it may be a link with a login in it
     return CellResult(
         **dict(planned(step.cell)),
         status=status,
         reason=" ".join(scrubber.log(_in_words(error)).split()),
-        why=_why(error, failed_stage(status, stages), scrubber),
+        why=why.model_copy(update={"stage": failed_stage(status, stages), "needs": needs}),
         log=log,
         lock=step.lock,
         metadata_allows=False if status == "unresolvable" else step.metadata_allows,
@@ -104,32 +98,11 @@ def failure(step: Step, error: Exception, stages: dict[Stage, float], scrubber: 
     )
 
 
-def _status(error: Exception) -> Status:
-    if isinstance(error, InstallFailed):
-        return "install-failed"
-    if isinstance(error, Incompatible):
-        return "unresolvable"
-    return "error"
-
-
 def _in_words(error: Exception) -> str:
     if not isinstance(error, OSError):
         return str(error)
-    what = error.strerror or str(error)
-    if error.filename:
-        what = f"{error.strerror}: {error.filename}"
+    what = f"{error.strerror}: {error.filename}" if error.filename else error.strerror or str(error)
     return f"{what}. Check that the disk has room and is writable, then run again."
-
-
-def _why(error: Exception, stage: Stage, scrubber: Scrubber) -> Reason:
-    if not isinstance(error, Incompatible):
-        return Reason(stage=stage, kind=Kind.FARM_ERROR)
-    if error.why is None:
-        kind = Kind.INSTALL_FAILED if isinstance(error, InstallFailed) else Kind.UNKNOWN
-        return Reason(stage=stage, kind=kind)
-    # A requirement may be a link with a login in it.
-    needs = error.why.needs and scrubber.log(error.why.needs)
-    return error.why.model_copy(update={"stage": stage, "needs": needs})
 
 
 def resolve_all(steps: Sequence[Step], resolver: Resolver) -> list[Step]:
@@ -142,8 +115,7 @@ def resolve_all(steps: Sequence[Step], resolver: Resolver) -> list[Step]:
 
 
 def resolve_one(cell: Cell, resolver: Resolver) -> Step:
-    (step,) = resolve_all([Step(cell)], resolver)
-    return step
+    return resolve_all([Step(cell)], resolver)[0]
 
 
 def resolving_threads() -> int:
@@ -160,7 +132,7 @@ def _resolved(step: Step, resolver: Resolver) -> Step:
             return step
         resolution = resolver.resolve(step.cell)
     except (Incompatible, FarmError, OSError) as error:
-        result = failure(Step(step.cell), error, {"resolve": seconds_since(started)}, scrubber)
+        result = failure(Step(step.cell), error, {"resolve": seconds_since(started)}, resolver.workspace)
         return Step(step.cell, result=result, inputs=inputs)
     except BadInput as error:
         raise BadInput(scrubber.log(str(error))) from None
@@ -178,10 +150,8 @@ def unused_indexes(steps: Sequence[Step], workspace: Workspace) -> list[str]:
     """uv passes over a mistyped index in silence, and the cell then tests the default index's build."""
     used: dict[str, bool] = {}
     for step in steps:
-        if step.lock is None:
-            continue
         for typed in step.cell.block.indexes:
-            if not used.get(typed):
+            if step.lock and not used.get(typed):
                 address = _INDEX_NAME.sub("", fill_in(typed))
                 used[typed] = workspace.index(step.cell.block).lists_any(address, step.lock.versions)
     unused = [typed for typed, is_used in used.items() if not is_used]
@@ -245,7 +215,12 @@ def _saved(step: Step, blocks: list[Block]) -> _SavedStep:
 
 
 def load_plan(path: Path, matrix: Matrix) -> list[Step]:
-    plan = _read_plan(path)
+    try:
+        plan = _SavedPlan.model_validate_json(path.read_bytes())
+    except OSError as error:
+        raise BadInput(f"--plan {path}: cannot be read ({error.strerror}). Check the path.") from None
+    except ValueError:
+        raise BadInput(f"--plan {path}: is truncated or not a plan. Make one with `torchfarm plan --out`.") from None
     if plan.plan_format != _FORMAT or plan.matrix != digest(matrix.document.data):
         raise BadInput(f"--plan {path}: was made from another matrix than {matrix.document.path}. Make it again.")
     steps = []
@@ -262,12 +237,3 @@ def load_plan(path: Path, matrix: Matrix) -> list[Step]:
             Step(cell, saved.lock, saved.metadata_allows, saved.seconds, saved.result, saved.systems, saved.inputs)
         )
     return steps
-
-
-def _read_plan(path: Path) -> _SavedPlan:
-    try:
-        return _SavedPlan.model_validate_json(path.read_bytes())
-    except OSError as error:
-        raise BadInput(f"--plan {path}: cannot be read ({error.strerror}). Check the path.") from None
-    except ValueError:
-        raise BadInput(f"--plan {path}: is truncated or not a plan. Make one with `torchfarm plan --out`.") from None

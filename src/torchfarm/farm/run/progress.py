@@ -107,7 +107,4 @@ class Progress:
 
 def _time_taken(entries: list[CellResult]) -> str:
     ran = [entry for entry in entries if not entry.cached]
-    if not ran:
-        return "cached"
-    seconds = sum(sum(entry.stages.values()) for entry in ran)
-    return f"{seconds:.0f} s"
+    return f"{sum(sum(entry.stages.values()) for entry in ran):.0f} s" if ran else "cached"

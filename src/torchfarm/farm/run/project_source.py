@@ -26,9 +26,7 @@ def project_source(project: str | None, steps: Sequence[Step], workspace: Worksp
         for pin in step.pins:
             if pin.name == name and pin.path:
                 link = repository_link(workspace.folder / pin.path)
-                if link is None or _is_on_the_index(name, step, workspace):
-                    return None
-                return link
+                return link if link and not _is_on_the_index(name, step, workspace) else None
     return None
 
 

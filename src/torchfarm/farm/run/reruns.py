@@ -9,21 +9,17 @@ from torchfarm.facts.results.records import FAILURES, CellResult, Check
 from torchfarm.farm.suites.records import Catalog, Suite
 
 
-def is_worth_rerunning(check: Check) -> bool:
-    return check.outcome in FAILURES or check.flaky
-
-
-def in_the_shell(check: Check, suite: Suite, catalog: Catalog, given_paths: Collection[str]) -> str:
+def in_the_shell(check: Check, suite: Suite, catalog: Catalog, given_paths: Collection[str]) -> str | None:
     """`given_paths` are those of the user's arguments that pytest took for paths."""
+    if check.outcome not in FAILURES and not check.flaky:
+        return None
     arguments = list(suite.arguments)
     if check.nodeid:
         # The id goes first, or an option such as --cov would take it for its value.
         arguments = [check.nodeid, *_without(given_paths, arguments)]
     command = shlex.join(["pytest", *arguments])
     folder = os.path.relpath(catalog.roots[suite.name].cwd, catalog.main_root.cwd)
-    if folder == ".":
-        return command
-    return f"cd {shlex.quote(folder)} && {command}"
+    return command if folder == "." else f"cd {shlex.quote(folder)} && {command}"
 
 
 def _without(paths: Collection[str], arguments: list[str]) -> list[str]:
@@ -42,12 +38,10 @@ def from_outside(entry: CellResult, gpu: str | None, options: Sequence[str]) -> 
         shell += ["--profile", str(entry.profile)]
     if gpu:
         shell += ["--simulate-gpu", gpu]
-    checks = []
-    for check in entry.checks:
-        if check.rerun:
-            check = check.model_copy(update={"rerun": f"{shlex.join(shell)} -c {_quoted(check.rerun)}"})
-        checks.append(check)
-    return checks
+    return [
+        check.model_copy(update={"rerun": check.rerun and f"{shlex.join(shell)} -c {_quoted(check.rerun)}"})
+        for check in entry.checks
+    ]
 
 
 def _quoted(command: str) -> str:

@@ -15,11 +15,8 @@ BySuite = Mapping[str, list[Check]]
 
 
 def suspects(found: BySuite, earlier: PastOutcomes) -> dict[str, list[Check]]:
-    by_suite = {}
-    for name, checks in found.items():
-        if newly_failing := list(filter(earlier.is_regression, checks)):
-            by_suite[name] = newly_failing
-    return by_suite
+    regressions = {name: list(filter(earlier.is_regression, checks)) for name, checks in found.items()}
+    return {name: checks for name, checks in regressions.items() if checks}
 
 
 def to_repeat(suites: Mapping[str, Suite], failing: BySuite) -> list[Suite]:
@@ -60,7 +57,9 @@ def reconciled(first: BySuite, second: BySuite, earlier: PastOutcomes) -> dict[s
 
 
 def _seen_twice(check: Check, again: Check | None, earlier: PastOutcomes, is_clean: bool) -> Check:
-    if earlier.is_regression(check) and _has_recovered(again, is_clean):
+    # The failure of a whole file, session or import leaves no check when it does not recur.
+    has_recovered = again.outcome in PASSES if again else is_clean
+    if earlier.is_regression(check) and has_recovered:
         return _as_flaky(check)
     if check.outcome in PASSES and again and earlier.is_regression(again):
         return _as_flaky(again)
@@ -70,10 +69,3 @@ def _seen_twice(check: Check, again: Check | None, earlier: PastOutcomes, is_cle
 def _as_flaky(failure: Check) -> Check:
     outcome = "not-affected" if failure.role == "repro" else "passed"
     return failure.model_copy(update={"outcome": outcome, "flaky": True})
-
-
-def _has_recovered(again: Check | None, is_clean: bool) -> bool:
-    """The failure of a whole file, session or import leaves no check when it does not recur."""
-    if again is None:
-        return is_clean
-    return again.outcome in PASSES

@@ -68,15 +68,8 @@ class Session:
         return step.lock
 
     def catalog(self, globs: Sequence[str] = (), simulates: bool = False, profile: str | None = None) -> Catalog:
-        matrix = self.matrix
-        sources = Sources(
-            matrix.suites,
-            matrix.folder,
-            matrix.files,
-            matrix.leave_out,
-            matrix.isolation,
-            matrix.document.path.resolve(),
-        )
+        matrix, file = self.matrix, self.matrix.document.path.resolve()
+        sources = Sources(matrix.suites, matrix.folder, matrix.files, matrix.leave_out, matrix.isolation, file)
         catalog = take_catalog(sources, self.workspace.scratch / "snapshot", simulates)
         return only_suites(catalog, globs, profile)
 

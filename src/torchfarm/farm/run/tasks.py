@@ -5,24 +5,19 @@ from dataclasses import replace
 
 from torchfarm.facts.stack import TORCH
 from torchfarm.farm.suites.records import Catalog, PytestRoot, Suite
+from torchfarm.support.grouping import grouped
 from torchfarm_cell.runner.job import Probes, Session, Task
 
 
 def tasks_for(suites: Sequence[Suite], catalog: Catalog, packages: Sequence[str], gpu: str | None) -> list[Task]:
     """`packages` are those on the cell's axes."""
-    by_tree: dict[str, list[Suite]] = {}
-    for suite in suites:
-        if not suite.probed:
-            by_tree.setdefault(catalog.roots[suite.name].tree, []).append(suite)
+    by_tree = grouped((suite for suite in suites if not suite.probed), lambda suite: catalog.roots[suite.name].tree)
     tasks: list[Task] = []
     for together in by_tree.values():
         tasks += _sessions(together, catalog.roots[together[0].name], packages, gpu)
 
-    shares_torch = any(task.preload[:1] == [TORCH] for task in tasks)
-    for suite in suites:
-        if suite.probed:
-            tasks.append(Probes(target=gpu, preload=[TORCH] if shares_torch else [], packages=list(suite.probed)))
-    return tasks
+    preload = [TORCH] if any(task.preload[:1] == [TORCH] for task in tasks) else []
+    return tasks + [Probes(target=gpu, preload=preload, packages=list(each.probed)) for each in suites if each.probed]
 
 
 def _sessions(suites: list[Suite], root: PytestRoot, packages: Sequence[str], gpu: str | None) -> Iterator[Session]:

@@ -43,14 +43,6 @@ class JobLimits:
     require_gpu: bool = False
 
 
-@dataclass(frozen=True)
-class FilesToCollect:
-    """The files that tests leave, and where one cell's are to go."""
-
-    patterns: Sequence[str]
-    folder: Path
-
-
 @dataclass
 class Tester:
     catalog: Catalog
@@ -63,7 +55,9 @@ class Tester:
     """The wheels of the user's own packages."""
     packages: Sequence[str] = ()
     """Those on the cell's axes."""
-    collection: FilesToCollect | None = None
+    collect: Sequence[str] = ()
+    """Patterns of the files that tests leave."""
+    collect_to: Path = Path()
 
     def job(self, folder: Path, arguments: list[str]) -> Job:
         """Each cell has a copy of the tests, which may write beside themselves."""
@@ -117,17 +111,18 @@ class Tester:
         for number, task in enumerate(tasks):
             task.number = number
         gpus = {gpu: gpu_simulation.description(ARCHITECTURES[gpu]) for gpu in suites if gpu}
-        patterns = list(self.collection.patterns) if self.collection else []
+        patterns = list(self.collect)
         limits = self.limits
         orders = RunnerJob(tasks, gpus, limits.require_gpu and not gpus, limits.timeout, limits.memory, patterns)
         (job.folder / _JOB_FILE).write_text(encode(orders), "utf-8")
 
         started = time.monotonic()
-        inventory, logs = self._listen(
-            environment, replace(job, output=COLLECTED if patterns else None), tasks, on_progress
-        )
+        job = replace(job, output=COLLECTED if patterns else None)
+        inventory, logs = self._listen(environment, job, tasks, on_progress)
         sufficient_timeout = min(limits.timeout, time.monotonic() - started)
-        self._keep_collected(job.folder / COLLECTED)
+        if patterns and any((job.folder / COLLECTED).glob("*")):
+            hide_secrets_in_files(job.folder / COLLECTED, self.scrubber)
+            shutil.copytree(job.folder / COLLECTED, self.collect_to, dirs_exist_ok=True)
 
         found = {}
         for gpu, own in suites.items():
@@ -172,11 +167,6 @@ class Tester:
             if text := getattr(check, name):
                 # A GPU's copy of the tests is named as the original is.
                 setattr(check, name, self.scrubber.text(text, places).replace(f"<workspace>/{gpu}/", "<workspace>/"))
-
-    def _keep_collected(self, collected: Path) -> None:
-        if self.collection and any(collected.glob("*")):
-            hide_secrets_in_files(collected, self.scrubber)
-            shutil.copytree(collected, self.collection.folder, dirs_exist_ok=True)
 
 
 def _runner_failure(code: int, output: str, started: bool) -> Exception:

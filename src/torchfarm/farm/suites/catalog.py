@@ -11,6 +11,7 @@ from torchfarm.farm.suites.records import Catalog, PytestRoot, Sources
 from torchfarm.farm.suites.suite_tree import SuiteTree
 from torchfarm.support import bundled
 from torchfarm.support.files import digest, file_digest
+from torchfarm.support.grouping import grouped
 
 RUNNER = "runner"
 """The folder of the snapshot that holds the code that runs in a cell."""
@@ -21,9 +22,8 @@ _RUNNER_SUFFIXES = (".py", ".c", ".h", ".ini")
 def take_catalog(sources: Sources, snapshot: Path, simulates: bool = False) -> Catalog:
     # Without a gate, tests that never touch the GPU would vouch for one that torch cannot use.
     borrows_a_gate = simulates and not any(map(_holds_a_gate, sources.suites))
-    roots_by_top: dict[Path, list[Path]] = {}
-    for root in [*sources.suites, bundled.GATE] if borrows_a_gate else sources.suites:
-        roots_by_top.setdefault(_top_of(root, sources.project), []).append(root)
+    entries = [*sources.suites, bundled.GATE] if borrows_a_gate else sources.suites
+    roots_by_top = grouped(entries, lambda root: _top_of(root, sources.project))
     trees = [
         SuiteTree(top, roots, sources, snapshot / f"tests-{number}")
         for number, (top, roots) in enumerate(roots_by_top.items(), 1)
@@ -38,7 +38,10 @@ def take_catalog(sources: Sources, snapshot: Path, simulates: bool = False) -> C
         del suites[bundled.GATE.name]
     untested = {names[folder]: knowledge for tree in trees for folder, knowledge in tree.untested.items()}
     size = sum(tree.files.size for tree in trees)
-    return Catalog(snapshot, size, suites, _pytest_roots(trees, names), runner, gates, untested)
+    roots: dict[str, PytestRoot] = {}
+    for tree in sorted(trees, key=lambda tree: tree.is_built_in):  # the user's own first, for `Catalog.main_root`
+        roots |= dict.fromkeys((names[folder] for folder in tree.folders), tree.pytest_root(names))
+    return Catalog(snapshot, size, suites, roots, runner, gates, untested)
 
 
 def _holds_a_gate(root: Path) -> bool:
@@ -48,9 +51,8 @@ def _holds_a_gate(root: Path) -> bool:
 def _top_of(root: Path, project: Path) -> Path:
     """The nearest folder with pytest settings, or else the project's, or else the suite's own."""
     common = Path(os.path.commonpath([root, project]))
-    folders = [folder for folder in (root, *root.parents) if folder.is_relative_to(common)]
-    for folder in folders:
-        if settings_in(folder) is not None:
+    for folder in (root, *root.parents):
+        if folder.is_relative_to(common) and settings_in(folder) is not None:
             return folder
     return common if common == project or (common / ".git").exists() else root
 
@@ -70,9 +72,7 @@ def _copy_runner(folder: Path) -> str:
 
 def _suite_names(trees: list[SuiteTree]) -> dict[Path, str]:
     """A folder's name; where two share it, with as many parent folders as tell them apart."""
-    depths: dict[Path, int] = {}
-    for tree in trees:
-        depths |= dict.fromkeys([*tree.folders, *tree.untested], 1)
+    depths = {folder: 1 for tree in trees for folder in [*tree.folders, *tree.untested]}
     while True:
         names = {folder: "/".join(folder.parts[-depth:]) for folder, depth in depths.items()}
         uses = Counter(names.values())
@@ -82,13 +82,3 @@ def _suite_names(trees: list[SuiteTree]) -> dict[Path, str]:
             return names
         for folder in clashing:
             depths[folder] += 1
-
-
-def _pytest_roots(trees: list[SuiteTree], names: dict[Path, str]) -> dict[str, PytestRoot]:
-    """By suite. The user's own come first, for `Catalog.main_root`."""
-    roots = {}
-    for tree in sorted(trees, key=lambda tree: tree.is_built_in):
-        root = tree.pytest_root(names)
-        for folder in tree.folders:
-            roots[names[folder]] = root
-    return roots

@@ -41,22 +41,15 @@ def _declared_preloads(module: ast.Module) -> list[str]:
 
 def _imports_torch_first(modules: list[ast.Module]) -> bool:
     """Whether, as they load in turn, torch is imported before anything else has a chance to act."""
-    statements = chain.from_iterable(module.body for module in modules)
-    for node in statements:
+    for node in chain.from_iterable(module.body for module in modules):
         if isinstance(node, ast.Import | ast.ImportFrom):
-            for package in _imported_packages(node):
+            names = [node.module or ""] if isinstance(node, ast.ImportFrom) else [alias.name for alias in node.names]
+            for package in (name.partition(".")[0] for name in names):
                 if package not in _INERT:
                     return package == TORCH
         elif not _is_inert(node):
             return False
     return False
-
-
-def _imported_packages(node: ast.Import | ast.ImportFrom) -> list[str]:
-    if isinstance(node, ast.ImportFrom):
-        module = node.module or ""
-        return [module.partition(".")[0]]
-    return [alias.name.partition(".")[0] for alias in node.names]
 
 
 def _is_inert(node: ast.stmt) -> bool:
@@ -72,12 +65,8 @@ def _is_inert(node: ast.stmt) -> bool:
 
 def tests_in(path: Path) -> dict[str, str]:
     """The source of each test, by the name that pytest gives it."""
-    module = parse(path)
     lines = path.read_text(encoding="utf-8-sig", errors="replace").split("\n")
-    sources = {}
-    for name, node in _tests(module.body, prefix=""):
-        sources[name] = "\n".join(lines[node.lineno - 1 : node.end_lineno])
-    return sources
+    return {name: "\n".join(lines[node.lineno - 1 : node.end_lineno]) for name, node in _tests(parse(path).body, "")}
 
 
 def _tests(body: list[ast.stmt], prefix: str) -> Iterator[tuple[str, ast.stmt]]:

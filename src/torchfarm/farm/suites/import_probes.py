@@ -13,22 +13,13 @@ _COVERED_BY_ANYATTN = (XFORMERS, TRITON)
 
 def suite_for(packages: Sequence[str], catalog: Catalog) -> dict[str, Suite]:
     """By name, and empty if there is nothing to probe."""
-    if _runs_built_in_suites(catalog):  # they know the stack, and what steps around a broken part of it
+    leading = [catalog.main_suites[0], catalog.suites.get("health")]
+    if any(suite and suite.is_built_in for suite in leading):  # they know the stack, and what steps around its faults
         packages = [package for package in packages if package not in STACK]
     if not packages:
         return {}
-    suite_digest = digest(packages, catalog.runner)
-    suite = Suite(
-        IMPORT_PROBES, files=[], knowledge=None, digest=suite_digest, own_digest=suite_digest, probed=tuple(packages)
-    )
-    return {IMPORT_PROBES: suite}
-
-
-def _runs_built_in_suites(catalog: Catalog) -> bool:
-    health = catalog.suites.get("health")
-    if health and health.is_built_in:
-        return True
-    return catalog.main_suites[0].is_built_in
+    whole = digest(packages, catalog.runner)
+    return {IMPORT_PROBES: Suite(IMPORT_PROBES, [], None, digest=whole, own_digest=whole, probed=tuple(packages))}
 
 
 def judge_probes(probes: list[Probed]) -> list[Check]:
@@ -51,9 +42,8 @@ def judge_probes(probes: list[Probed]) -> list[Check]:
 
 def without_repeats(checks: list[Check]) -> list[Check]:
     """Leaves out a probe whose error a failing test shows already."""
-    shown = {check.message for check in checks if check.outcome in FAILURES and _is_a_test(check)}
+    tests = [
+        each for each in checks if each.suite != IMPORT_PROBES and each.role != "repro" and not each.anyattn_covers
+    ]
+    shown = {check.message for check in tests if check.outcome in FAILURES}
     return [check for check in checks if check.suite != IMPORT_PROBES or check.message not in shown]
-
-
-def _is_a_test(check: Check) -> bool:
-    return check.suite != IMPORT_PROBES and check.role != "repro" and not check.anyattn_covers

@@ -1,10 +1,11 @@
 """Turns what happened to a test into its outcome."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import PurePath
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from torchfarm.facts.results.knowledge import Knowledge
 from torchfarm.facts.results.records import WHOLE_SESSION, Check, Outcome, Role, now
@@ -13,7 +14,7 @@ from torchfarm_cell.runner import events
 
 NO_TEST = "pytest stopped with exit code 5: it collected no test"
 
-_ROLES: dict[str, Role] = {"test_repro": "repro", "test_fix": "fix", "test_probe": "probe"}
+_ROLE = re.compile(r"test_(repro|fix|probe)(_|$)")
 
 
 class _Test(NamedTuple):
@@ -30,11 +31,7 @@ def judge(suite: Suite, results: list[events.Result], known: Iterable[Knowledge]
     checks = []
     for file, name, nodeid, happened in tests:
         role = _role(suite, name)
-        texts: dict[str, Any] = {
-            "message": happened.message,
-            "traceback": happened.traceback,
-            "output": happened.output,
-        }
+        texts: dict[str, Any] = {field: getattr(happened, field) for field in ("message", "traceback", "output")}
         check = Check(
             suite=suite.name,
             test=f"{PurePath(file).name}::{name}" if uses[name] > 1 else name,
@@ -78,13 +75,8 @@ def _tests_of(result: events.Result, suite: Suite, cwd: str) -> Iterator[_Test]:
 
 def _role(suite: Suite, test: str) -> Role:
     """Only a folder with a suite.yaml has roles: elsewhere `test_reproducible` is just a test."""
-    if not suite.knowledge:
-        return "check"
-    function = test.partition("[")[0].rpartition("::")[2]
-    for prefix, role in _ROLES.items():
-        if function == prefix or function.startswith(f"{prefix}_"):
-            return role
-    return "check"
+    found = _ROLE.match(test.partition("[")[0].rpartition("::")[2])
+    return cast(Role, found[1]) if found and suite.knowledge else "check"
 
 
 def _fits(knowledge: Knowledge, happened: events.Outcome) -> bool:

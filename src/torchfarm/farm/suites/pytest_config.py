@@ -26,13 +26,8 @@ def settings_in(folder: Path) -> dict[str, Any] | None:
     """None if no file in the folder is pytest's."""
     for name, section in CONFIG_FILES.items():
         path = folder / name
-        if not path.is_file():
-            continue
-        sections = _sections(path)
-        if section is None:
-            return _checked(sections.get("pytest", {}), path)
-        if section in sections:
-            return _checked(sections[section], path)
+        if path.is_file() and (section in (sections := _sections(path)) or section is None):
+            return _checked(sections.get(section or "pytest", {}), path)
     return None
 
 
@@ -41,14 +36,11 @@ def _checked(section: Any, path: Path) -> dict[str, Any]:
         settings = dict(section.get("ini_options", section))
     except (AttributeError, TypeError, ValueError):
         raise BadInput(f"{path}: pytest's settings are not a table. Mend them.") from None
-    _check_file_patterns(settings.get("python_files", ""), path)
-    return settings
-
-
-def _check_file_patterns(patterns: object, path: Path) -> None:
+    patterns = settings.get("python_files", "")
     listed = patterns if isinstance(patterns, list) else [patterns]
     if not all(isinstance(pattern, str) for pattern in listed):
         raise BadInput(f'{path}: `python_files` is not a list of patterns, such as ["test_*.py"]. Mend it.')
+    return settings
 
 
 def is_a_test_file(path: Path, patterns: list[str]) -> bool:

@@ -7,8 +7,9 @@ from dataclasses import replace
 from torchfarm.facts.results.records import CellResult
 from torchfarm.farm.matrix.cells import select
 from torchfarm.farm.suites.judge import NO_TEST
-from torchfarm.farm.suites.records import Catalog, Suite
+from torchfarm.farm.suites.records import Catalog
 from torchfarm.support.errors import BadInput
+from torchfarm.support.grouping import grouped
 
 # They change how pytest reports and spreads the tests, and never which tests run. A NUL ends each argument.
 _HARMLESS_ARGUMENTS = re.compile(
@@ -31,26 +32,19 @@ def only_suites(catalog: Catalog, globs: Sequence[str], profile: str | None = No
     chosen = {name: catalog.suites[name] for name in runnable if name in matching}
     if globs and not chosen:
         raise BadInput(f"--suite {', '.join(globs)}: has no test to run. It is known only from its source.")
-    suites = {name: _among(chosen, suite) for name, suite in chosen.items()}
+    sessions = grouped(sorted(chosen), lambda name: chosen[name].session)
+    companions = {session: tuple(names) for session, names in sessions.items() if session}
+    suites = {
+        name: replace(suite, companions=companions.get(suite.session or "", ())) for name, suite in chosen.items()
+    }
     untested = {name: knowledge for name, knowledge in catalog.untested.items() if name in matching}
     return replace(catalog, suites=suites, untested=untested)
 
 
-def _among(chosen: dict[str, Suite], suite: Suite) -> Suite:
-    if not suite.session:
-        return suite
-    together = sorted(name for name, other in chosen.items() if other.session == suite.session)
-    return replace(suite, companions=tuple(together))
-
-
 def with_arguments(catalog: Catalog, arguments: Sequence[str]) -> Catalog:
     """A project's own options would be unknown to the built-in suites' pytest."""
-    if not arguments:
-        return catalog
-    suites = dict(catalog.suites)
-    for suite in catalog.main_suites:
-        suites[suite.name] = replace(suite, arguments=tuple(arguments))
-    return replace(catalog, suites=suites)
+    narrowed = {suite.name: replace(suite, arguments=tuple(arguments)) for suite in catalog.main_suites}
+    return replace(catalog, suites=catalog.suites | narrowed)
 
 
 def may_select(arguments: Sequence[str]) -> bool:

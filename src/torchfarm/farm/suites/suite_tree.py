@@ -14,6 +14,7 @@ from torchfarm.farm.suites.repository import clone, repository_of, up_to_reposit
 from torchfarm.support import bundled
 from torchfarm.support.errors import BadInput
 from torchfarm.support.files import digest
+from torchfarm.support.grouping import grouped
 from torchfarm.support.secrets.credentials import note_arguments
 
 _LOADED_ON_THE_WAY = ("conftest.py", "__init__.py")
@@ -70,9 +71,8 @@ class SuiteTree:
             )
 
     def pytest_root(self, names: dict[Path, str]) -> PytestRoot:
-        folders = {}
-        for root in self.roots:  # for doctests that lie in no folder of test files
-            folders[self._place(root)] = names[_within(root, self.folders)[0]]
+        # A root's own suite is for doctests that lie in no folder of test files.
+        folders = {self._place(root): names[_within(root, self.folders)[0]] for root in self.roots}
         folders |= {self._place(folder): names[folder] for folder in self.folders}
         files = {self._place(path): names[folder] for folder, paths in self.folders.items() for path in paths}
         paths = [str(root.relative_to(self.top)) for root in self.roots]
@@ -104,10 +104,8 @@ class SuiteTree:
     def _find_test_files(self) -> dict[Path, list[Path]]:
         """By folder. Each folder is a suite."""
         patterns = test_file_patterns(self.settings)
-        folders: dict[Path, list[Path]] = {}
-        for path in sorted(self.in_suites):
-            if is_a_test_file(path, patterns) and path.is_file():
-                folders.setdefault(path.parent, []).append(path)
+        files = [path for path in sorted(self.in_suites) if is_a_test_file(path, patterns) and path.is_file()]
+        folders = grouped(files, lambda path: path.parent)
         for root in self.roots:
             if _within(root, folders):
                 continue
@@ -161,11 +159,8 @@ def _knowledge(folder: Path, files: list[TestFile]) -> Knowledge | None:
     if not path.exists():
         return None
     knowledge = read_knowledge(path)
-    code = {}
-    for file in files:
-        for name, source in file.tests.items():
-            if name.startswith(("test_repro", "test_fix")):
-                code[name] = source
+    tests = [test for file in files for test in file.tests.items()]
+    code = {name: source for name, source in tests if name.startswith(("test_repro", "test_fix"))}
     if not knowledge.signatures and any(name.startswith("test_repro") for name in code):
         raise BadInput(f"{path}: has no `signatures`, so its repro could never match. Add the error.")
     return knowledge.model_copy(update={"code": code})

@@ -113,18 +113,14 @@ def note_requirement(line: str) -> None:
     for name in VARIABLE.findall(line):
         _in_links[name] = os.environ.get(name, "")
     for link in re.findall(r"\S+://\S+", _filled_in(line)):
-        _note_link(link)
+        _secrets.update(secrets_in(link))
+        for parameter, value in [*SECRET_PARAMETER.findall(link), *_PARAMETER_OF_A_LINK.findall(link)]:
+            _secrets.add(value)
+            _name_a_secret(link, parameter, value)
     for link in re.findall(r"https?://\S+", line):
         login = _TYPED_LOGIN.match(link)
         if login and not VARIABLE.search(login[1]):
             _name_a_secret(link, "login", login[1])
-
-
-def _note_link(link: str) -> None:
-    _secrets.update(secrets_in(link))
-    for parameter, value in [*SECRET_PARAMETER.findall(link), *_PARAMETER_OF_A_LINK.findall(link)]:
-        _secrets.add(value)
-        _name_a_secret(link, parameter, value)
 
 
 def _name_a_secret(link: str, part: str, value: str) -> None:
@@ -147,11 +143,8 @@ def _as_uv_writes(value: str) -> str:
     """A pattern: uv drops a link's fragment, and escapes some characters."""
     if "://" in value:
         value = value.partition("#")[0]
-    pattern = ""
-    for character in value:
-        escaped = quote(character, safe="", errors="replace")
-        pattern += f"(?:{re.escape(character)}|{re.escape(escaped)})"
-    return pattern
+    forms = [(character, quote(character, safe="", errors="replace")) for character in value]
+    return "".join(f"(?:{re.escape(plain)}|{re.escape(escaped)})" for plain, escaped in forms)
 
 
 def link_variables() -> dict[str, str]:
@@ -159,11 +152,8 @@ def link_variables() -> dict[str, str]:
 
 
 def given_secrets() -> set[str]:
-    found = set(_secrets)
-    for name, value in os.environ.items():
-        if _MAY_HOLD_ADDRESSES.fullmatch(name):
-            found.update(*map(secrets_in, value.split()))
-    return found
+    values = [value for name, value in os.environ.items() if _MAY_HOLD_ADDRESSES.fullmatch(name)]
+    return _secrets.union(*map(secrets_in, " ".join(values).split()))
 
 
 def private_hosts() -> set[str]:

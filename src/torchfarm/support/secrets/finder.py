@@ -33,11 +33,6 @@ def is_a_word(secret: str) -> bool:
     return _WORD.fullmatch(secret) is not None
 
 
-@lru_cache(maxsize=16)
-def finder_of(secrets: frozenset[str]) -> "SecretFinder":
-    return SecretFinder(secrets)
-
-
 class SecretFinder:
     def __init__(self, secrets: frozenset[str]) -> None:
         forms = {form.strip() for secret in secrets for form in (secret, *secret.splitlines())}
@@ -125,6 +120,9 @@ class SecretFinder:
         return len(part) >= _SHORTEST_PIECE or any(
             (cut_before or each.startswith(part)) and (cut_after or each.endswith(part)) for each in self.spellings
         )
+
+
+finder_of = lru_cache(maxsize=16)(SecretFinder)
 
 
 def _spellings(secret: str) -> Iterator[str]:

@@ -80,9 +80,7 @@ class Scrubber:
         return bool(self._in_tests.spellings) and any(map(self._in_tests.is_in, blocks))
 
     def _link(self, url: re.Match[str]) -> str:
-        if host_of(url[0]) in self.hosts:
-            return _hide(url[0])
-        return _without_tokens(url[0])
+        return _hide(url[0]) if host_of(url[0]) in self.hosts else _without_tokens(url[0])
 
     def _with_names(self, text: str, places: Mapping[str, str]) -> str:
         names = self.places | {path: name for name, path in places.items()}
@@ -148,9 +146,7 @@ def _only_a_name(login: re.Match[str]) -> str:
 
 def _without_password(login: re.Match[str]) -> str:
     is_ssh = login.string.endswith("ssh://", 0, login.start())
-    if is_ssh and ":" not in login[0]:
-        return login[0]
-    return f"{HIDDEN}@"
+    return login[0] if is_ssh and ":" not in login[0] else f"{HIDDEN}@"
 
 
 def _without_tokens(text: str) -> str:

@@ -8,7 +8,7 @@ import glob
 import os
 import re
 import signal
-from typing import Collection, Iterator, NamedTuple
+from typing import Collection
 
 _PR_SET_CHILD_SUBREAPER = 36
 _OOM_COUNTERS = ("/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control")
@@ -29,32 +29,21 @@ def _read(path: str) -> bytes:
 
 def descendants(spare: Collection[int] = ()) -> dict[int, int]:
     """The resident bytes of each process below this one, leaving out `spare` and all below them."""
-    children: dict[int, list[_Process]] = {}
-    for process in _processes():
-        if process.pid not in spare:
-            children.setdefault(process.parent, []).append(process)
+    page_size = os.sysconf("SC_PAGE_SIZE")
+    children: dict[int, dict[int, int]] = {}
+    for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):
+        # The fields of proc_pid_stat(5) after the command's name, which may itself hold spaces and brackets.
+        fields = _read(f"/proc/{pid}/stat").rpartition(b")")[2].split()
+        if fields and pid not in spare:
+            parent, resident_pages = int(fields[1]), int(fields[21])
+            children.setdefault(parent, {})[pid] = resident_pages * page_size
     found = {}
     parents = [os.getpid()]
     while parents:
-        for child in children.pop(parents.pop(), []):
-            found[child.pid] = child.resident_bytes
-            parents.append(child.pid)
+        below = children.pop(parents.pop(), {})
+        found.update(below)
+        parents.extend(below)
     return found
-
-
-class _Process(NamedTuple):
-    pid: int
-    parent: int
-    resident_bytes: int
-
-
-def _processes() -> Iterator[_Process]:
-    page_size = os.sysconf("SC_PAGE_SIZE")
-    for pid in filter(str.isdigit, os.listdir("/proc")):
-        # The fields of proc_pid_stat(5) after the command's name, which may itself hold spaces and brackets.
-        fields = _read(f"/proc/{pid}/stat").rpartition(b")")[2].split()
-        if fields:
-            yield _Process(int(pid), parent=int(fields[1]), resident_bytes=int(fields[21]) * page_size)
 
 
 def has_children() -> bool:
@@ -67,10 +56,7 @@ def has_children() -> bool:
 
 
 def end_descendants(spare: Collection[int] = ()) -> None:
-    while has_children():
-        victims = descendants(spare)
-        if not victims:
-            return
+    while has_children() and (victims := descendants(spare)):
         for pid in victims:
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
