@@ -1,6 +1,7 @@
 """pytest's arguments, progress, a failure's output and rerun command, collected files, downloads and the shell."""
 
 import shlex
+import shutil
 
 import pytest
 from kit.plain import by_nodeid, plain_pytest
@@ -36,6 +37,7 @@ def test_arguments_go_to_pytest(project, isolation):
     project.write(WITH_OPTIONS)
     project.matrix("name: x", top=isolation)
     for arguments, code in ((["-k", "not loud", "--colour=blue"], 1), (["suites/a/test_a.py::test_red"], 0)):
+        shutil.rmtree(project.folder / "reports", ignore_errors=True)  # or the selections would add up
         expected = plain_pytest(project, "-o", "testpaths=suites", *arguments).outcomes
         assert by_nodeid(project.run("--", *arguments, code=code)["x"]) == expected
 

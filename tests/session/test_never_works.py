@@ -77,7 +77,7 @@ def test_each_axis_must_import_although_no_test_imports_it(project, index, isola
     index.add("lib", "2.0.0", code="raise ImportError('undefined symbol: _ZN3lib')")
     index.add("lib", "3.0.0", code="import os; os.abort()")
     project.matrix("lib: [1.0.0, 2.0.0, 3.0.0]", top=isolation)
-    cells = project.run()
+    cells = project.run(code=1)
     assert verdicts(project) == ["works", "broken", "broken"]
     assert outcomes(cells["lib1.0.0"]) == {"test_passes": "passed"}
     assert "undefined symbol" in check(cells["lib2.0.0"], "import lib")["message"]

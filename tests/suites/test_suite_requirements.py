@@ -32,7 +32,7 @@ def test_a_session_with_no_suite_left_does_not_start_and_still_probes_the_axes(p
     project.write({"suites/bug/suite.yaml": KNOWLEDGE, "suites/bug/test_bug.py": NEEDS_TINY})
     project.write({"suites/conftest.py": "raise SystemExit('pytest started')"})
     project.matrix('other: "1.0"', top="isolation: session")
-    (cell,) = project.run().values()
+    (cell,) = project.run(code=1).values()
     assert outcomes(cell) == {"test_repro": "skipped", "test_fix": "skipped", "import other": "failed"}
 
 
