@@ -61,6 +61,8 @@ class Selection:
     def pytest_collection(self, session: pytest.Session) -> None:
         """pytest asks no hook whether to ignore a path that it was given."""
         arguments = session.config.args
+        if self.session.paths and not session.config.getoption("file_or_dir"):
+            arguments[:] = self.session.paths  # below the folder of its settings, pytest ignores `testpaths`
         paths = [Path(argument.partition("::")[0]).absolute() for argument in arguments]
         arguments[:] = [each for each, path in zip(arguments, paths) if self._is_wanted(path) or not path.exists()]
 
@@ -86,9 +88,7 @@ def remaining(collected: Sequence[str], finished: Collection[str]) -> list[str]:
     done = set(finished)
     gone = Counter(map(_function, done.difference(collected)))
     left = []
-    for test in collected:
-        if test in done:
-            continue
+    for test in (each for each in collected if each not in done):
         if gone[_function(test)]:
             gone[_function(test)] -= 1
         else:

@@ -22,7 +22,8 @@ class CollectedFiles:
         self.folder = out.path / "files"
         self.seen: set[str] = set()
         self.listing = out.path / ".collected.json"
-        if not self.listing.exists():
+        is_of_an_early_release = "owner_is_known" not in out.earlier.model_fields_set
+        if is_of_an_early_release and not self.listing.exists():
             self._list_those_of_early_releases()
 
     def check(self, cells: Sequence[str]) -> None:

@@ -12,7 +12,7 @@ from torchfarm.facts.findings import Incompatible
 from torchfarm.facts.gpus.architectures import ARCHITECTURES
 from torchfarm.facts.locks import Lock
 from torchfarm.facts.reason import Kind, Reason, Stage
-from torchfarm.facts.results.changes import PastOutcomes, past_outcomes
+from torchfarm.facts.results.changes import past_outcomes
 from torchfarm.facts.results.records import CellResult, Results
 from torchfarm.farm.environments import host
 from torchfarm.farm.environments.backend import Backend, Environment, Recipe
@@ -22,19 +22,20 @@ from torchfarm.farm.matrix.records import Cell
 from torchfarm.farm.matrix.requirements import fill_in
 from torchfarm.farm.resolve.workspace import Workspace
 from torchfarm.farm.run import gpu_simulation, reruns
-from torchfarm.farm.run.devices import Device, OpenCell, share_faults
+from torchfarm.farm.run.devices import Device, OpenCell, Past, share_faults
 from torchfarm.farm.run.order import by_shared_downloads
 from torchfarm.farm.run.plan import Step, failure, planned, scrubber_for, seconds_since
 from torchfarm.farm.run.progress import Progress, say
 from torchfarm.farm.run.settings import Settings
 from torchfarm.farm.run.shell import bash_in, ready_for_pytest
 from torchfarm.farm.run.store import Store
-from torchfarm.farm.run.testing import FilesToCollect, JobLimits, Tester
+from torchfarm.farm.run.testing import JobLimits, Tester
 from torchfarm.farm.suites import import_probes
 from torchfarm.farm.suites.records import Catalog
 from torchfarm.farm.suites.selection import with_gpu_arguments
 from torchfarm.support.errors import BadInput, FarmError, Shadowed
 from torchfarm.support.files import digest, remove_tree, temporary_folder
+from torchfarm.support.grouping import grouped
 from torchfarm.support.processes import in_parallel
 from torchfarm.support.text import counted
 from torchfarm.support.units import show_size
@@ -51,10 +52,6 @@ class _Work:
     def cell(self) -> Cell:
         return self.step.cell
 
-    @property
-    def is_done(self) -> bool:
-        return not any(device.missing for device in self.devices)
-
 
 class Farm:
     def __init__(
@@ -66,19 +63,21 @@ class Farm:
         self.limits = replace(limits, memory=None) if backend.limits_memory else limits
         self.jobs = jobs
         self.settings = settings
-        self.earlier: dict[str, dict[str, PastOutcomes]] = {}
-        for (cell, device), outcomes in past_outcomes(settings.compared_with or Results()).items():
-            self.earlier.setdefault(cell, {})[device] = outcomes
         self.store = Store(workspace.home)
         self.builder = Builder(backend, workspace)
         self.test_slots = threading.Semaphore(jobs)
 
-    def run(self, steps: Sequence[Step], on_result: Callable[[CellResult], None]) -> None:
-        """`on_result` gets each cell's own entry, then one for each of its simulated GPUs."""
+    def run(
+        self, steps: Sequence[Step], on_result: Callable[[CellResult], None], compared_with: Results | None = None
+    ) -> None:
+        """`on_result` gets each cell's own entry, then one for each of its simulated GPUs.
+
+        What fails now, and did not in `compared_with`, is run a second time.
+        """
         self.check_devices(step.cell for step in steps)
         progress = Progress(len(steps), self.catalog.knowledge, self.settings.of_a_project)
         systems = {step.cell.id: step.systems for step in steps}
-        known, work = self._split(steps)
+        known, work = self._split(steps, past_outcomes(compared_with) if compared_with else None)
         budget = self._budget(work) if work else None
 
         def run_cell(each: _Work) -> list[CellResult]:
@@ -134,14 +133,12 @@ class Farm:
         scrubber = scrubber_for(cell, self.workspace)
         limits = self.limits if cell.block.cpu else replace(self.limits, require_gpu=True)
         tester = Tester(self.catalog, limits, scrubber, variables, projects=projects, packages=_on_axes(cell))
-        if self.settings.collect:
-            tester.collection = FilesToCollect(self.settings.collect, self.settings.collect_to / cell.id)
-        return tester
+        return replace(tester, collect=self.settings.collect, collect_to=self.settings.collect_to / cell.id)
 
     def _headers(self, cell: Cell) -> Path:
         return gpu_simulation.fetch_headers(self.workspace.uv(cell.block), self.workspace.home, self.workspace.scratch)
 
-    def _split(self, steps: Sequence[Step]) -> tuple[list[list[CellResult]], list[_Work]]:
+    def _split(self, steps: Sequence[Step], past: Past | None) -> tuple[list[list[CellResult]], list[_Work]]:
         """The entries of the cells that need no run, and the work on the others."""
         known, work = [], []
         for step in by_shared_downloads(steps):
@@ -152,16 +149,16 @@ class Farm:
             try:
                 identity = self.backend.identity(step.lock.python)
             except (FarmError, OSError) as error:
-                known.append([self._failure(step, error, {"resolve": step.seconds, "install": 0})])
+                known.append([failure(step, error, {"resolve": step.seconds, "install": 0}, self.workspace)])
                 continue
-            each = _Work(step, step.lock, self._devices(step.cell, step.lock, identity))
+            each = _Work(step, step.lock, self._devices(step.cell, step.lock, identity, past))
             if self._is_finished(each):
                 known.append(self._entries(each))
             else:
                 work.append(each)
         return known, work
 
-    def _devices(self, cell: Cell, lock: Lock, backend_identity: str) -> list[Device]:
+    def _devices(self, cell: Cell, lock: Lock, backend_identity: str, past: Past | None) -> list[Device]:
         """Each comes with what the store has for it."""
         packages = _on_axes(cell)
         limits = self.limits.require_gpu, self.settings.memory
@@ -170,28 +167,25 @@ class Farm:
         on_a_gpu = with_gpu_arguments(self.catalog, cell.block.gpu_args)
         own_suites = (on_a_gpu if self._may_have_a_gpu() else self.catalog).suites
         devices = (
-            [Device(None, own_suites | probes, digest(key, cell.block.cpu))] if self._runs_on_own_device(cell) else []
+            [Device(cell.id, None, own_suites | probes, digest(key, cell.block.cpu), past)]
+            if self._runs_on_own_device(cell)
+            else []
         )
         # Suites that no device can change run once, on the machine's own. Without that, each GPU runs them.
         simulated_suites = on_a_gpu.simulated_suites if devices else on_a_gpu.gates | on_a_gpu.suites
         for name in cell.simulate_gpus:
             gpu = ARCHITECTURES[name]
             gpu_key = digest(key, gpu, gpu_simulation.HEADER_WHEELS)
-            devices.append(Device(gpu, simulated_suites | probes, gpu_key))
-        for device in devices:
-            if self.settings.compared_with is not None:
-                device.compared_with = self.earlier.get(cell.id, {})
-            # A stored result has no files to collect.
-            if not self.settings.fresh and not self.settings.collect:
+            devices.append(Device(cell.id, gpu, simulated_suites | probes, gpu_key, past))
+        if not self.settings.fresh and not self.settings.collect:  # a stored result has no files to collect
+            for device in devices:
                 self._recall(device)
         return devices
 
     def _is_finished(self, work: _Work) -> bool:
-        return work.is_done and not self._has_contents_to_record(work)
-
-    def _has_contents_to_record(self, work: _Work) -> bool:
         recording = self.settings.recording
-        return recording is not None and bool(recording.due(work.cell, work.lock))
+        has_contents_to_record = recording and recording.due(work.cell, work.lock)
+        return not has_contents_to_record and not any(device.missing for device in work.devices)
 
     def _recall(self, device: Device) -> None:
         # Without --jobs, the threads follow from the number of cells, and adding a cell must not rerun the others.
@@ -227,19 +221,14 @@ class Farm:
                 except (FarmError, OSError):
                     progress.stage(work.cell.id, "trying again")
                     self._attempt(work, stages, progress)
-        except Shadowed as error:
-            refused = self._failure(work.step, error, stages)
-            refused.why = Reason(stage="test", kind=Kind.SHADOWED)
-            return [refused]
-        except (Incompatible, FarmError, OSError) as error:
-            failed = self._failure(work.step, error, stages)
+        except (Shadowed, Incompatible, FarmError, OSError) as error:
+            failed = failure(work.step, error, stages, self.workspace)
+            if isinstance(error, Shadowed):
+                return [failed.model_copy(update={"why": Reason(stage="test", kind=Kind.SHADOWED)})]
             if failed.status != "error" or (work.devices[0].missing and not work.devices[0].simulated):
                 return [failed]
             return self._entries(work, failed)
         return self._entries(work)
-
-    def _failure(self, step: Step, error: Exception, stages: dict[Stage, float]) -> CellResult:
-        return failure(step, error, stages, scrubber_for(step.cell, self.workspace))
 
     def _attempt(self, work: _Work, stages: dict[Stage, float], progress: Progress) -> None:
         cell = work.cell
@@ -254,7 +243,7 @@ class Farm:
                 environment = opened.enter_context(self.backend.open(recipe))
             with self.test_slots, _timed(stages, "test"):
                 self._test(work, recipe, environment, stages, progress)
-            if self.settings.recording and self._has_contents_to_record(work):
+            if self.settings.recording and self.settings.recording.due(cell, work.lock):
                 with self.test_slots:
                     progress.stage(cell.id, "recording its contents")
                     self.settings.recording.record(cell, work.lock, environment, self.tester(cell).job)
@@ -264,19 +253,12 @@ class Farm:
     ) -> None:
         tester = self.tester(work.cell, recipe)
         open_cell = OpenCell(work.cell.id, environment, tester, self.workspace.scratch, progress)
-        own = work.devices[0]
-        if own.missing and not own.simulated:
-            open_cell.test(own, stages)
-            self._store([own], environment)
-        gpus = [gpu for gpu in work.devices if gpu.simulated and gpu.missing]
-        if gpus:
-            open_cell.simulate(gpus, self._headers(work.cell))
-            self._store(gpus, environment)
-
-    def _store(self, devices: list[Device], environment: Environment) -> None:
-        if environment.is_intact():
-            for device in devices:
-                self.store.keep(device.key, device.suites, device.found)
+        for is_simulated, devices in grouped(work.devices, lambda device: bool(device.simulated)).items():
+            if unfinished := [device for device in devices if device.missing]:
+                headers = self._headers(work.cell) if is_simulated else None
+                open_cell.test(unfinished, {} if is_simulated else stages, headers)
+                for device in unfinished if environment.is_intact() else []:
+                    self.store.keep(device.key, device.suites, device.found)
 
     def _entries(self, work: _Work, failed: CellResult | None = None) -> list[CellResult]:
         """`failed` speaks for the devices that were not finished."""

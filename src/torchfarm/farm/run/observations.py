@@ -14,6 +14,7 @@ from torchfarm.farm.suites.import_probes import judge_probes
 from torchfarm.farm.suites.judge import NO_TEST, judge
 from torchfarm.farm.suites.records import Catalog, Suite
 from torchfarm.support.errors import BadInput, FarmError, Shadowed
+from torchfarm.support.grouping import grouped
 from torchfarm_cell.runner import events
 from torchfarm_cell.runner.job import Session, Task
 
@@ -26,10 +27,9 @@ class SuiteRun(BaseModel):
     """A suite's checks, and what decides whether they can stand for another run."""
 
     checks: list[Check]
-    is_selection: bool = False
     used_network: bool = False
     is_self_contained: bool = False
-    """It read no other suite's tests."""
+    """It read none of the files that its `own_digest` leaves out."""
     sufficient_timeout: float = 0
     threads: int = 0
     peak_gpu_memory: int = 0
@@ -61,9 +61,8 @@ def suite_runs(
 ) -> dict[str, SuiteRun]:
     """`logs` are those of one device. A suite that a failed gate kept from starting has no run."""
     _refuse_if_meaningless(logs)
-    results: dict[str, list[events.Result]] = {}
-    for result in [*_without_repeats(_all(events.Result, logs)), *_where_no_test_was_collected(logs, catalog)]:
-        results.setdefault(result.place.suite, []).append(result)
+    reported = [*_without_repeats(_all(events.Result, logs)), *_where_no_test_was_collected(logs, catalog)]
+    results = grouped(reported, lambda result: result.place.suite)
 
     runs = {}
     for suite in suites:
@@ -76,17 +75,16 @@ def suite_runs(
         known = list(catalog.knowledge.values())
         checks = judge(suite, results.get(suite.name, []), known, catalog.roots[suite.name].cwd, is_simulated)
         paths = {path for each in _all(events.Configured, own) for path in each.paths}
-        for check in filter(reruns.is_worth_rerunning, checks):
+        for check in checks:
             check.rerun = reruns.in_the_shell(check, suite, catalog, paths)
-        collected = _all(events.Collected, own)
-        has_tests = any(each.tests for each in collected)  # or its result depends on whether the others have any
-        read_others = suite.session or any(done.read_other_suites for done in _all(events.TaskDone, own))
+        # Without a test of its own, its result depends on whether the others have any.
+        has_tests = any(each.tests for each in _all(events.Collected, own))
+        read_foreign = any(done.read_other_suites for done in _all(events.TaskDone, own))
         runs[suite.name] = SuiteRun(
             checks=checks,
             peak_gpu_memory=max(done.peak_gpu_memory for done in _all(events.TaskDone, own)),
-            is_selection=any(each.is_selection for each in collected),
             used_network=any(usage.network for usage in _all(events.Usage, own)),
-            is_self_contained=has_tests and not read_others,
+            is_self_contained=has_tests and not read_foreign,
         )
     return runs
 
@@ -103,10 +101,8 @@ def _without_repeats(results: list[events.Result]) -> list[events.Result]:
 
 def _where_no_test_was_collected(logs: list[TaskLog], catalog: Catalog) -> Iterator[events.Result]:
     """That fails plain pytest. The user's arguments need select a test below only one of several pytest roots."""
-    groups: dict[str, list[tuple[Session, TaskLog]]] = {}
-    for log in logs:
-        if isinstance(log.task, Session) and not log.task.is_gate:
-            groups.setdefault("" if log.task.user_arguments else log.task.tree, []).append((log.task, log))
+    sessions = [(log.task, log) for log in logs if isinstance(log.task, Session) and not log.task.is_gate]
+    groups = grouped(sessions, lambda pair: "" if pair[0].user_arguments else pair[0].tree)
     for group in groups.values():
         session = group[0][0]
         running = {name for each, _ in group for name in each.suites}

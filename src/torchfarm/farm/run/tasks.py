@@ -1,30 +1,23 @@
 """The tasks that the runner in a cell gets: pytest sessions, and import probes."""
 
-import glob
-import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from torchfarm.facts.stack import TORCH
 from torchfarm.farm.suites.records import Catalog, PytestRoot, Suite
+from torchfarm.support.grouping import grouped
 from torchfarm_cell.runner.job import Probes, Session, Task
 
 
 def tasks_for(suites: Sequence[Suite], catalog: Catalog, packages: Sequence[str], gpu: str | None) -> list[Task]:
     """`packages` are those on the cell's axes."""
-    by_tree: dict[str, list[Suite]] = {}
-    for suite in suites:
-        if not suite.probed:
-            by_tree.setdefault(catalog.roots[suite.name].tree, []).append(suite)
+    by_tree = grouped((suite for suite in suites if not suite.probed), lambda suite: catalog.roots[suite.name].tree)
     tasks: list[Task] = []
     for together in by_tree.values():
         tasks += _sessions(together, catalog.roots[together[0].name], packages, gpu)
 
-    shares_torch = any(task.preload[:1] == [TORCH] for task in tasks)
-    for suite in suites:
-        if suite.probed:
-            tasks.append(Probes(target=gpu, preload=[TORCH] if shares_torch else [], packages=list(suite.probed)))
-    return tasks
+    preload = [TORCH] if any(task.preload[:1] == [TORCH] for task in tasks) else []
+    return tasks + [Probes(target=gpu, preload=preload, packages=list(each.probed)) for each in suites if each.probed]
 
 
 def _sessions(suites: list[Suite], root: PytestRoot, packages: Sequence[str], gpu: str | None) -> Iterator[Session]:
@@ -37,6 +30,7 @@ def _sessions(suites: list[Suite], root: PytestRoot, packages: Sequence[str], gp
         tree=root.tree,
         cwd=root.cwd,
         user_arguments=list(suites[0].arguments),
+        foreign=root.matrix_files,
         runs_exit_handlers=not is_built_in,
     )
     for suite in suites:
@@ -47,11 +41,11 @@ def _sessions(suites: list[Suite], root: PytestRoot, packages: Sequence[str], gp
                 is_gate=bool(gpu) and suite.is_gate,
                 preload=file.preload,
                 preload_from=[f"{root.cwd}/{file.root}"],
-                arguments=_arguments([file.root], suite),
+                paths=[file.root],
                 suites={suite.name: suite.requires},
                 files={file.path: suite.name},
                 only_its_files=True,
-                foreign=foreign,
+                foreign=[*foreign, *root.matrix_files],
                 process_per_test=True,
             )
 
@@ -61,7 +55,7 @@ def _sessions(suites: list[Suite], root: PytestRoot, packages: Sequence[str], gp
     session = replace(
         common,
         # For the whole project pytest has defaults of its own, such as `testpaths`.
-        arguments=_arguments([] if root.paths == ["."] else root.paths, rest[0]),
+        paths=[] if root.paths == ["."] else root.paths,
         suites={suite.name: suite.requires for suite in rest},
         folders=root.folders,
     )
@@ -72,14 +66,3 @@ def _sessions(suites: list[Suite], root: PytestRoot, packages: Sequence[str], gp
         preloads = [file.preload[:1] for suite in rest for file in suite.files]
         preload = [TORCH] if preloads and all(each == [TORCH] for each in preloads) else []
         yield replace(session, preload=preload, ignored=list(own_files), process_per_test=True)
-
-
-def as_default_paths(paths: Sequence[str]) -> list[str]:
-    """Arguments with which pytest collects these paths, unless it is given others."""
-    if not paths:
-        return []
-    return ["-o", f"testpaths={shlex.join(map(glob.escape, paths))}"]
-
-
-def _arguments(paths: Sequence[str], suite: Suite) -> list[str]:
-    return as_default_paths(paths) if suite.arguments else [f"./{path}" for path in paths]

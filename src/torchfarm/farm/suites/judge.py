@@ -1,10 +1,11 @@
 """Turns what happened to a test into its outcome."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import PurePath
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from torchfarm.facts.results.knowledge import Knowledge
 from torchfarm.facts.results.records import WHOLE_SESSION, Check, Outcome, Role, now
@@ -14,7 +15,7 @@ from torchfarm_cell.runner import events
 NO_TEST = "pytest stopped with exit code 5: it collected no test"
 
 _NOT_THE_KERNELS_NUMBERS = "the failure is in a kernel's numbers, and a simulated GPU's come from the CPU"
-_ROLES: dict[str, Role] = {"test_repro": "repro", "test_fix": "fix", "test_probe": "probe"}
+_ROLE = re.compile(r"test_(repro|fix|probe)(_|$)")
 
 
 class _Test(NamedTuple):
@@ -35,11 +36,7 @@ def judge(
         role = _role(suite, name)
         if is_simulated and _only_a_kernel_could_tell(suite, role, happened):
             happened = events.Outcome("needs-gpu", _NOT_THE_KERNELS_NUMBERS, seconds=happened.seconds)
-        texts: dict[str, Any] = {
-            "message": happened.message,
-            "traceback": happened.traceback,
-            "output": happened.output,
-        }
+        texts: dict[str, Any] = {field: getattr(happened, field) for field in ("message", "traceback", "output")}
         check = Check(
             suite=suite.name,
             test=f"{PurePath(file).name}::{name}" if uses[name] > 1 else name,
@@ -67,12 +64,12 @@ def _each_test_once(results: list[events.Result], suite: Suite, cwd: str) -> lis
 
 def _tests_of(result: events.Result, suite: Suite, cwd: str) -> Iterator[_Test]:
     """A file that could not be loaded gives its error to each of its tests."""
-    file, nodeid = result.place.file, result.place.nodeid
+    file = result.place.file
+    path = os.path.relpath(file, cwd)  # pytest's own ids start from its settings, which may lie higher
     if result.scope == "test":
-        yield _Test(file, nodeid.partition("::")[2] or PurePath(file).name, nodeid, result.outcome)
-        return
-    path = os.path.relpath(file, cwd)
-    if result.scope == "session":
+        _, colons, name = result.place.nodeid.partition("::")
+        yield _Test(file, name or PurePath(file).name, f"{path}{colons}{name}", result.outcome)
+    elif result.scope == "session":
         yield _Test(file, WHOLE_SESSION, None if file == cwd else path, result.outcome)
     elif names := next((each.tests for each in suite.files if each.path == file), None):
         for name in names:
@@ -83,13 +80,8 @@ def _tests_of(result: events.Result, suite: Suite, cwd: str) -> Iterator[_Test]:
 
 def _role(suite: Suite, test: str) -> Role:
     """Only a folder with a suite.yaml has roles: elsewhere `test_reproducible` is just a test."""
-    if not suite.knowledge:
-        return "check"
-    function = test.partition("[")[0].rpartition("::")[2]
-    for prefix, role in _ROLES.items():
-        if function == prefix or function.startswith(f"{prefix}_"):
-            return role
-    return "check"
+    found = _ROLE.match(test.partition("[")[0].rpartition("::")[2])
+    return cast(Role, found[1]) if found and suite.knowledge else "check"
 
 
 def _fits(knowledge: Knowledge, happened: events.Outcome) -> bool:

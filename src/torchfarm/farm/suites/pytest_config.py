@@ -1,6 +1,7 @@
 """Finds a project's pytest settings."""
 
 import configparser
+import shlex
 import tomllib
 from fnmatch import fnmatch
 from pathlib import Path
@@ -25,13 +26,8 @@ def settings_in(folder: Path) -> dict[str, Any] | None:
     """None if no file in the folder is pytest's."""
     for name, section in CONFIG_FILES.items():
         path = folder / name
-        if not path.is_file():
-            continue
-        sections = _sections(path)
-        if section is None:
-            return _checked(sections.get("pytest", {}), path)
-        if section in sections:
-            return _checked(sections[section], path)
+        if path.is_file() and (section in (sections := _sections(path)) or section is None):
+            return _checked(sections.get(section or "pytest", {}), path)
     return None
 
 
@@ -40,14 +36,11 @@ def _checked(section: Any, path: Path) -> dict[str, Any]:
         settings = dict(section.get("ini_options", section))
     except (AttributeError, TypeError, ValueError):
         raise BadInput(f"{path}: pytest's settings are not a table. Mend them.") from None
-    _check_file_patterns(settings.get("python_files", ""), path)
-    return settings
-
-
-def _check_file_patterns(patterns: object, path: Path) -> None:
+    patterns = settings.get("python_files", "")
     listed = patterns if isinstance(patterns, list) else [patterns]
     if not all(isinstance(pattern, str) for pattern in listed):
         raise BadInput(f'{path}: `python_files` is not a list of patterns, such as ["test_*.py"]. Mend it.')
+    return settings
 
 
 def is_a_test_file(path: Path, patterns: list[str]) -> bool:
@@ -59,13 +52,17 @@ def is_a_test_file(path: Path, patterns: list[str]) -> bool:
     return False
 
 
+def words_of(settings: dict[str, Any] | None, key: str) -> list[str]:
+    """A setting that is a list in TOML, and elsewhere a line that pytest splits as a shell does."""
+    value = (settings or {}).get(key, [])
+    try:
+        return list(map(str, value)) if isinstance(value, list) else shlex.split(str(value))
+    except ValueError:  # pytest will say what is wrong with its quotes
+        return str(value).split()
+
+
 def test_file_patterns(settings: dict[str, Any] | None) -> list[str]:
-    if not settings or not settings.get("python_files"):
-        return list(_DEFAULT_PATTERNS)
-    patterns = settings["python_files"]
-    if isinstance(patterns, str):
-        return patterns.split()
-    return list(patterns)
+    return words_of(settings, "python_files") or list(_DEFAULT_PATTERNS)
 
 
 def _sections(path: Path) -> dict[str, Any]:
