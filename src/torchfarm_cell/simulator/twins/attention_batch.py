@@ -76,8 +76,8 @@ class Batch:
         """They are (batch, heads, tokens and padding), or for packed sequences (heads, all tokens)."""
         if all_sums is None or not all_sums.numel():
             return None
-        if all_sums.dim() == 2:
-            return queries(all_sums.T[..., None])[..., 0]
+        if self.is_packed and (all_sums.dim() == 2 or len(all_sums) == 1):
+            return queries(all_sums.flatten(0, -2).T[..., None])[..., 0]
         return all_sums[number].flatten(1)[:, : sequence.query.shape[1]]
 
     def forward(self, log_sums: Any) -> Any:

@@ -33,7 +33,7 @@ _SYNONYMS = {
 """The arguments' names in one release or another, and the names that they have here, which are torch's."""
 _CHANGE_NO_VALUE = {
     *("max_seqlen_q", "max_seqlen_k", "compute_log_sumexp", "bias_requires_grad", "rng_offset", "philox_offset"),
-    *("num_splits_key", "grads_share_storage", "use_kvsplit", "return_softmax"),
+    *("num_splits_key", "grads_share_storage", "use_kvsplit", "return_softmax", "unpadded_lse"),
 }
 _ONLY_IF_NONE = {"causal_diagonal", "descale_q", "descale_k", "descale_v"}
 _UNDECLARED_OUTPUTS = ("dq", "dk", "dv")
@@ -76,8 +76,6 @@ def flash_backward(generation: int, draw: Any, grad_out_: Any, out: Any, logsume
     batch = _flash(generation, named, attention.seed_in(holder, dropout))
     given = [named.pop(name) for name in _UNDECLARED_OUTPUTS if name in named]
     _refuse_the_rest(named)
-    if generation == 3 and batch.is_packed:
-        logsumexp = logsumexp.flatten(0, -2)
     grads = batch.backward(grad_out_, out, logsumexp)
     for tensor, grad in zip(given, grads):
         tensor.copy_(grad)
@@ -153,6 +151,6 @@ def _in_its_own_words(function: Callable[..., Any], name: str) -> Twin:
 
 def install() -> None:
     for name in _TWINS.keys() & dispatcher.operator_names():
-        if dispatcher.has_kernel(name, "CUDA"):
+        if any(dispatcher.has_kernel(name, key) for key in ("CUDA", "CompositeExplicitAutograd")):
             twin = _in_its_own_words(_TWINS[name], name)
             dispatcher.intercept(name, "CUDA", functools.partial(kernel_with_a_twin, name, twin=twin))
