@@ -214,6 +214,17 @@ def test_fused_attention_with_dropout(backend):
     assert_drops_alike(lambda query, key, value, p: F.scaled_dot_product_attention(query, key, value, dropout_p=p))
 
 
+def test_attention_of_packed_sequences():
+    varlen = pytest.importorskip("torch.nn.attention.varlen")
+    inputs = leaves(*[(300, 2, 64)] * 3)
+    references = on_cpu(inputs)
+    query, key, value = (each.transpose(0, 1) for each in references)
+    apart = torch.block_diag(torch.ones(140, 140), torch.ones(160, 160)).log()
+    expected = (scores_of(query, key, apart).softmax(-1) @ value).transpose(0, 1)
+    starts = torch.tensor([0, 140, 300], dtype=torch.int32, device="cuda")
+    assert_same_gradients(varlen.varlen_attn(*inputs, starts, starts, 160, 160), inputs, expected, references)
+
+
 @pytest.mark.parametrize("kind", ["attention", "LSTM"])
 def test_without_dropout_nothing_is_drawn(kind):
     (input,) = leaves((2, 2, 16, 64))
@@ -456,9 +467,13 @@ def test_scaled_product(by_rows):
     left, right = (torch.randn(32, 64).to(torch.float8_e4m3fn) for _ in range(2))
     scales = (torch.rand(32, 1), torch.rand(1, 32)) if by_rows else (torch.rand(()), torch.rand(()))
     bias = torch.randn(32).bfloat16()
-    arguments = (each.cuda() for each in (left, right.T, *scales, bias))
+    arguments = [each.cuda() for each in (left, right.T, *scales, bias)]
     expected = (left.float() * scales[0]) @ (right.T.float() * scales[1]) + bias
     assert_close(torch._scaled_mm(*arguments, out_dtype=torch.bfloat16), expected)
+    if hasattr(F, "scaled_mm"):
+        left, right, of_left, of_right, bias = arguments
+        recipe = F.ScalingType.RowWise if by_rows else F.ScalingType.TensorWise
+        assert_close(F.scaled_mm(left, right, of_left, recipe, of_right, recipe, bias=bias), expected)
 
 
 def test_grouped_product():

@@ -160,15 +160,26 @@ def efficient_backward(
     return batch.backward(grad_out_, out, logsumexp, grad_bias if has_one else None)
 
 
-def _cudnn(query: Any, key: Any, value: Any, is_causal: bool, **more: Any) -> Batch:
-    """Its tensors are (batch, heads, tokens, size)."""
-    if more["bias"] is not None:
-        more["bias"] = more["bias"][(None,) * (4 - more["bias"].dim())]
-    query, key, value = (each.transpose(1, 2) for each in (query, key, value))
-    return Batch(query, key, value, after=0 if is_causal else None, empty_row=_EMPTY_ROW, **more)
+def _cudnn(query: Any, key: Any, value: Any, is_causal: bool, bias: Any, **more: Any) -> Batch:
+    tensors = _swapped(query), _swapped(key), _swapped(value)
+    bias = None if bias is None else bias[(None,) * (4 - bias.dim())]
+    batch = Batch(*tensors, bias, after=0 if is_causal else None, empty_row=_EMPTY_ROW, **more)
+    if is_causal and batch.is_packed and not torch.equal(batch.query_starts, batch.key_starts):
+        raise NoTwin("a causal mask for other keys than queries")
+    return batch
 
 
-@twin_of("_scaled_dot_product_cudnn_attention")
+def _swapped(tensor: Any) -> Any:
+    """cuDNN's are (batch, heads, tokens, size), unless they are packed."""
+    return tensor.transpose(1, 2) if tensor.dim() == 4 else tensor
+
+
+def _by_heads(log_sums: Any, batch: Batch) -> Any:
+    """For packed sequences some releases have (all tokens, heads, 1)."""
+    return log_sums[..., 0].T if batch.is_packed and log_sums is not None and log_sums.dim() == 3 else log_sums
+
+
+@twin_of("_scaled_dot_product_cudnn_attention", "_cudnn_attention_forward")
 def cudnn_forward(
     outputs: Any,
     draw: Draw,
@@ -180,14 +191,18 @@ def cudnn_forward(
     return_debug_mask: bool,
     scale: float | None,
     attn_bias: Any = None,
+    cum_seq_q: Any = None,
+    cum_seq_k: Any = None,
 ) -> Any:
     seed = draw.seed() if dropout_p else 0
-    batch = _cudnn(query, key, value, is_causal, bias=attn_bias, scale=scale, dropout=dropout_p, seed=seed)
+    starts = {"query_starts": cum_seq_q, "key_starts": cum_seq_k}
+    batch = _cudnn(query, key, value, is_causal, attn_bias, scale=scale, dropout=dropout_p, seed=seed, **starts)
     _, log_sums, *others, seed_holder, _, _ = needing(outputs, return_debug_mask)
-    return batch.forward(log_sums).transpose(1, 2), None, *[None] * len(others), left_seed(batch, seed_holder)
+    output = _swapped(batch.forward(_by_heads(log_sums, batch)))
+    return output, None, *[None] * len(others), left_seed(batch, seed_holder)
 
 
-@twin_of("_scaled_dot_product_cudnn_attention_backward")
+@twin_of("_scaled_dot_product_cudnn_attention_backward", "_cudnn_attention_backward")
 def cudnn_backward(
     grad_out: Any,
     query: Any,
@@ -200,8 +215,10 @@ def cudnn_backward(
     is_causal: bool,
     scale: float | None,
     attn_bias: Any = None,
+    cum_seq_q: Any = None,
+    cum_seq_k: Any = None,
 ) -> Any:
     seed = seed_in(philox_seed, dropout_p)
-    batch = _cudnn(query, key, value, is_causal, bias=attn_bias, scale=scale, dropout=dropout_p, seed=seed)
-    grads = batch.backward(grad_out.transpose(1, 2), out.transpose(1, 2), logsumexp)
-    return tuple(each.transpose(1, 2) for each in grads)
+    starts = {"query_starts": cum_seq_q, "key_starts": cum_seq_k}
+    batch = _cudnn(query, key, value, is_causal, attn_bias, scale=scale, dropout=dropout_p, seed=seed, **starts)
+    return tuple(map(_swapped, batch.backward(_swapped(grad_out), _swapped(out), _by_heads(logsumexp, batch))))

@@ -9,6 +9,8 @@ import torch
 from torchfarm_cell.simulator.twins.cover import NoTwin
 from torchfarm_cell.simulator.twins.registry import twin_of
 
+_FOR_THE_TENSOR, _FOR_EACH_ROW = 0, 1
+
 
 @twin_of("mm.dtype", "bmm.dtype", "mm.dtype_out", "bmm.dtype_out")
 def product(self: Any, mat2: Any, out: Any = None) -> Any:
@@ -62,6 +64,24 @@ def scaled_product(
         if given is not None:
             given.copy_(values)
     return result if greatest is None else (result, greatest)
+
+
+@twin_of("_scaled_mm_v2", "_scaled_mm_v2.out")
+def product_by_recipes(
+    outputs: Any,
+    self: Any,
+    mat2: Any,
+    scale_a: list[Any],
+    recipe_a: list[int],
+    scale_b: list[Any],
+    recipe_b: list[int],
+    bias: Any,
+    use_fast_accum: bool,
+    out: Any = None,
+) -> Any:
+    if not {*recipe_a, *recipe_b} <= {_FOR_THE_TENSOR, _FOR_EACH_ROW}:
+        raise NoTwin("scales for blocks")
+    return scaled_product(outputs, self, mat2, scale_a[0], scale_b[0], bias, None, None, out=out)
 
 
 @twin_of("_grouped_mm", unless_on_cpu=True)
