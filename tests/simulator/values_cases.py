@@ -4,6 +4,7 @@ import copy
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 import torch
@@ -193,3 +194,13 @@ def test_later_values_are_true_again():
     unknown = without_a_twin(on_gpu(1.0))
     assert (on_gpu(2.0) * 3).item() == 6
     assert unknown.fill_(4).item() == 4
+
+
+def test_zeros_take_none_of_the_hosts_memory():
+    def resident():
+        return int(Path("/proc/self/statm").read_text().split()[1]) * 4096
+
+    before = resident()
+    zeros = torch.zeros(8 << 30, dtype=torch.uint8, device="cuda")
+    assert resident() - before < 1 << 30
+    assert zeros[-4096:].clone().sum().item() == 0

@@ -1,1 +1,1 @@
-"""A GPU that runs no kernel: the real libraries make their real choices, and meet that GPU's real limits."""
+"""A GPU on which the real libraries make their real choices and meet its limits, while the CPU computes."""

@@ -115,9 +115,8 @@ void torchfarm_mark(const void *start, size_t bytes, bool known) {
   for (uint32_t *grain = grain_of(start); grain <= last; grain++) *grain = known ? era : UINT32_MAX;
 }
 
-// For memory that torch hands out unwritten. All ones is a NaN in each float type, so no test passes by luck.
-void torchfarm_poison(void *start, size_t bytes) {
-  fill(start, 0xFF, bytes);
+void torchfarm_set_bytes(void *start, size_t bytes, int value) {
+  fill(start, value, bytes);
   torchfarm_mark(start, bytes, true);
 }
 

@@ -18,7 +18,7 @@ _arena_as: dict[Any, Any] = {}
 
 _is_known = library.function("is_known", ctypes.c_bool, ctypes.c_void_p, ctypes.c_size_t)
 _mark = library.function("mark", None, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_bool)
-_poison = library.function("poison", None, ctypes.c_void_p, ctypes.c_size_t)
+_set_bytes = library.function("set_bytes", None, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int)
 has_unknown_memory = library.variable("has_unknown_memory", ctypes.c_bool)
 
 
@@ -90,7 +90,10 @@ def overwrite(tensor: Any, values: Any) -> None:
     on_the_host(tensor).copy_(values)
 
 
-def fills_its_storage(tensor: Any) -> bool:
+def is_its_storage(tensor: Any) -> bool:
+    """Whether writing all of it writes each byte of its storage."""
+    if tensor.layout != torch.strided or tensor.is_nested or not tensor.is_contiguous():
+        return False
     return all(size == tensor.numel() * tensor.element_size() for _, size in _storages(tensor))
 
 
@@ -122,6 +125,14 @@ def mark(tensors: Iterable[Any], known: bool) -> None:
             _mark(*storage, known)
 
 
-def poison(tensor: Any) -> None:
+def poisoned(tensor: Any) -> Any:
+    """All ones is a NaN in each float type, so no test passes by luck on memory that was left unwritten."""
     for storage in _storages(tensor):
-        _poison(*storage)
+        _set_bytes(*storage, 0xFF)
+    return tensor
+
+
+def zeroed(tensor: Any) -> Any:
+    for storage in _storages(tensor):
+        _set_bytes(*storage, 0)
+    return tensor

@@ -31,15 +31,24 @@ def kernel_with_a_twin(name: str, real: Kernel, twin: Twin | None) -> Kernel:
     covered_by = cover.BY_A_COPY if name == "aten::copy_" else cover.BY_A_TWIN
 
     def kernel(*arguments: Any, **keywords: Any) -> Any:
+        signature = signature_of(name, twin)
+        return _Call(signature, signature.bind(arguments, keywords), real).run(covered_by)
+
+    return unobserved(kernel)
+
+
+def unobserved(kernel: Kernel) -> Kernel:
+    """Hides what it does from torch.compile and from the program's `__torch_function__`."""
+
+    def hidden(*arguments: Any, **keywords: Any) -> Any:
         compiler = dispatcher.set_frame_compiler(None)
         try:
             with torch._C.DisableTorchFunction():
-                signature = signature_of(name, twin)
-                return _Call(signature, signature.bind(arguments, keywords), real).run(covered_by)
+                return kernel(*arguments, **keywords)
         finally:
             dispatcher.set_frame_compiler(compiler)
 
-    return kernel
+    return hidden
 
 
 class _Call:
@@ -100,9 +109,7 @@ class _Call:
             memory.mark(memory.tensors_in([outputs]), True)
         # One that is all of its storage holds nothing from before.
         replaced = memory.tensors_in(self.arguments[name] for name in signature.unread)
-        memory.mark(
-            [each for each in replaced if each.layout == torch.strided and memory.fills_its_storage(each)], True
-        )
+        memory.mark(filter(memory.is_its_storage, replaced), True)
 
     def _fill(self, outputs: Any) -> tuple[Any, bool]:
         """Writes the twin's values to the real outputs, and tells whether it had any."""

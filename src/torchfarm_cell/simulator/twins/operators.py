@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import re
-from typing import Any
 
 import torch
 
@@ -20,7 +19,7 @@ from torchfarm_cell.simulator.twins import (  # noqa: F401
     small,
 )
 from torchfarm_cell.simulator.twins.dispatcher import Kernel, has_kernel
-from torchfarm_cell.simulator.twins.operator_call import kernel_with_a_twin
+from torchfarm_cell.simulator.twins.operator_call import kernel_with_a_twin, unobserved
 from torchfarm_cell.simulator.twins.registry import TWINS
 
 _CPU_KEYS = {"CUDA": "CPU", "SparseCUDA": "SparseCPU", "SparseCsrCUDA": "SparseCsrCPU"}
@@ -52,6 +51,7 @@ def install_for_torch() -> None:
             dispatcher.intercept(name, "NestedTensorCUDA", functools.partial(kernel_with_a_twin, name, twin=None))
     for name in _UNWRITTEN:
         dispatcher.intercept(name, "CUDA", _poisoning)
+    dispatcher.intercept("aten::zero_", "CUDA", _zeroing)
     dispatcher.intercept("aten::_cudnn_rnn", "AutocastCUDA", recurrent.casting)
 
     guards = getattr(getattr(torch._C, "_dynamo", None), "guards", None)
@@ -80,14 +80,9 @@ def _intercept(name: str, key: str) -> None:
 
 
 def _poisoning(real: Kernel) -> Kernel:
-    def allocate(*arguments: Any, **keywords: Any) -> Any:
-        compiler = dispatcher.set_frame_compiler(None)
-        try:
-            with torch._C.DisableTorchFunction():
-                tensor = real(*arguments, **keywords)
-                memory.poison(tensor)
-            return tensor
-        finally:
-            dispatcher.set_frame_compiler(compiler)
+    return unobserved(lambda *arguments, **keywords: memory.poisoned(real(*arguments, **keywords)))
 
-    return allocate
+
+def _zeroing(real: Kernel) -> Kernel:
+    """Autotuners zero 256 MB before each trial, and a cache of keys may be larger than the host's memory."""
+    return unobserved(lambda tensor: memory.zeroed(tensor) if memory.is_its_storage(tensor) else real(tensor))
