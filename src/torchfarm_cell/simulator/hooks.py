@@ -13,6 +13,8 @@ from torchfarm_cell.simulator import library
 _TUNERS = ("triton.runtime.autotuner", "torch._inductor")
 _LIBRARY_FOLDERS = ("site-packages", "dist-packages", "torchfarm_cell", os.path.dirname(os.__file__))
 _NOT_EXECUTED = -1
+_INTERRUPTED = 999
+"""The driver's unknown error, so that Ctrl-C or a time limit still stops the program."""
 
 _callbacks: list[object] = []
 """Keeps them alive."""
@@ -61,9 +63,9 @@ def _execute(name: bytes, cubin: int, size: int, grid: Sequence[int], arguments:
         from torchfarm_cell.simulator import triton_kernels
 
         error = triton_kernels.execute(name.decode(), cubin, size, (grid[0], grid[1], grid[2]), arguments)
-    except BaseException:  # ctypes would print it, and return a success
+    except BaseException as raised:  # ctypes would print it, and return a success
         sys.excepthook(*sys.exc_info())
-        return _NOT_EXECUTED
+        return _NOT_EXECUTED if isinstance(raised, Exception) else _INTERRUPTED
     return _NOT_EXECUTED if error is None else error
 
 

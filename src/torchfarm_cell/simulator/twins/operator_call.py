@@ -178,6 +178,8 @@ class _Call:
 
     def _raise_if_asserted(self, error: Exception) -> None:
         """A card tells of it at some later call, and then refuses every other."""
+        if self.signature.twin:  # a formula's error says nothing of the kernel's
+            return
         if isinstance(error, IndexError) or "_assert_async" in self.signature.name or _ASSERTED.search(str(error)):
             kind = getattr(torch, "AcceleratorError", RuntimeError)
             raise kind(f"CUDA error: device-side assert triggered\nIn {self.signature.name}: {error}") from None
