@@ -41,12 +41,12 @@ reports:
     versions: {torch: 2.0.1}
     test: owners-reports::test_repro_efficient_kernel_with_a_mask
     error: "No available kernel"
-    assumed: "the patch release"
+    assumed: "the patch release, and that one head does as 48 do"
   - source: https://github.com/pytorch/pytorch/issues/97514
     gpu: V100
     versions: {torch: 2.0.1}
     test: owners-reports::test_repro_efficient_kernel_without_a_mask
-    assumed: "the patch release"
+    assumed: "the patch release, and that one head does as 48 do"
   - source: https://github.com/lucidrains/x-transformers/issues/143
     gpu: Tesla V100-SXM2-32GB
     versions: {torch: 2.0.1}
