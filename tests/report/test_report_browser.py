@@ -322,7 +322,7 @@ def test_the_page_opens_on_torch_by_gpu_and_tells_the_evidence_apart(visit):
         "works",
     ]
     page.get_by_role("link", name="What a simulation cannot show").click()
-    expect(page.locator("#view")).to_contain_text("A fault inside a kernel")
+    expect(page.locator("#view")).to_contain_text("A fault inside a precompiled kernel")
 
 
 def test_a_chosen_gpu_gets_its_own_grid_and_is_kept_in_the_url(visit):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import pytest
 import torch
-from suitekit import reference
+from suitekit import best_device, reference
 
 import anyattn
 from anyattn import padded_batch, stand_ins, xformers_import
@@ -165,6 +165,7 @@ def test_xformers_bias_generator_and_reference_agree_with_us(name, monkeypatch):
     generator = pytest.importorskip("xformers.attn_bias_utils")
     if not hasattr(generator, "ref_attention") or not hasattr(torch if name == "Tensor" else fmha.attn_bias, name):
         pytest.skip("this release has no reference, or no such mask")
+    device = best_device()  # where xformers puts a mask's lengths, whatever its generator is asked for
 
     def generate(classes, groups, fmt):
         torch.manual_seed(0)
@@ -173,11 +174,11 @@ def test_xformers_bias_generator_and_reference_agree_with_us(name, monkeypatch):
         taken = inspect.signature(generator.create_attn_bias).parameters
         options = {key: value for key, value in offered.items() if key in taken}
         mask_class = getattr(torch if name == "Tensor" else classes, name)
-        return generator.create_attn_bias(mask_class, 3, 2, groups, 7, 12, "cpu", torch.float32, False, fmt, **options)
+        return generator.create_attn_bias(mask_class, 3, 2, groups, 7, 12, device, torch.float32, False, fmt, **options)
 
     for fmt, heads in (("BMHK", (2,)), ("BMGHK", (2, 2))):
         ours, theirs = (generate(classes, math.prod(heads) // 2, fmt) for classes in (anyattn.masks, fmha.attn_bias))
-        query, key, value = (torch.randn(3, tokens, *heads, 8) for tokens in (7, 12, 12))
+        query, key, value = (torch.randn(3, tokens, *heads, 8, device=device) for tokens in (7, 12, 12))
         if "BlockDiagonal" in name:
             query, key, value = (tensor.flatten(0, 1).unsqueeze(0) for tensor in (query, key, value))
         expected = generator.ref_attention(query, key, value, theirs).nan_to_num()
