@@ -133,11 +133,17 @@ CUresult cudaGetDriverEntryPoint(const char *name, void **function, cuuint64_t f
   return cuGetProcAddress(name, function, CUDA_VERSION, flags, TORCH_CUDA_MAJOR >= 12 ? status : NULL);
 }
 
+static const char OWN_RUNTIME[] = "support for a library with its own CUDA runtime, such as NCCL or the profiler";
+
 // A copy of NVIDIA's own runtime needs the driver's private tables. NVRTC asks too, and compiles without them.
 CUresult cuGetExportTable(const void **table, const CUuuid *id) {
   Dl_info caller;
   if (dladdr(__builtin_return_address(0), &caller) && strstr(caller.dli_fname, "libnvrtc")) {
     return CUDA_ERROR_NOT_SUPPORTED;
   }
-  return lacks("the driver's private tables, which a library with its own CUDA runtime needs");
+  return lacks(OWN_RUNTIME);
 }
+
+// Such a copy first asks for the function without a version.
+#undef cuGetProcAddress
+CUresult cuGetProcAddress(void) { return lacks(OWN_RUNTIME); }
