@@ -16,6 +16,7 @@ def test_values_are_true_or_refused(simulating, torch_python):
     skips = {case.get("name"): skip.get("message") for case in cases for skip in case.iter("skipped")}
     assert len(cases) > 30
     assert list(skips) == [case.get("name") for case in cases if "needs_gpu" in case.get("name")]
-    for reason, culprit in zip(skips.values(), ["own_", "own_", "in_assembly", "aten::floor_divide"], strict=True):
+    culprits = ["own_", "own_", "in_assembly", "aten::floor_divide", "was freed", "own_", "aten::linalg_lu"]
+    for reason, culprit in zip(skips.values(), culprits, strict=True):
         assert culprit in reason
         assert "test_cases.py:" in reason

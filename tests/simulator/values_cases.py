@@ -63,9 +63,14 @@ def test_training_gives_the_cpus_losses(options, tolerance):
         lambda x: x[x > 0],
         lambda x: x.round().unique(),
         lambda x: x.T[::2].sort(descending=True).indices,
+        lambda x: x.flatten().sign().sort(stable=not x.is_cuda).indices,
         lambda x: x.clone()[1:, 2].mul_(3),
         lambda x: torch.view_as_complex(x.view(6, 3, 2)).conj() * 2j,
         lambda x: x.relu().to_sparse() @ x,
+        lambda x: x.relu().to_sparse().mul_(x.T.relu().to_sparse()).to_dense(),
+        lambda x: x.relu().to_sparse().add_(x.T.relu().to_sparse()).div_(2).to_dense(),
+        lambda x: x.relu().to_sparse_csr().add_(x.T.relu().to_sparse_csr()).to_dense(),
+        lambda x: torch.linalg.svdvals(x, driver="gesvd" if x.is_cuda else None),
     ],
 )
 def test_an_operator_gives_the_cpus_values(function):
@@ -78,6 +83,23 @@ def test_half_overflows_and_rounds_but_accumulates_in_float():
     assert (on_gpu(300, dtype=torch.half) ** 2).item() == float("inf")
     assert (on_gpu(2048, dtype=torch.half) + 1).item() == 2048
     assert torch.ones(4096, dtype=torch.half, device="cuda").sum().item() == 4096
+
+
+def test_a_scalar_is_rounded_to_half_only_if_it_is_on_the_gpu():
+    small, scale = on_gpu(0.25, dtype=torch.half), torch.tensor(65536.0)
+    assert [(small * each).item() for each in (scale, scale.cuda())] == [16384, float("inf")]
+
+
+def test_cuda_may_be_the_default_tensor_type():
+    query = torch.randn(1, 2, 8, 16)
+    torch.set_default_tensor_type(torch.cuda.FloatTensor)
+    try:
+        attended = F.scaled_dot_product_attention(*[query.cuda()] * 3, is_causal=True)
+        dropped = F.dropout(torch.ones(64))
+    finally:
+        torch.set_default_tensor_type(torch.FloatTensor)
+    assert_close(attended.cpu(), F.scaled_dot_product_attention(query, query, query, is_causal=True))
+    assert set(dropped.tolist()) == {0, 2}
 
 
 def test_the_scaler_skips_a_step_that_overflows():
@@ -107,6 +129,11 @@ def test_threads_and_children_have_values():
     assert subprocess.check_output([sys.executable, "-c", code]) == b"6\n"
 
 
+def freed(tensor):
+    tensor.untyped_storage().resize_(0)
+    return tensor
+
+
 @pytest.mark.parametrize(
     ("call", "words"),
     [
@@ -119,6 +146,10 @@ def test_threads_and_children_have_values():
         (lambda: on_gpu(1.0)[on_gpu(1)], "device-side assert"),
         (lambda: F.cross_entropy(on_gpu([1.0, 2.0]), on_gpu(2)), "device-side assert"),
         (lambda: F.binary_cross_entropy(on_gpu(2.0), on_gpu(1.0)), "device-side assert"),
+        (lambda: F.embedding_bag(on_gpu([2]), on_gpu([1.0], [2.0])), "device-side assert"),
+        (lambda: on_gpu(1, 2).masked_scatter(on_gpu(True, True), on_gpu(3)), "device-side assert"),
+        (lambda: on_gpu(1).repeat_interleave(on_gpu(2), output_size=3), "device-side assert"),
+        (lambda: freed(on_gpu(1.0)).cpu(), "invalid argument"),
     ],
 )
 def test_what_a_card_refuses_is_refused(call, words):
@@ -145,6 +176,10 @@ def test_a_triton_kernel_is_executed_and_what_it_leaves_out_is_no_number():
     doubled[(2,)](source, target, 5, BLOCK=4)
     assert target[:5].tolist() == [0, 2, 4, 6, 8]
     assert target[5].isnan()
+
+
+def test_an_empty_tensor_that_is_resized_is_no_number():
+    assert on_gpu().resize_(4).isnan().all()
 
 
 def test_a_large_tensor_that_is_left_unwritten_is_no_number():
@@ -190,10 +225,37 @@ def test_needs_gpu_for_a_value_that_the_cpu_refuses_to_give():
     (on_gpu(1) // on_gpu(0)).item()
 
 
+def test_needs_gpu_for_a_tensor_whose_storage_was_freed():
+    (freed(on_gpu(1.0)) + 1).item()
+
+
+def test_needs_gpu_for_a_sparse_tensor_with_unknown_indices():
+    indices = without_a_twin(on_gpu([0.0])).long()
+    torch.sparse_coo_tensor(indices, on_gpu(1.0), (2,), check_invariants=False).to_dense().tolist()
+
+
+def test_needs_gpu_for_a_factorization_that_the_cpu_lacks():
+    torch.linalg.lu(torch.eye(2, device="cuda"), pivot=False).U.tolist()
+
+
 def test_later_values_are_true_again():
     unknown = without_a_twin(on_gpu(1.0))
     assert (on_gpu(2.0) * 3).item() == 6
     assert unknown.fill_(4).item() == 4
+
+
+@pytest.mark.parametrize("function", [torch.linalg.qr, torch.linalg.lu_factor, torch.linalg.eig, torch.linalg.pinv])
+def test_memory_that_was_unknown_holds_true_values_again(function):
+    without_a_twin(on_gpu(1.0))
+    x = torch.randn(4, 4)
+    assert_close(function(x.cuda()), function(x), check_device=False)
+
+
+def test_autograds_zeros_without_a_storage_are_zeros():
+    without_a_twin(on_gpu(1.0))
+    x = on_gpu(1.0, -2.0, dtype=torch.double, requires_grad=True)
+    assert torch.autograd.gradcheck(torch.sgn, x, check_forward_ad=True)
+    assert torch.ones_like(x).copy_(torch._efficientzerotensor(2, device="cuda")).tolist() == [0, 0]
 
 
 def test_zeros_take_none_of_the_hosts_memory():

@@ -10,6 +10,7 @@
 
 cudaError_t cudaMemcpy(void *target, const void *source, size_t bytes, enum cudaMemcpyKind kind) {
   if (bytes == 0) return cudaSuccess;
+  if (!target || !source) return fail(cudaErrorInvalidValue);
   bool is_true = !is_device_memory(source) || (!has_written() && torchfarm_is_known(source, bytes));
   if (is_device_memory(target)) {
     if (cover() != UNCOVERED) return computes("a copy");

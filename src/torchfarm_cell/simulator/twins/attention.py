@@ -21,7 +21,7 @@ def left_seed(batch: Batch, holder: Any = None, *_: Any) -> Any:
     """The backward gets it back from the output that holds the kernel's own seed. In old releases that is a number."""
     if not batch.dropout:
         return None
-    return torch.full(holder.shape, batch.seed) if isinstance(holder, torch.Tensor) else batch.seed
+    return torch.full(holder.shape, batch.seed, device="cpu") if isinstance(holder, torch.Tensor) else batch.seed
 
 
 def seed_in(holder: Any, dropout: float) -> int:

@@ -82,7 +82,7 @@ class Batch:
 
     def forward(self, log_sums: Any) -> Any:
         """Writes to `log_sums`."""
-        output = torch.zeros((*self.query.shape[:-1], self.value.shape[-1]), dtype=self.query.dtype)
+        output = torch.zeros((*self.query.shape[:-1], self.value.shape[-1]), dtype=self.query.dtype, device="cpu")
         if log_sums is not None:
             log_sums.fill_(math.inf)  # as the kernels pad them
         for number, sequence, queries, _ in self._sequences():
@@ -94,7 +94,7 @@ class Batch:
 
     def backward(self, grad: Any, output: Any, log_sums: Any, grad_bias: Any = None) -> tuple[Any, ...]:
         """Writes to `grad_bias`."""
-        grads = [torch.zeros(each.shape, dtype=each.dtype) for each in (self.query, self.key, self.value)]
+        grads = [torch.zeros(each.shape, dtype=each.dtype, device="cpu") for each in (self.query, self.key, self.value)]
         for number, sequence, queries, keys in self._sequences():
             sums = self._log_sums(log_sums, number, sequence, queries)
             own = sequence.backward(

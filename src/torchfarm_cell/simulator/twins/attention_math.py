@@ -47,7 +47,11 @@ class Sequence:
         if self.bias is not None:
             scores += self.bias.expand(-1, self.query.shape[1], -1)[:, rows]
         if self.before is not None or self.after is not None:
-            distance = torch.arange(scores.shape[-1]) - torch.arange(rows.start, rows.stop)[:, None] - self.diagonal
+            distance = (
+                torch.arange(scores.shape[-1], device="cpu")
+                - torch.arange(rows.start, rows.stop, device="cpu")[:, None]
+                - self.diagonal
+            )
             lowest = -math.inf if self.before is None else -self.before
             highest = math.inf if self.after is None else self.after
             scores.masked_fill_((distance < lowest) | (distance > highest), -math.inf)
@@ -55,7 +59,9 @@ class Sequence:
 
     def _dropout_factors(self, shape: Any) -> Any:
         return (
-            kept(shape, self.dropout, self.generator) / (1 - self.dropout) if self.dropout < 1 else torch.zeros(shape)
+            kept(shape, self.dropout, self.generator) / (1 - self.dropout)
+            if self.dropout < 1
+            else torch.zeros(shape, device="cpu")
         )
 
     def forward(self, output: Any, log_sums: Any) -> None:
@@ -73,7 +79,7 @@ class Sequence:
     def backward(self, grad: Any, output: Any, log_sums: Any, grad_bias: Any = None) -> tuple[Any, Any, Any]:
         """Goes by the output and the log sums that it is given, as the kernels do. It writes to `grad_bias`."""
         grad_query, grad_key, grad_value = (
-            torch.zeros(each.shape, dtype=grad.dtype) for each in (self.query, self.key, self.value)
+            torch.zeros(each.shape, dtype=grad.dtype, device="cpu") for each in (self.query, self.key, self.value)
         )
         for rows in self._blocks():
             sums = log_sums[:, rows, None]

@@ -35,7 +35,7 @@ def gathered_statistics(
     count: int = 0,
 ) -> Any:
     """`mean` and `invstd` have a row for each process."""
-    counts = (torch.full((len(mean),), count) if counts is None else counts).reshape(-1, 1)
+    counts = (torch.full((len(mean),), count, device="cpu") if counts is None else counts).reshape(-1, 1)
     total = counts.sum()
     overall = (mean * counts).sum(0) / total
     squares = ((invstd**-2 - eps + (mean - overall) ** 2) * counts).sum(0)

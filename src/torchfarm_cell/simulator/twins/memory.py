@@ -8,6 +8,7 @@ from typing import Any, Callable, Iterable, Iterator
 import torch
 
 from torchfarm_cell.simulator import library
+from torchfarm_cell.simulator.twins.cover import NoTwin
 
 _ARENA_BYTES = 1 << 42
 _ARENA: int = library.function("arena", ctypes.c_void_p)()
@@ -30,8 +31,10 @@ def on_the_host(tensor: Any) -> Any:
         return _with_parts(tensor, on_the_host, on_the_host)
     dtype = tensor.dtype
     address = tensor.data_ptr()
-    if not address:
-        return torch.empty(tensor.shape, dtype=dtype, device="cpu")
+    if address < _ARENA:
+        if tensor.numel() and not tensor._is_zerotensor():
+            raise NoTwin("a tensor whose storage was freed")
+        return torch.zeros(tensor.shape, dtype=dtype, device="cpu")
     if dtype not in _arena_as:
         _arena_as[dtype] = _BYTES.view(dtype)
     alias = _arena_as[dtype].as_strided(tensor.shape, tensor.stride(), (address - _ARENA) // tensor.element_size())
@@ -59,18 +62,26 @@ def _with_parts(sparse: Any, move_indices: Callable[[Any], Any], move_values: Ca
         layout = aten._nested_tensor_size(sparse), aten._nested_tensor_strides(sparse), offsets(sparse)
         buffer = move_values(sparse.values()).clone()  # nested kernels take a storage for their buffer
         return aten._nested_view_from_buffer(buffer, *layout)
+    *indices, values = _parts(sparse)
+    parts = *map(move_indices, indices), move_values(values)
+    settings = {"device": parts[-1].device, "check_invariants": False}
     if sparse.is_sparse:
-        parts = move_indices(sparse._indices()), move_values(sparse._values())
-        moved = torch.sparse_coo_tensor(*parts, sparse.shape, check_invariants=False)
-        return moved._coalesced_(sparse.is_coalesced())
-    by_rows = sparse.layout in (torch.sparse_csr, torch.sparse_bsr)
-    indices = (
-        (sparse.crow_indices(), sparse.col_indices()) if by_rows else (sparse.ccol_indices(), sparse.row_indices())
-    )
-    values = move_values(sparse.values())
-    return torch.sparse_compressed_tensor(
-        *map(move_indices, indices), values, sparse.shape, layout=sparse.layout, check_invariants=False
-    )
+        return torch.sparse_coo_tensor(*parts, sparse.shape, **settings)._coalesced_(sparse.is_coalesced())
+    return torch.sparse_compressed_tensor(*parts, sparse.shape, layout=sparse.layout, **settings)
+
+
+def _parts(sparse: Any) -> tuple[Any, ...]:
+    """Its indices, and last its values."""
+    if sparse.is_sparse:
+        return sparse._indices(), sparse._values()
+    if sparse.layout in (torch.sparse_csr, torch.sparse_bsr):
+        return sparse.crow_indices(), sparse.col_indices(), sparse.values()
+    return sparse.ccol_indices(), sparse.row_indices(), sparse.values()
+
+
+def is_sparse(value: Any) -> bool:
+    """In any layout."""
+    return bool(getattr(value, "layout", torch.strided) != torch.strided)
 
 
 def share_bytes(tensor: Any, other: Any) -> bool:
@@ -92,9 +103,14 @@ def overwrite(tensor: Any, values: Any) -> None:
 
 def is_its_storage(tensor: Any) -> bool:
     """Whether writing all of it writes each byte of its storage."""
-    if tensor.layout != torch.strided or tensor.is_nested or not tensor.is_contiguous():
+    if tensor.layout != torch.strided or tensor.is_nested or not (tensor.is_contiguous() or _is_dense(tensor)):
         return False
     return all(size == tensor.numel() * tensor.element_size() for _, size in _storages(tensor))
+
+
+def _is_dense(tensor: Any) -> bool:
+    """Contiguous in some order of its dimensions, as LAPACK's results and channels_last are."""
+    return bool(tensor.permute(sorted(range(tensor.dim()), key=tensor.stride, reverse=True)).is_contiguous())
 
 
 def tensors_in(values: Iterable[Any]) -> Iterator[Any]:
@@ -108,11 +124,14 @@ def tensors_in(values: Iterable[Any]) -> Iterator[Any]:
 
 def _storages(tensor: Any) -> Iterator[tuple[int, int]]:
     """The address and size of each."""
+    if tensor._is_zerotensor():  # autograd's, which has none
+        return
     if tensor.layout == torch.strided:
         storage = tensor.untyped_storage() if hasattr(tensor, "untyped_storage") else tensor.storage().untyped()
         yield storage.data_ptr(), storage.nbytes()
     else:
-        yield from _storages(tensor._values() if tensor.is_sparse else tensor.values())
+        for part in _parts(tensor):
+            yield from _storages(part)
 
 
 def are_known(tensors: Iterable[Any]) -> bool:
@@ -130,6 +149,10 @@ def poisoned(tensor: Any) -> Any:
     for storage in _storages(tensor):
         _set_bytes(*storage, 0xFF)
     return tensor
+
+
+def has_no_bytes(tensor: Any) -> bool:
+    return not any(size for _, size in _storages(tensor))
 
 
 def zeroed(tensor: Any) -> Any:

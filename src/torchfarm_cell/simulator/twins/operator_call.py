@@ -17,11 +17,14 @@ __tracebackhide__ = True  # pytest then ends a traceback at the program's line
 
 _WIDER = {torch.float16: torch.float32, torch.bfloat16: torch.float32, torch.complex32: torch.complex64}
 _WIDER.update({dtype: torch.float32 for name, dtype in vars(torch).items() if name.startswith("float8_")})
-_NOT_ON_THE_CPU = re.compile(r"not implemented for|Could not run|[Uu]nsupported|not supported|does(n't| not) support")
+_NOT_ON_THE_CPU = re.compile(
+    r"not implemented (for|on)|Could not run|[Uu]nsupported|not supported|does(n't| not) support"
+)
 # What the CPU checks at once, and a card's kernel asserts.
 _ASSERTED = re.compile(
     r"out of (bounds|range)|invalid (multinomial|index)|probability tensor|between 0 and 1|^Expected p_in|^Expected idx"
-    r"|should be in range|Index \S+ is out|Class values must",
+    r"|should be in range|Index \S+ is out|Class values must|not in the valid range"
+    r"|allocated size does not match|elements of source < number of ones",
     re.IGNORECASE,
 )
 _CPU_AUTOCAST = torch._C._dispatch_key_parse("AutocastCPU")
@@ -57,6 +60,7 @@ class _Call:
         self.arguments = arguments
         self.real = real
         self.draw: Draw | None = None
+        self.as_they_were: dict[str, Any] = {}
 
     def run(self, covered_by: int) -> Any:
         signature = self.signature
@@ -67,6 +71,8 @@ class _Call:
 
         if signature.twin and signature.twin.check:
             signature.twin.check(self.arguments)
+        if any(memory.is_sparse(self.arguments.get(name)) for name in signature.declared_written):
+            self._keep_sparse_arguments()
         outputs, error = None, None
         cover.begin(covered_by if has_true_inputs else cover.BY_NOTHING)
         try:
@@ -91,6 +97,12 @@ class _Call:
         if memory.has_unknown_memory:
             self._mark(outputs, has_true_inputs)
         return outputs
+
+    def _keep_sparse_arguments(self) -> None:
+        """The real operator gives the one that it writes new indices and values, which no kernel fills here."""
+        for name, value in self.arguments.items():
+            if memory.is_sparse(value):
+                self.as_they_were[name] = memory.on_the_host(value).clone()
 
     def _tensors_read(self) -> Any:
         return memory.tensors_in(value for name, value in self.arguments.items() if name not in self.signature.unread)
@@ -117,7 +129,7 @@ class _Call:
         if host_memory.is_under_strain() and not host_memory.can_hold(self._tensors_written(outputs)):
             cover.blame(f"{signature.name}, for whose values this machine has too little memory")
             return outputs, False
-        has_a_number = signature.is_arithmetic and not isinstance(self.arguments.get("other"), torch.Tensor)
+        has_a_number = signature.is_arithmetic and not getattr(self.arguments.get("other"), "is_cuda", False)
         try:
             try:
                 results = self._twin(outputs, widens=signature.widens or has_a_number)
@@ -125,11 +137,11 @@ class _Call:
                 if signature.widens or not _NOT_ON_THE_CPU.search(str(error)):
                     raise
                 results = self._twin(outputs, widens=True)
+            return outputs if signature.returns_what_it_wrote else _filled(outputs, results), True
         except Exception as error:
             self._raise_if_asserted(error)
             cover.blame(f"{signature.name}, whose twin on the CPU gave {type(error).__name__}: {_first_line(error)}")
             return outputs, False
-        return outputs if signature.returns_what_it_wrote else _filled(outputs, results), True
 
     def _twin_alone(self, widens: bool) -> Any:
         """For an operator that did not get to make its outputs. Unwidened, the CPU refuses what CUDA does."""
@@ -155,7 +167,13 @@ class _Call:
 
     def _twin(self, outputs: Any, widens: bool, may_resize: bool = False) -> Any:
         signature = self.signature
-        on_cpu = {name: _on_cpu(value, widens) for name, value in self.arguments.items()}
+        on_cpu = {name: _on_cpu(value, widens) for name, value in {**self.arguments, **self.as_they_were}.items()}
+        if signature.is_arithmetic and not widens and _is_half_with_a_scalar(on_cpu["self"], on_cpu["other"]):
+            on_cpu["other"] = on_cpu["other"].to(on_cpu["self"].dtype)
+        if "stable" in on_cpu:
+            on_cpu["stable"] = True  # as a card's sort is in any case, but for the shortest rows
+        if signature.name.startswith("aten::_linalg_svd"):
+            on_cpu["driver"] = None  # one of cuSOLVER's
         if widens and "half_to_float" in on_cpu:
             on_cpu["half_to_float"] = False
         if may_resize:
@@ -183,6 +201,12 @@ class _Call:
         if isinstance(error, IndexError) or "_assert_async" in self.signature.name or _ASSERTED.search(str(error)):
             kind = getattr(torch, "AcceleratorError", RuntimeError)
             raise kind(f"CUDA error: device-side assert triggered\nIn {self.signature.name}: {error}") from None
+
+
+def _is_half_with_a_scalar(tensor: Any, other: Any) -> bool:
+    """A card rounds a scalar that is on the GPU to half, where it may overflow. The CPU keeps it as it is."""
+    is_half = getattr(tensor, "dtype", None) in (torch.float16, torch.bfloat16)
+    return is_half and getattr(other, "ndim", None) == 0 and torch.result_type(tensor, other) == tensor.dtype
 
 
 def _first_line(error: Exception) -> str:

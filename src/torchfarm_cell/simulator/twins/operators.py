@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
+from typing import Any
 
 import torch
 
@@ -28,7 +29,8 @@ _COMPOSITE_KEYS = ("CompositeExplicitAutograd", "CompositeExplicitAutogradNonFun
 _COMPUTE_NOTHING = re.compile(
     r"aten::(as_strided|view|_reshape_alias|unfold$|empty|new_empty|_?resize_|set_|is_|_local_scalar_dense|zero_$"
     r"|_efficientzerotensor|record_stream|_?pin_memory|alias|detach|_nested_view|(sparse|dense)_dim|_dim[IV]|_nnz"
-    r"|_?(crow_|col_|ccol_|row_)?(indices|values)$|_coalesced_|_sparse_\w+_tensor|sparse_resize|copy_sparse_to_sparse_)"
+    r"|_?(crow_|col_|ccol_|row_)?(indices|values)$|_coalesced_|_sparse_\w+_tensor|sparse_resize|copy_sparse_to_sparse_"
+    r"|copy_$|resize_as_sparse_)"
 )
 # Composite kernels that launch CUDA's own.
 _COMPOSITES_THAT_COMPUTE = ("aten::copy_",)
@@ -51,6 +53,7 @@ def install_for_torch() -> None:
             dispatcher.intercept(name, "NestedTensorCUDA", functools.partial(kernel_with_a_twin, name, twin=None))
     for name in _UNWRITTEN:
         dispatcher.intercept(name, "CUDA", _poisoning)
+    dispatcher.intercept("aten::resize_", "CUDA", _poisoning_first_bytes)
     dispatcher.intercept("aten::zero_", "CUDA", _zeroing)
     dispatcher.intercept("aten::_cudnn_rnn", "AutocastCUDA", recurrent.casting)
 
@@ -81,6 +84,17 @@ def _intercept(name: str, key: str) -> None:
 
 def _poisoning(real: Kernel) -> Kernel:
     return unobserved(lambda *arguments, **keywords: memory.poisoned(real(*arguments, **keywords)))
+
+
+def _poisoning_first_bytes(real: Kernel) -> Kernel:
+    """torch makes many results by resizing an empty tensor. They would hold a former tensor's values, or its lack."""
+
+    def resize(tensor: Any, *arguments: Any, **keywords: Any) -> Any:
+        is_new = memory.has_no_bytes(tensor)
+        resized = real(tensor, *arguments, **keywords)
+        return memory.poisoned(resized) if is_new else resized
+
+    return unobserved(resize)
 
 
 def _zeroing(real: Kernel) -> Kernel:

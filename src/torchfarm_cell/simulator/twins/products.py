@@ -93,7 +93,7 @@ def grouped_product(outputs: Any, self: Any, mat2: Any, offs: Any, out_dtype: An
     groups = list(map(slice, [0, *ends], ends))
     if self.dim() == mat2.dim():
         return torch.stack([self[:, group] @ mat2[group] for group in groups])
-    result = torch.full(outputs.shape, torch.nan)
+    result = torch.full(outputs.shape, torch.nan, device="cpu")
     for number, group in enumerate(groups):
         if self.dim() == 2:
             result[group] = self[group] @ mat2[number]

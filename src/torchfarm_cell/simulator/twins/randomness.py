@@ -29,7 +29,7 @@ class Draw:
         if _state(self.source) == self.before:  # the operator was cut short before its draw
             seed, offset = _STATE.unpack(self.before)
             state = self.source.get_state()
-            state[-_STATE.size :] = torch.tensor(list(_STATE.pack(seed, offset + 4)), dtype=torch.uint8)
+            state[-_STATE.size :] = torch.tensor(list(_STATE.pack(seed, offset + 4)), dtype=torch.uint8, device="cpu")
             self.source.set_state(state)
         return zlib.crc32(self.before)  # the CPU's takes 32 bits
 
@@ -40,4 +40,4 @@ def seeded(seed: int) -> Any:
 
 def kept(shape: Any, dropped: float, generator: Any) -> Any:
     """Dropout's mask."""
-    return torch.rand(shape, generator=generator, dtype=torch.float32) >= dropped
+    return torch.rand(shape, generator=generator, dtype=torch.float32, device="cpu") >= dropped

@@ -32,12 +32,12 @@ def casting(real: Kernel) -> Kernel:
 
 @twin_of("_cudnn_rnn_flatten_weight", alone=True)
 def flatten_weight() -> Any:
-    return torch.empty(0)
+    return torch.empty(0, device="cpu")
 
 
 @twin_of("_cudnn_init_dropout_state", alone=True)
 def dropout_state(dtype: Any, layout: Any, device: Any, pin_memory: Any) -> Any:
-    return torch.zeros(1, dtype=torch.uint8)
+    return torch.zeros(1, dtype=torch.uint8, device="cpu")
 
 
 def _check_likeness(arguments: dict[str, Any]) -> None:
@@ -84,11 +84,11 @@ def rnn(
         if drops:
             torch.default_generator.manual_seed(seed)
         if batch_sizes:
-            output, *last = layer(input, torch.tensor(batch_sizes), state, *common)
+            output, *last = layer(input, torch.tensor(batch_sizes, device="cpu"), state, *common)
         else:
             output, *last = layer(input, state, *common, batch_first)
-    hy, cy = (*last, torch.empty(0))[:2]
-    return output, hy, cy, torch.tensor([seed]), torch.empty(0)
+    hy, cy = (*last, torch.empty(0, device="cpu"))[:2]
+    return output, hy, cy, torch.tensor([seed], device="cpu"), torch.empty(0, device="cpu")
 
 
 @twin_of("_cudnn_rnn_backward", alone=True)

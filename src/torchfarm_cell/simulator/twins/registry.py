@@ -12,6 +12,7 @@ class Twin(NamedTuple):
 
     It may also ask for `generator`, or for the `draw` if it is not always random, and for `outputs`: the real
     operator's, to look at or to write to. It returns the outputs' values, with None for any that is to stay as it is.
+    The tensors that it makes name their device, since a program may have made CUDA's the default tensor type.
     """
 
     function: Callable[..., Any]
