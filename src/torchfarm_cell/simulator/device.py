@@ -18,6 +18,7 @@ from torchfarm_cell.simulator.wording import in_words
 # The errors of what stands in for these are the simulator's own, but for the refusal in native/cublaslt.c.
 _NOT_SIMULATED = re.compile(
     r"CUBLAS_STATUS_(?!NOT_SUPPORTED)\w+|(CUDNN|CUSOLVER|CUSPARSE)_STATUS_\w+|CUFFT_\w+|cuDNN Frontend|NVML|nvidia-smi"
+    r"|Named tensors(?= are currently unsupported in TorchScript)"  # torch cannot hand one to a twin
 )
 _HAS_BARE_FORK = hasattr(library.process, "_Fork")  # from glibc 2.34
 
