@@ -4,6 +4,7 @@ import threading
 import venv
 
 import pytest
+from kit.simulator import cuda_headers
 
 from torchfarm.cli.commands import COMMANDS
 
@@ -23,6 +24,7 @@ def connections(project):
 
 
 def test_no_command_talks_to_docker(project, index, connections):
+    cuda_headers(project.home)
     index.add("lib", "1.0", "2.0")
     project.matrix('lib: "1.0"', tests="def test_old():\n    import lib\n    assert lib.__version__ == '1.0'")
     venv.create(project.top / "theirs", symlinks=True)
@@ -39,6 +41,7 @@ def test_no_command_talks_to_docker(project, index, connections):
         "bounds": ["--package", "lib"],
         "export": ["*"],
         "shell": ["*", "-c", "true"],
+        "simulate": ["--gpu", "T4", "--", "true"],
         "init": [],
         "clean": [],
     }

@@ -1,6 +1,8 @@
 import os
+import shutil
 from unittest import mock
 
+from kit.project import lacking
 from torchfarm.farm.resolve.uv import Uv
 from torchfarm.farm.run.gpu_simulation import fetch_headers
 from torchfarm.support.home import Home
@@ -43,6 +45,8 @@ def download(address, size):
 
 def cuda_headers(folder):
     """From the real index, as the farm fetches them."""
+    if not shutil.which("gcc"):
+        lacking("there is no C compiler")
     with mock.patch.dict(os.environ, TORCHFARM_HOME=str(folder)):
         home = Home()
     return fetch_headers(Uv(folder, home.uv_cache), home, folder)

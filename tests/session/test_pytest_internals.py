@@ -38,6 +38,9 @@ EVERY_OUTCOME = """
     class Tensor:
         is_cuda, shape, dtype = True, (2, 3), "half"
 
+        def __repr__(self):
+            raise RuntimeError("this value needs a real GPU")
+
     def test_passes(): pass
 
     def test_fails(): raise ValueError("wrong")

@@ -11,8 +11,6 @@ from torchfarm_cell.simulator.build import LIBRARY, build
 
 @pytest.fixture(scope="session")
 def headers(tmp_path_factory):
-    if not shutil.which("gcc"):
-        lacking("there is no C compiler")
     return cuda_headers(tmp_path_factory.mktemp("headers"))
 
 
