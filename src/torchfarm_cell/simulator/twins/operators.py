@@ -32,6 +32,11 @@ _COMPUTE_NOTHING = re.compile(
     r"|_?(crow_|col_|ccol_|row_)?(indices|values)$|_coalesced_|_sparse_\w+_tensor|sparse_resize|copy_sparse_to_sparse_"
     r"|copy_$|resize_as_sparse_)"
 )
+# In torch 2.1 and 2.2 these have a CPU kernel with other outputs. The operators that they call on CUDA have twins.
+_LEFT_TO_THEIR_PARTS = (
+    "aten::_scaled_dot_product_flash_attention",
+    "aten::_scaled_dot_product_flash_attention_backward",
+)
 # Composite kernels that launch CUDA's own.
 _COMPOSITES_THAT_COMPUTE = ("aten::copy_",)
 # The nested kernels that launch their own. The others call dense operators.
@@ -65,7 +70,7 @@ def install_for_torch() -> None:
 def install_for(namespace: str) -> None:
     """Only for torch's own family: a third party's CPU kernel would hide the very bugs that its tests look for."""
     for name in dispatcher.operator_names():
-        if name.startswith(f"{namespace}::") and not _COMPUTE_NOTHING.match(name):
+        if name.startswith(f"{namespace}::") and not _COMPUTE_NOTHING.match(name) and name not in _LEFT_TO_THEIR_PARTS:
             for key in _CPU_KEYS:
                 if has_kernel(name, key):
                     _intercept(name, key)
