@@ -125,7 +125,7 @@ def test_an_edited_archive_is_bad_input(name, line, tmp_path):
         read_results(path)
 
 
-@pytest.mark.parametrize(("write", "step"), [(add_to_archive, "with_entries"), (write_results, "_bytes_of")])
+@pytest.mark.parametrize(("write", "step"), [(add_to_archive, "with_entries"), (write_results, "_read_file")])
 def test_a_reader_starts_again_when_a_merge_removes_its_files(tmp_path, monkeypatch, write, step):
     write(Results(cells=[cell()]), tmp_path if write is add_to_archive else tmp_path / "results.json")
     newer = Results(cells=[cell(date=DATE + timedelta(1))])

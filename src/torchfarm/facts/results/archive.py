@@ -14,6 +14,7 @@ from typing import Any
 
 from torchfarm.facts.results.baseline import BASELINE
 from torchfarm.facts.results.compact import Json, compacted
+from torchfarm.facts.results.entry_reader import EntryReader
 from torchfarm.facts.results.records import Key, PlannedCell, Results
 from torchfarm.facts.systems import Host
 from torchfarm.support.errors import BadInput
@@ -120,9 +121,9 @@ def _in_lines(value: object, levels: int = _LEVELS_IN_LINES) -> str:
 def with_entries(sweep: Json, folder: Path) -> Json:
     """The fields of the whole results, from those of sweep.json."""
     whole = dict(sweep)
-    for name in _ENTRY_LISTS:
-        if name in sweep:
-            whole[name] = list(_entries(sweep[name], folder))
+    whole["cells"] = list(map(EntryReader().read, _entries(sweep["cells"], folder)))
+    if BASELINE in sweep:
+        whole[BASELINE] = list(_entries(sweep[BASELINE], folder))
     return whole
 
 
@@ -141,7 +142,6 @@ def _read_cell(name: str, folder: Path) -> Any:
         raise BadInput(f"{folder / SWEEP}: names '{name}', which is no file of {_CELLS}/. Restore it from git.")
     path = folder / _CELLS / f"{name}{_SUFFIX}"
     try:
-        with lzma.open(path) as file:
-            return json.loads(file.read())
+        return json.loads(lzma.decompress(path.read_bytes()))
     except (OSError, EOFError, ValueError, lzma.LZMAError) as error:
         raise BadInput(f"{path}: is missing or damaged ({type(error).__name__}). Restore it from git.") from None

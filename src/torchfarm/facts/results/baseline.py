@@ -20,7 +20,7 @@ Entry = TypeVar("Entry", bound=Measurement)
 # Tests whose names differ in each run would else add an entry every night.
 _LONGEST_TRAIL = 20
 _ENTRIES = TypeAdapter(list[Measurement])
-_BULKY_FIELDS: Any = {"log": True, "checks": {"__all__": {"traceback", "message", "output", "rerun"}}}
+_BULKY_FIELDS = {"traceback", "message", "output", "rerun"}
 
 
 def baseline_of(results: Results) -> list[Measurement]:
@@ -61,19 +61,31 @@ def as_reported(trail: Trail) -> Trail:
 def remembering(results: Results, trails: Iterable[Trail]) -> Results:
     """Its baseline becomes all of the trails that its own entries do not outdate."""
     current = {entry.key: entry for entry in results.cells if entry.status != "error"}
-    baseline = []
+    baseline: list[dict[str, Any]] = []
     for trail in trails:
         kept = _worth_keeping(trail, current.get(trail[0].key))
-        for entry in kept[-_LONGEST_TRAIL:]:
-            baseline.append(entry.model_dump(mode="json", exclude=_BULKY_FIELDS, exclude_defaults=True))
+        baseline += map(_without_bulk, kept[-_LONGEST_TRAIL:])
     return results.model_copy(update={BASELINE: baseline})
+
+
+def _without_bulk(entry: Measurement) -> dict[str, Any]:
+    fields = entry.model_dump(mode="json", exclude={"log"}, exclude_defaults=True)
+    for check in fields.get("checks", []):
+        for name in _BULKY_FIELDS:
+            check.pop(name, None)
+    return fields
+
+
+def says_the_same(one: Measurement, other: Measurement) -> bool:
+    """Tells whether comparing two entries check by check would find nothing, as when a run reused its results."""
+    return one.status == other.status and one.unreported == other.unreported and one.checks == other.checks
 
 
 def _worth_keeping(trail: Trail, current: Measurement | None) -> Trail:
     """What the trail says that the results' own entry does not."""
     if current is None:
         return _condensed(trail)
-    older = [entry for entry in trail if not current.is_older_than(entry)]
+    older = [entry for entry in trail if not current.is_older_than(entry) and not says_the_same(entry, current)]
     newer = [entry for entry in trail if current.is_older_than(entry)]
     return [*_not_outdated(_condensed(older), current), *_condensed(newer)]
 

@@ -3,7 +3,15 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from torchfarm.facts.results.baseline import Trail, as_reported, as_trails, oldest_first, remembering, trails_of
+from torchfarm.facts.results.baseline import (
+    Trail,
+    as_reported,
+    as_trails,
+    oldest_first,
+    remembering,
+    says_the_same,
+    trails_of,
+)
 from torchfarm.facts.results.history import Subject, in_order, joined_histories, not_among, subject_of
 from torchfarm.facts.results.identity import Counterparts, skips_by_nodeid
 from torchfarm.facts.results.records import (
@@ -171,7 +179,7 @@ def _may_be_one_machine(refusals: Trail, on_a_card: Trail) -> bool:
 
 
 def _cell_transitions(trail: Trail, cell: CellResult) -> Iterator[Transition]:
-    if not trail or cell.is_older_than(trail[-1]):
+    if all(says_the_same(entry, cell) for entry in trail) or cell.is_older_than(trail[-1]):
         return
     for comparison in _comparisons(trail, cell):
         kind = _direction(comparison.before, comparison.after)

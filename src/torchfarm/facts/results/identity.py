@@ -25,11 +25,12 @@ class Counterparts:
 
     def of(self, check: Check) -> Check | None:
         nodeid = check.nodeid or ""
+        if namesake := self.by_nodeid.get((check.suite, nodeid)):
+            return namesake
         path, _, name = nodeid.partition("::")
         file = path.rpartition("/")[2]
         return (
-            self.by_nodeid.get((check.suite, nodeid))
-            or self.by_nodeid.get((_folder(check), nodeid))
+            self.by_nodeid.get((_folder(check), nodeid))
             or self.by_name.get((check.suite, check.test))
             or self.without_nodeid.get((check.suite, name))
             or self.without_nodeid.get((check.suite, f"{file}::{name}"))

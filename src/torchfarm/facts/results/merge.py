@@ -59,12 +59,16 @@ def _owners(files: Sequence[Results]) -> list[str]:
     """Says whose tests ran. Where nothing resolved the name may be a guess, and early files have none."""
     owners = []
     for part in files:
-        checks = [check for cell in part.cells for check in cell.checks]
         if part.project and (part.owner_is_known or any(cell.status == "ran" for cell in part.cells)):
             owners.append(f"the project {part.project}")
-        elif part.owner_is_known or (checks and not own_tests(checks, part.suites)):
+        elif part.owner_is_known or _has_built_in_checks_alone(part):
             owners.append(_BUILT_IN)
     return list(dict.fromkeys(owners))
+
+
+def _has_built_in_checks_alone(results: Results) -> bool:
+    checks = [check for cell in results.cells for check in cell.checks]
+    return bool(checks) and not own_tests(checks, results.suites)
 
 
 def _without_abandoned_cpus(entries: list[CellResult]) -> list[CellResult]:

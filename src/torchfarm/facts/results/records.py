@@ -1,10 +1,23 @@
 """The records of results.json. They hold no path, index address or credential of the machine that ran."""
 
-from collections.abc import Sequence
+import dataclasses
+import sys
+from collections.abc import Mapping, Sequence
 from datetime import UTC, date, datetime
-from typing import Annotated, Literal, NamedTuple, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    AwareDatetime,
+    BaseModel,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    SerializationInfo,
+    TypeAdapter,
+    model_validator,
+)
+from pydantic.dataclasses import dataclass
 
 from torchfarm.facts.locks import Lock, SystemLock
 from torchfarm.facts.reason import Kind, Reason, Stage
@@ -26,6 +39,8 @@ Status = Literal["ran", "unresolvable", "install-failed", "error"]
 # Both are left out of a file for Linux.
 RunsOn = Annotated[SystemName, Field(exclude_if=lambda name: name == "linux")]
 WineVersion = Annotated[str | None, Field(exclude_if=lambda version: version is None)]
+# A sweep has a few thousand different texts among its hundred thousand checks.
+SharedText = Annotated[str, AfterValidator(sys.intern)]
 
 FAILURES: tuple[Outcome, ...] = ("failed", "crashed", "timeout")
 # The other outcomes and statuses (blocked, skipped, needs-gpu, the farm's error) show nothing.
@@ -41,21 +56,24 @@ def now() -> datetime:
 
 class Record(BaseModel):
     # Fields that a later release adds survive a merge by this one.
-    model_config = ConfigDict(extra="allow")
+    model_config = ConfigDict(extra="allow", ser_json_inf_nan="constants")
 
 
-class Check(Record):
-    suite: str
-    test: str
+@dataclass(slots=True, kw_only=True, config=ConfigDict(ser_json_inf_nan="constants"))
+class Check:
+    """The outcome of one test. It has the methods of a `Record`, and slots, which take a fifth of the memory."""
+
+    suite: SharedText
+    test: SharedText
     role: Role
     outcome: Outcome
-    stand_in: str | None = None
-    message: str | None = None
-    traceback: str | None = None
-    kernel: str | None = None
+    stand_in: SharedText | None = None
+    message: SharedText | None = None
+    traceback: SharedText | None = None
+    kernel: SharedText | None = None
     anyattn_covers: bool = False
     """A probe whose failure does not matter to someone who uses anyattn."""
-    nodeid: str | None = None
+    nodeid: SharedText | None = None
     """pytest's own id for the test."""
     shapes_only: bool = False
     """The simulated GPU had no values for it, so it checked shapes and dtypes in the place of numbers."""
@@ -65,12 +83,35 @@ class Check(Record):
     """`cpu` in a GPU's entry, for a suite whose failure no device can change. It ran once for the cell."""
     flaky: bool = False
     """It failed, then passed when it was run again. The message, traceback and output are those of the failure."""
-    output: str | None = None
+    output: SharedText | None = None
     """What a failing test printed and logged."""
-    rerun: str | None = None
+    rerun: SharedText | None = None
     """For a failing test: the shell command that runs it again, in this cell and on this device."""
     seconds: float = 0
     date: AwareDatetime | None = None
+    model_extra: Annotated[dict[str, Any] | None, Field(exclude=True)] = None
+    """The fields that a later release added."""
+
+    @model_validator(mode="before")
+    @staticmethod
+    def _with_extra_apart(given: Any) -> Any:
+        if type(given) is not dict or _CHECK_FIELDS.issuperset(given):
+            return given
+        return given | {"model_extra": {name: given[name] for name in given if name not in _CHECK_FIELDS}}
+
+    @staticmethod
+    def model_validate(fields: Mapping[str, Any]) -> "Check":
+        return _CHECK.validate_python(fields)
+
+    def model_dump(self, **options: Any) -> dict[str, Any]:
+        fields: dict[str, Any] = _CHECK.dump_python(self, **options)
+        return fields | self.model_extra if self.model_extra and "include" not in options else fields
+
+    def model_copy(self, update: Mapping[str, Any]) -> "Check":
+        copy = object.__new__(Check)
+        for name in Check.__dataclass_fields__:
+            setattr(copy, name, update[name] if name in update else getattr(self, name))
+        return copy
 
     @property
     def full_name(self) -> str:
@@ -87,6 +128,15 @@ class Check(Record):
     @property
     def is_bad(self) -> bool:
         return self.outcome in BAD
+
+
+_CHECK = TypeAdapter(Check)
+_CHECK_FIELDS = frozenset(field.name for field in dataclasses.fields(Check)) - {"model_extra"}
+
+
+def _with_extra_fields(checks: list[Check], info: SerializationInfo) -> Any:
+    options = {"mode": info.mode, "exclude_defaults": info.exclude_defaults}
+    return [check.model_dump(**options) if check.model_extra else check for check in checks]
 
 
 def is_sound(checks: Sequence[Check]) -> bool:
@@ -172,7 +222,7 @@ class Measurement(ResolvedCell):
     device: str = "cpu"
     """cpu, cuda (real hardware), or simulated."""
     gpu: Gpu | None = None
-    checks: list[Check] = []
+    checks: Annotated[list[Check], PlainSerializer(_with_extra_fields)] = []
     date: AwareDatetime | None = None
     """When the newest of its checks ran."""
     confirmed: AwareDatetime | None = None

@@ -1,19 +1,25 @@
 """Reads and writes results.json, and reads an archive as if it were one."""
 
+import io
 import json
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from pydantic import ValidationError
+from pydantic_core import PydanticSerializationError, to_json
 
 from torchfarm.facts.results.archive import INDEX, SWEEP, with_entries
 from torchfarm.facts.results.baseline import BASELINE, baseline_of
 from torchfarm.facts.results.compact import expanded
-from torchfarm.facts.results.records import FORMAT, Results
+from torchfarm.facts.results.entry_reader import EntryReader
+from torchfarm.facts.results.records import FORMAT, CellResult, Results
 from torchfarm.support.errors import BadInput
 from torchfarm.support.files import write_atomically
 
 RESULTS = "results.json"
+_CELLS_START = b'"cells": [\n'
+_CELLS_READ = "read line by line"
 
 
 def read_results(path: Path) -> Results:
@@ -52,22 +58,28 @@ def _read(path: Path, *archive_files: str) -> Results:
         file = _file_of(path, *archive_files)
         stamp = stamp_of(file)
         try:
-            return parse_results(_bytes_of(file), file)
+            return _read_file(file)
         except BadInput:
             if stamp_of(_file_of(path, *archive_files)) == stamp:
                 raise
 
 
-def _bytes_of(path: Path) -> bytes:
+def _read_file(path: Path) -> Results:
     try:
-        return path.read_bytes()
+        with path.open("rb") as file:
+            # A pipe can be read only once.
+            return _parse(file if file.seekable() else io.BytesIO(file.read()), path)
     except OSError as error:
         raise BadInput(f"{path}: cannot be read ({error.strerror}). Check the path.") from None
 
 
 def parse_results(content: bytes, path: Path) -> Results:
     """Reads the content of a results file. Errors call it by `path`."""
-    data = _parse_json(content, path)
+    return _parse(io.BytesIO(content), path)
+
+
+def _parse(file: BinaryIO, path: Path) -> Results:
+    data = _parse_json(file, path)
     try:
         results = Results.model_validate(_written_out(data, path))
     except ValidationError as error:
@@ -95,9 +107,29 @@ def _written_out(data: dict[str, Any], path: Path) -> dict[str, Any]:
     return data
 
 
-def _parse_json(content: bytes, path: Path) -> dict[str, Any]:
+def _parse_by_line(file: BinaryIO) -> dict[str, Any] | None:
+    """Reads the layout that `write_results` gives, one entry at a time. Gives None for any other."""
+    head = []
+    while (line := file.readline()) != _CELLS_START:
+        if not line:
+            return None
+        head.append(line)
+    reader, cells = EntryReader(), []
     try:
-        data = json.loads(content)
+        while (line := file.readline()).endswith(b",\n"):
+            cells.append(reader.read(json.loads(line[:-2])))
+        cells.append(reader.read(json.loads(line)))
+        data = json.loads(b"".join([*head, b'"cells": [', to_json(_CELLS_READ), file.read()]))
+    except (ValueError, RecursionError):
+        return None
+    return data | {"cells": cells} if isinstance(data, dict) and data.get("cells") == [_CELLS_READ] else None
+
+
+def _parse_json(file: BinaryIO, path: Path) -> dict[str, Any]:
+    try:
+        if (data := _parse_by_line(file)) is None:
+            file.seek(0)
+            data = json.loads(file.read())
     except (ValueError, RecursionError) as error:
         raise BadInput(f"{path}: is truncated or not JSON ({error}). Fetch or produce it again.") from None
     if not isinstance(data, dict) or type(data.get("format")) is not int:
@@ -113,15 +145,29 @@ def _parse_json(content: bytes, path: Path) -> dict[str, Any]:
 
 def write_results(results: Results, path: Path) -> None:
     """One record a line: compact, and a night's changes make a readable diff."""
-    sections = []
-    for key, value in results.model_dump(mode="json").items():
+    write_atomically(path, b"".join(_pieces(results)))
+
+
+def _pieces(results: Results) -> Iterator[bytes]:
+    fields = results.model_copy(update={"cells": []}).model_dump(mode="json") | {"cells": results.cells}
+    for number, (key, value) in enumerate(fields.items()):
+        yield (b",\n" if number else b"{") + _on_one_line(key) + b": "
         if isinstance(value, list) and value:
-            text = "[\n" + ",\n".join(map(_on_one_line, value)) + "\n]"
+            for place, record in enumerate(value):
+                yield b",\n" if place else b"[\n"
+                yield _entry_on_one_line(record) if key == "cells" else _on_one_line(record)
+            yield b"\n]"
         else:
-            text = _on_one_line(value)
-        sections.append(f"{_on_one_line(key)}: {text}")
-    write_atomically(path, "{" + ",\n".join(sections) + "}\n")
+            yield _on_one_line(value)
+    yield b"}\n"
 
 
-def _on_one_line(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False)
+def _entry_on_one_line(entry: CellResult) -> bytes:
+    try:
+        return to_json(entry)
+    except PydanticSerializationError:  # a test's output may have half of a surrogate pair
+        return _on_one_line(entry.model_dump(mode="json"))
+
+
+def _on_one_line(value: object) -> bytes:
+    return json.dumps(value, ensure_ascii=False).encode(errors="replace")
