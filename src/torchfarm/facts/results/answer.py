@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 from typing import Literal
 
 from torchfarm.facts.reason import Kind, Reason
@@ -11,6 +12,7 @@ from torchfarm.facts.results.causes import Cause, MatchCache, causes
 from torchfarm.facts.results.knowledge import Knowledge
 from torchfarm.facts.results.own_tests import counts_in_words, own_tests
 from torchfarm.facts.results.records import UNDATED, CellResult, Check, Key, ResolvedCell, Status
+from torchfarm.facts.results.shared_checks import SharedChecks
 from torchfarm.facts.results.targets import BY_RUNNING, Method, Target, method_of, target_of
 from torchfarm.facts.results.verdict import LABELS, SYMBOLS, Verdict, faults, run_failures, verdict
 from torchfarm.facts.results.version_order import ABSENT
@@ -19,43 +21,92 @@ from torchfarm.support.units import show_gpu_memory
 SELECTION = "selected tests"
 
 
+@dataclass(frozen=True)
+class Criteria:
+    """What the cells of one set of results are judged by."""
+
+    suites: Mapping[str, Knowledge]
+    of_a_project: bool = False
+    match_cache: MatchCache = field(default_factory=dict, repr=False)
+
+    def answer(self, cell: CellResult, shared: SharedChecks | None = None) -> "Answer":
+        return Answer(cell, cell, target_of(cell), method_of(cell), self, shared=shared)
+
+
 @dataclass(frozen=True, eq=False)
 class Answer:
+    """It reads its checks only when asked, since advice looks at few of the many answers."""
+
     cell: ResolvedCell
-    result: CellResult | None
-    """None where the cell was not run on this target, or its result was lost."""
+    stored: CellResult | None
+    """The entry of results.json. None where the cell was not run on this target, or its result was lost."""
     target: Target
     method: Method | None
     """None where nothing was tried."""
-    verdict: Verdict
-    reason: str = ""
-    """Why the cell has no outcomes to go by."""
-    faults: list[Check] = field(default_factory=list)
-    causes: list[Cause] = field(default_factory=list)
-    tests: list[Check] = field(default_factory=list)
-    """In a project's report, its own tests."""
-    run_failures: list[Check] = field(default_factory=list)
+    criteria: Criteria = field(repr=False)
+    absence: str = ""
+    """Why there is no entry."""
+    shared: SharedChecks | None = None
+    """For a simulated GPU, the checks that ran once for its cell."""
     later: "Answer | None" = None
     """A selection of the tests that ran after this whole run."""
+    broken_by: "Answer | None" = None
+    """A later selection whose failure overrules this whole run."""
     is_beside_a_whole_run: bool = False
     presumed: Mapping[str, str] = field(default_factory=dict)
     """For a cell that was not resolved: the release that the same request gave in other cells."""
 
+    @cached_property
+    def checks(self) -> list[Check]:
+        checks = self.stored.checks if self.stored else []
+        return self.shared.added_to(checks) if self.shared else checks
+
+    @cached_property
+    def result(self) -> CellResult | None:
+        """The stored entry, with the checks that it shares."""
+        return self.stored.model_copy(update={"checks": self.checks}) if self.stored and self.shared else self.stored
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        if self.broken_by:
+            return "broken"
+        return verdict(self.result, self.criteria.suites, self.criteria.of_a_project) if self.result else "not-run"
+
+    @property
+    def reason(self) -> str:
+        """Why the cell has no outcomes to go by."""
+        return _reason(self.stored, self.verdict, self.criteria.of_a_project) if self.stored else self.absence
+
+    @cached_property
+    def faults(self) -> list[Check]:
+        result = (self.broken_by or self).result
+        return faults(result, self.criteria.suites) if result else []
+
+    @cached_property
+    def causes(self) -> list[Cause]:
+        result, criteria = (self.broken_by or self).result, self.criteria
+        return causes(result, criteria.suites, criteria.of_a_project, criteria.match_cache) if result else []
+
+    @cached_property
+    def tests(self) -> list[Check]:
+        """In a project's report, its own tests."""
+        return own_tests(self.own_checks, self.criteria.suites) if self.criteria.of_a_project else []
+
+    @cached_property
+    def run_failures(self) -> list[Check]:
+        return run_failures(self.result, self.criteria.of_a_project) if self.result else []
+
     @property
     def status(self) -> Status | Literal["missing"]:
-        return self.result.status if self.result else "missing"
+        return self.stored.status if self.stored else "missing"
 
     @property
     def is_refused(self) -> bool:
-        return self.result is not None and self.result.is_refused
+        return self.stored is not None and self.stored.is_refused
 
     @property
     def why(self) -> Reason | None:
-        return self.result.why if self.result else None
-
-    @property
-    def checks(self) -> list[Check]:
-        return self.result.checks if self.result else []
+        return self.stored.why if self.stored else None
 
     @property
     def own_checks(self) -> list[Check]:
@@ -72,19 +123,19 @@ class Answer:
 
     @property
     def date(self) -> datetime | None:
-        return self.result.date if self.result else None
+        return self.stored.date if self.stored else None
 
     @property
     def recency(self) -> datetime:
-        return self.result.recency if self.result else UNDATED
+        return self.stored.recency if self.stored else UNDATED
 
     @property
     def rerun_error(self) -> str | None:
-        return self.result.rerun_error if self.result else None
+        return self.stored.rerun_error if self.stored else None
 
     @property
     def device_name(self) -> str:
-        return self.result.device_name if self.result else self.target.name
+        return self.stored.device_name if self.stored else self.target.name
 
     @property
     def key(self) -> Key:
@@ -96,7 +147,7 @@ class Answer:
 
     @property
     def is_selection(self) -> bool:
-        return self.result is not None and self.result.some_tests
+        return self.stored is not None and self.stored.some_tests
 
     @property
     def counts(self) -> str:
@@ -138,7 +189,7 @@ class Answer:
     @property
     def memory_use(self) -> str:
         """Empty unless its tests put something on a simulated GPU."""
-        peak = self.result.peak_gpu_memory if self.result else None
+        peak = self.stored.peak_gpu_memory if self.stored else None
         return f"peak GPU memory {show_gpu_memory(peak)}" if peak else ""
 
     @property
@@ -196,25 +247,8 @@ def release_without_wheel(why: Reason | None, package: str) -> str:
     return ""
 
 
-def answer_of(
-    cell: CellResult,
-    suites: Mapping[str, Knowledge],
-    of_a_project: bool = False,
-    match_cache: MatchCache | None = None,
-) -> Answer:
-    found = verdict(cell, suites, of_a_project)
-    return Answer(
-        cell=cell,
-        result=cell,
-        target=target_of(cell),
-        method=method_of(cell),
-        verdict=found,
-        reason=_reason(cell, found, of_a_project),
-        faults=faults(cell, suites),
-        causes=causes(cell, suites, by_error=of_a_project, match_cache={} if match_cache is None else match_cache),
-        tests=own_tests(cell.own_checks, suites) if of_a_project else [],
-        run_failures=run_failures(cell, of_a_project),
-    )
+def answer_of(cell: CellResult, suites: Mapping[str, Knowledge], of_a_project: bool = False) -> Answer:
+    return Criteria(suites, of_a_project).answer(cell)
 
 
 def _reason(cell: CellResult, found: Verdict, of_a_project: bool) -> str:

@@ -64,7 +64,7 @@ def _cause(check: Check, reproduced: list[str], suites: Mapping[str, Knowledge],
 
 
 def _known_cause(suite: str, suites: Mapping[str, Knowledge]) -> Cause:
-    knowledge = suites.get(suite, Knowledge(title=suite))
+    knowledge = suites.get(suite) or Knowledge(title=suite)
     return Cause(suite=suite, is_known=True, brief=knowledge.brief or knowledge.title)
 
 

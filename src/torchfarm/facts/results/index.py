@@ -7,11 +7,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from torchfarm.facts.results.answer import Answer, answer_of, release_without_wheel
-from torchfarm.facts.results.causes import MatchCache
+from torchfarm.facts.results.answer import Answer, Criteria, release_without_wheel
 from torchfarm.facts.results.installs_elsewhere import SystemAnswer, on_system, systems_of
 from torchfarm.facts.results.knowledge import Knowledge
-from torchfarm.facts.results.records import CellResult, Check, PlannedCell, ResolvedCell, Results
+from torchfarm.facts.results.records import CellResult, PlannedCell, ResolvedCell, Results
+from torchfarm.facts.results.shared_checks import shared_checks_of
 from torchfarm.facts.results.targets import CPU, METHODS, Target
 from torchfarm.facts.results.verdict import LABELS, Verdict
 from torchfarm.facts.results.version_order import ABSENT, is_release, series
@@ -55,7 +55,7 @@ class Combination:
     def on_system(self, system: System) -> SystemAnswer:
         """Tells whether it resolves for another system than its own."""
         if system not in self._on_systems:
-            self._on_systems[system] = on_system(self.results, system)
+            self._on_systems[system] = on_system((each.stored for each in self.entries if each.stored), system)
         return self._on_systems[system]
 
 
@@ -86,7 +86,7 @@ class Index:
     @cached_property
     def host(self) -> Host:
         """It is Wine only if no result is from the real system."""
-        entries = [answer for answer in self.entries if answer.result] or self.entries
+        entries = [answer for answer in self.entries if answer.stored] or self.entries
         return min((answer.cell.host for answer in entries), default=ON_LINUX)
 
     @property
@@ -136,7 +136,7 @@ class Index:
 
     @property
     def resolved_systems(self) -> list[System]:
-        results = (answer.result for answer in self.entries if answer.result)
+        results = (answer.stored for answer in self.entries if answer.stored)
         return [system for system in systems_of(results) if system != self.system]
 
     @cached_property
@@ -187,11 +187,11 @@ def index_of(results: Results) -> Index:
 def _index_of(results: Results, system: System) -> Index:
     cells_by_id = grouped(results.cells, lambda cell: cell.id)
     plans = {cell.id: cell for cell in results.planned}
-    match_cache: MatchCache = {}
+    criteria = Criteria(results.suites, of_a_project=bool(results.project))
     combinations = {}
     for name in dict.fromkeys([*cells_by_id, *plans]):
         cells = cells_by_id.get(name, [])
-        entries = _answers(cells, results, match_cache) or [
+        entries = _answers(cells, results, criteria) or [
             _unanswered(plans[name], _first_target(plans[name]), NO_RESULT)
         ]
         if refusal := _refusal(entries):
@@ -220,14 +220,20 @@ def _first_target(plan: PlannedCell) -> Target:
     return CPU if plan.cpu or not plan.simulate_gpus else Target(plan.simulate_gpus[0])
 
 
-def _answers(cells: list[CellResult], results: Results, match_cache: MatchCache) -> list[Answer]:
+def _answers(cells: list[CellResult], results: Results, criteria: Criteria) -> list[Answer]:
     """One for each result of a combination."""
     answers = []
-    for cell in _with_shared_checks(cells, results.suites):
-        answer = answer_of(cell, results.suites, of_a_project=bool(results.project), match_cache=match_cache)
+    shared = shared_checks_of(cells, results.suites)
+    for cell in cells:
+        answer = criteria.answer(cell, shared if shared and shared.hold_for(cell) else None)
         if results.project and not cell.installed:
             answer = replace(answer, presumed=_presumed(cell, results.cells))
         answers.append(answer)
+    return _with_selections(answers) if any(cell.some_tests for cell in cells) else answers
+
+
+def _with_selections(answers: list[Answer]) -> list[Answer]:
+    """Ties each selection of the tests to the whole run on the same device."""
     whole = {answer.key for answer in answers if not answer.is_selection}
     for number, answer in enumerate(list(answers)):
         if answer.is_selection and answer.key in whole:
@@ -242,7 +248,7 @@ def _with_later(answer: Answer, selection: Answer) -> Answer:
         return answer
     answer = replace(answer, later=selection)
     if selection.verdict == "broken" != answer.verdict and selection.cell.installed == answer.cell.installed:
-        return replace(answer, verdict="broken", reason="", faults=selection.faults, causes=selection.causes)
+        return replace(answer, broken_by=selection)
     return answer
 
 
@@ -260,7 +266,12 @@ def _missing_gpus(entries: list[Answer], cells: list[CellResult], plan: PlannedC
 def _combination(name: str, entries: list[Answer]) -> Combination:
     entries = sorted(entries, key=lambda answer: (answer.target.order, answer.cell.host))
     by_target = grouped(entries, lambda answer: answer.target)
-    return Combination(name, entries, {target: max(rivals, key=_strength) for target, rivals in by_target.items()})
+    return Combination(name, entries, {target: _strongest(rivals) for target, rivals in by_target.items()})
+
+
+def _strongest(rivals: list[Answer]) -> Answer:
+    """One without a rival is not judged yet."""
+    return max(rivals, key=_strength) if len(rivals) > 1 else rivals[0]
 
 
 def _first_installed(entries: list[Answer]) -> Answer:
@@ -298,45 +309,13 @@ def _strength(answer: Answer) -> tuple[object, ...]:
 def _refusal(entries: list[Answer]) -> Answer | None:
     """Unless it has been installed since. Wine counts only where real Windows has found nothing."""
     findings = [answer for answer in entries if answer.status not in ("error", "missing")]
-    if not findings:
+    if not any(answer.is_refused for answer in findings):
         return None
     newest = max(findings, key=lambda each: (not each.cell.host.is_wine, each.recency, each.status == "ran"))
     return newest if newest.is_refused else None
 
 
-def _with_shared_checks(cells: list[CellResult], suites: Mapping[str, Knowledge]) -> list[CellResult]:
-    """A suite that no device can change runs once for a cell. Each simulated GPU has its outcome too."""
-    on_hardware = [cell for cell in cells if cell.device != "simulated" and cell.status == "ran"]
-    if not on_hardware or not any(cell.device == "simulated" for cell in cells):
-        return cells
-    host = on_hardware[0]
-    shared = []
-    for check in host.checks:
-        if check.suite in suites and not suites[check.suite].device_matters:
-            shared.append(check.model_copy(update={"ran_on": host.device}))
-    completed = []
-    for cell in cells:
-        if cell.device == "simulated" and cell.status == "ran" and _is_of_one_run(cell, host):
-            completed.append(_with_copies(cell, shared))
-        else:
-            completed.append(cell)
-    return completed
-
-
-def _is_of_one_run(one: CellResult, other: CellResult) -> bool:
-    return one.installed == other.installed and one.some_tests == other.some_tests
-
-
-def _with_copies(cell: CellResult, shared: list[Check]) -> CellResult:
-    """They replace its earlier copies, but no suite that it ran itself."""
-    shared_suites = {check.suite for check in shared}
-    kept = [check for check in cell.checks if not check.ran_on or check.suite not in shared_suites]
-    own_suites = {check.suite for check in kept}
-    added = [check for check in shared if check.suite not in own_suites]
-    return cell.model_copy(update={"checks": kept + added})
-
-
 def _unanswered(known: PlannedCell, target: Target, reason: str) -> Answer:
     """Keeps the combination's versions, and nothing of what happened on another target."""
     cell = ResolvedCell(**{name: value for name, value in known if name in ResolvedCell.model_fields})
-    return Answer(cell, result=None, target=target, method=None, verdict="not-run", reason=reason)
+    return Answer(cell, stored=None, target=target, method=None, criteria=Criteria({}), absence=reason)

@@ -4,12 +4,17 @@ import re
 from typing import Annotated, Any, Literal, Self
 
 from packaging.utils import canonicalize_name
-from pydantic import AfterValidator, BaseModel, BeforeValidator, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ValidationInfo, model_validator
 
 from torchfarm.support.yaml import as_list
 
+SHIPPED = "shipped"
+"""The context for validating a file that ships with torchfarm. The tests compile its patterns, so no command does."""
 
-def _compiles(pattern: str) -> str:
+
+def _compiles(pattern: str, info: ValidationInfo) -> str:
+    if info.context == SHIPPED:
+        return pattern
     try:
         matches_anything = re.search(pattern, "")
     except re.error as error:
