@@ -24,6 +24,7 @@ from torchfarm.advice.machine.record import Machine
 from torchfarm.advice.paste.text import MAX_BYTES
 from torchfarm.advice.render.check_summary import advise
 from torchfarm.facts.contents.lookup import published
+from torchfarm.facts.results.archive import write_archive
 from torchfarm.facts.results.knowledge import Knowledge
 from torchfarm.facts.results.records import CellResult, Check, Results
 from torchfarm.facts.results.storage import write_results
@@ -39,8 +40,8 @@ FREEZE = "Python 3.12.4\ntorch==2.3.0\nxformers==0.0.26.post1\ntriton==3.1.0\n"
 @pytest.fixture(autouse=True)
 def stored(tmp_path, monkeypatch):
     own = Knowledge.model_validate({"title": "The queue is stuck", "signatures": "queue \\d+ is stuck"})
-    write_results(Results(cells=[SOUND, FAULTY, NO_WHEEL], suites={"stuck": own}), tmp_path / "results.json")
-    monkeypatch.setattr("torchfarm.support.bundled.PUBLISHED_RESULTS", tmp_path / "results.json")
+    write_archive(Results(cells=[SOUND, FAULTY, NO_WHEEL], suites={"stuck": own}), tmp_path)
+    monkeypatch.setattr("torchfarm.support.bundled.PUBLISHED_RESULTS", tmp_path)
     published.cache_clear()
     yield
     published.cache_clear()  # or later tests would get this folder's contents
@@ -69,7 +70,7 @@ def test_diagnose_names_the_failure_the_versions_and_a_way_out(encoding: str) ->
 
 def test_a_traceback_without_versions_starts_from_where_the_failure_was_seen(tmp_path: Path) -> None:
     newest = cell("3.12", "2.9.1", "0.0.33", HEALTHY, *repro(TOKENS, "not-affected"))
-    write_results(Results(cells=[newest, SOUND, FAULTY]), tmp_path / "results.json")
+    write_archive(Results(cells=[newest, SOUND, FAULTY]), tmp_path)
     said = answer("diagnose", "-", text=FAILURES[TOKENS].replace("3.10", "3.12"))[1]
     assert (said["recommended"]["id"], said["recommended"]["packages"]["torch"]) == (SOUND.id, "2.3.1")
     assert said["assumed"] == {"torch": "2.3.0", "xformers": "0.0.26.post1"}
@@ -226,7 +227,7 @@ def test_a_projects_results_with_made_up_versions_are_gone_by(tmp_path: Path) ->
 
 def test_a_forced_cell_is_installed_as_it_ran(tmp_path: Path) -> None:
     forced = cell("3.12", "2.5.1", "0.0.27", force=True, metadata_allows=False)
-    write_results(Results(cells=[forced]), tmp_path / "results.json")
+    write_archive(Results(cells=[forced]), tmp_path)
     (offer,) = answer("recommend", "--keep", "xformers==0.0.27", "--os", "linux")[1]["cells"]
     assert offer["command"] == "python -m pip install --no-deps torch==2.5.1 xformers==0.0.27"
     assert any("metadata forbids" in caveat for caveat in offer["caveats"])

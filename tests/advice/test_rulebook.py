@@ -17,7 +17,11 @@ from torchfarm.advice.machine.in_text import machine_in
 from torchfarm.advice.planner.command import ANYATTN_FOLDER
 from torchfarm.advice.rules.errors import read_errors
 from torchfarm.advice.rules.problems import LOOKUPS
-from torchfarm.advice.rules.rulebook import ANY_OTHER, rulebook
+from torchfarm.advice.rules.rulebook import ANY_OTHER, Rulebook, rulebook
+from torchfarm.facts.results.compact import read_shipped_index
+from torchfarm.facts.results.storage import read_for_answers
+from torchfarm.facts.suite_file import read_knowledge
+from torchfarm.support import bundled
 
 BOOK = rulebook()
 NO_RESULTS = sources(results())
@@ -52,6 +56,12 @@ def test_a_rule_can_be_put_into_words_without_its_lookup(name):
     assert name not in SUITES
     assert rule.lookup in (None, *LOOKUPS)
     assert set(rule.symptom_of) <= {ANY_OTHER, *SUITES, *BOOK.rules}
+
+
+def test_what_ships_passes_the_checks_that_no_command_repeats():
+    assert Rulebook.model_validate(BOOK.model_dump()) == BOOK
+    assert {name: read_knowledge(bundled.SUITES / name / "suite.yaml") for name in SUITES} == SUITES
+    assert read_shipped_index(bundled.PUBLISHED_RESULTS / "index.json") == read_for_answers(bundled.PUBLISHED_RESULTS)
 
 
 def test_every_case_fact_and_lookup_is_used():

@@ -14,6 +14,7 @@ from torchfarm.facts.results.tested_install import against_metadata
 from torchfarm.facts.results.version_order import ABSENT, covers, is_release, same
 from torchfarm.facts.stack import IMPORTED_DIRECTLY, NUMPY, TORCH
 from torchfarm.facts.systems import LINUX
+from torchfarm.support.grouping import grouped
 
 _FAILED = ("reproduced", *FAILURES)
 _PASSED = ("passed", "not-affected")
@@ -63,6 +64,25 @@ class Measurements:
     failures: list[Measured]
     refusals: list[CellResult]
     is_of_their_system: bool
+
+
+class _Runs:
+    """Finds answers by their versions. Many suites ask for the same ones."""
+
+    def __init__(self, answers: list[Answer]) -> None:
+        self.targets = list(dict.fromkeys(answer.target for answer in answers))
+        self._found: dict[tuple[tuple[str, str], ...], list[Answer]] = {(): answers}
+
+    def having(self, versions: Mapping[str, str]) -> list[Answer]:
+        # torch leaves the fewest for the other packages to sift.
+        return self._having(tuple(sorted(versions.items(), key=lambda pair: (pair[0] != TORCH, pair))))
+
+    def _having(self, pairs: tuple[tuple[str, str], ...]) -> list[Answer]:
+        if pairs not in self._found:
+            name, version = pairs[-1]
+            wider = self._having(pairs[:-1])
+            self._found[pairs] = [each for each in wider if same(name, version, each.cell.installed.get(name, ABSENT))]
+        return self._found[pairs]
 
 
 def measurements_at(versions: Mapping[str, str], machine: Machine, index: Index) -> Measurements:
@@ -117,16 +137,18 @@ def python_patch_to_avoid(versions: Mapping[str, str], index: Index) -> str | No
 
 def failures_at(versions: Mapping[str, str], index: Index, target: Target | None = None) -> list[Measured]:
     """Those that rest on no unknown version come first, and among them the faults of the environment."""
-    ran: dict[Target, list[Answer]] = {}
-    suites: set[str] = set()
     python = versions.get("python")
+    ran = []
     for answer in index.standing(target):
         patch = patch_asked_for(answer.cell)
         if answer.status == "ran" and (not patch or not python or covers(python, patch)):
-            ran.setdefault(answer.target, []).append(answer)
-            suites.update(check.suite for check in answer.checks)
+            ran.append(answer)
+    runs = _Runs(ran)
+    # Even the loosest fit has their series of torch.
+    candidates = runs.having({TORCH: _series_of(versions[TORCH])} if TORCH in versions else {})
+    suites = {check.suite for answer in candidates for check in answer.checks if check.outcome in _FAILED}
 
-    found = [measured for suite in suites if (measured := _measure(suite, versions, ran, index))]
+    found = [measured for suite in suites if (measured := _measure(suite, versions, runs, index))]
     pitfalls = {name for name, knowledge in index.suites.items() if knowledge.kind == "usage"}
 
     def order(measured: Measured) -> tuple[bool, bool, int, str]:
@@ -145,9 +167,11 @@ def answers_at(versions: Mapping[str, str], index: Index, target: Target | None 
     found = []
     for answer in index.standing(target):
         cell = answer.cell
+        if answer.status != "ran" or not _has_all(versions, cell):
+            continue
         is_theirs = not against_metadata(cell) or cell.requested.keys() <= {"python", *versions}
         is_their_python = patch_asked_for(cell) in (None, versions.get("python"))
-        if answer.status == "ran" and is_theirs and is_their_python and not _differences(versions, cell):
+        if is_theirs and is_their_python:
             found.append(answer)
     on_their_patch = [answer for answer in found if patch_asked_for(answer.cell)]
     return on_their_patch or found
@@ -156,10 +180,10 @@ def answers_at(versions: Mapping[str, str], index: Index, target: Target | None 
 def refusals_at(versions: Mapping[str, str], index: Index) -> Iterator[CellResult]:
     """The cells that asked for these versions, and could not be installed."""
     for answer in index.standing():
-        if answer.result and answer.is_refused and answer.cell.requested:
+        if answer.stored and answer.is_refused and answer.cell.requested:
             asked = answer.cell.requested.items()
             if all(name in versions and covers(value, versions[name]) for name, value in asked):
-                yield answer.result
+                yield answer.stored
 
 
 def _without_symptoms(found: list[Measured], pitfalls: set[str]) -> list[Measured]:
@@ -169,17 +193,14 @@ def _without_symptoms(found: list[Measured], pitfalls: set[str]) -> list[Measure
     return [each for each in found if each.check.role != "probe" or not explained.issuperset(each.failed)]
 
 
-def _measure(
-    suite: str, versions: Mapping[str, str], ran: Mapping[Target, list[Answer]], index: Index
-) -> Measured | None:
+def _measure(suite: str, versions: Mapping[str, str], runs: _Runs, index: Index) -> Measured | None:
     knowledge = index.suites.get(suite)
     deciding = knowledge.packages if knowledge and knowledge.packages else list(versions)
     if not any(name in versions for name in deciding if name != "python"):
         return None
     # torch and xformers shape the whole environment, so cells that share them come first.
     compared = {name: versions[name] for name in versions if name in deciding or name in IMPORTED_DIRECTLY}
-    fitting = [answer for on_one_target in ran.values() for answer in _fitting(compared, deciding, on_one_target)]
-    failures, passed = _outcomes(suite, fitting)
+    failures, passed = _outcomes(suite, _fitting(compared, deciding, runs))
     if not failures:
         return None
     failed = sorted(failures, key=lambda answer: len(_differences(versions, answer.cell)))
@@ -208,7 +229,7 @@ def _outcomes(suite: str, answers: list[Answer]) -> tuple[dict[Answer, Check], l
     failures = {}
     passed = []
     for answer in answers:
-        checks = [check for check in answer.checks if check.suite == suite]
+        checks = answer.checks_of(suite)
         failed_checks = [check for check in checks if check.outcome in _FAILED]
         if failed_checks:
             failures[answer] = failed_checks[0]
@@ -223,23 +244,34 @@ def _outcomes(suite: str, answers: list[Answer]) -> tuple[dict[Answer, Check], l
 
 
 def _passes_the_test(answer: Answer, failure: Check) -> bool:
-    same_test = [check for check in answer.checks if (check.suite, check.test) == (failure.suite, failure.test)]
+    same_test = [check for check in answer.checks_of(failure.suite) if check.test == failure.test]
     return any(check.outcome in _PASSED for check in same_test)
 
 
-def _fitting(versions: Mapping[str, str], deciding: list[str], ran: list[Answer]) -> list[Answer]:
-    """The cells with these versions, or else the next best: a sweep takes one release of a series, and few numpys."""
-    by_series = {name: _SERIES.sub(r"\1", version) for name, version in versions.items()}
+def _fitting(versions: Mapping[str, str], deciding: list[str], runs: _Runs) -> list[Answer]:
+    """Gives each target's runs with these versions, or else the next best.
+
+    A sweep takes one release of a series, and few numpys.
+    """
+    by_series = {name: _series_of(version) for name, version in versions.items()}
     loosest = {name: version for name, version in by_series.items() if name in deciding or name == TORCH}
     if NUMPY in loosest:
         loosest[NUMPY] = loosest[NUMPY].partition(".")[0]
-    for wanted in (versions, by_series, loosest):
-        if fitting := [answer for answer in ran if not _differences(wanted, answer.cell)]:
-            return fitting
-    return []
+    best: dict[Target, list[Answer]] = {}
+    for wanted in (loosest, by_series, versions):
+        best |= grouped(runs.having(wanted), lambda answer: answer.target)
+    return [answer for target in runs.targets for answer in best.get(target, [])]
+
+
+def _series_of(version: str) -> str:
+    return _SERIES.sub(r"\1", version)
+
+
+def _has_all(versions: Mapping[str, str], cell: ResolvedCell) -> bool:
+    return all(same(name, version, cell.installed.get(name, ABSENT)) for name, version in versions.items())
 
 
 def _differences(versions: Mapping[str, str], cell: ResolvedCell) -> dict[str, str]:
-    """The cell's version of each package in which it differs."""
+    """Gives the cell's version of each package in which it differs."""
     in_cell = {name: cell.installed.get(name, ABSENT) for name in versions}
     return {name: version for name, version in in_cell.items() if not same(name, versions[name], version)}

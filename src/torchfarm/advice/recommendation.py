@@ -7,6 +7,7 @@ from functools import reduce
 from itertools import islice
 from operator import and_
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
@@ -21,7 +22,6 @@ from torchfarm.advice.planner.command import command_for
 from torchfarm.advice.planner.obstacles import obstacle
 from torchfarm.advice.planner.planner import Plan, plans
 from torchfarm.advice.planner.releases import allows, exact_version, markers_for, without_label
-from torchfarm.advice.repository.declarations import Declared
 from torchfarm.advice.rules.checkup import check_build, check_packages
 from torchfarm.advice.rules.problems import Problem
 from torchfarm.advice.sources import Sources
@@ -32,6 +32,9 @@ from torchfarm.facts.results.version_order import ABSENT, public, series
 from torchfarm.facts.stack import OF_TORCHS_BUILD, TORCH
 from torchfarm.facts.systems import LINUX
 from torchfarm.support.errors import BadInput, suggestion
+
+if TYPE_CHECKING:
+    from torchfarm.advice.repository.declarations import Declared
 
 MOST_OFFERS = 5
 _MOST_TRIED = 3
@@ -96,7 +99,7 @@ class Recommendation:
     """Those that give up a pin, where there is no offer, or none that works without anyattn."""
     at_start: list[Answer] = field(default_factory=list)
     """The results of the cells that ran with the starting versions."""
-    declared: Declared | None = None
+    declared: "Declared | None" = None
     not_looked_up: list[str] = field(default_factory=list)
 
     def given_up_by(self, offer: Advice) -> list[str]:
@@ -107,7 +110,7 @@ def recommend(
     machine: Machine,
     keeps: Sequence[Keep],
     sources: Sources,
-    declared: Declared | None = None,
+    declared: "Declared | None" = None,
     file: Path | None = None,
     most: int = MOST_OFFERS,
 ) -> Recommendation:
@@ -148,13 +151,13 @@ def _at_start(versions: dict[str, str], machine: Machine, sources: Sources) -> l
     return answers_on_their_system(versions, machine, sources.index)
 
 
-def machine_behind(declared: Declared) -> Machine:
+def machine_behind(declared: "Declared") -> Machine:
     """A list that was frozen on one system has packages that only that system has."""
     pins = [str(each.requirement) for each in declared.declarations if not each.requirement.marker]
     return Machine(os=machine_in("\n".join(pins)).os)
 
 
-def wishes_of(declared: Declared, machine: Machine) -> tuple[dict[str, str], Constraints]:
+def wishes_of(declared: "Declared", machine: Machine) -> tuple[dict[str, str], Constraints]:
     """Gives a file's exact pins, which count as what they have, and all its ranges, which are wishes."""
     wanted = declared.on(markers_for((machine.system or LINUX).name, machine.python))
     ranges = {
@@ -193,7 +196,7 @@ def _parse_keep(text: str) -> Keep:
     return Keep(ALIASES.get(name, name), wanted)
 
 
-def _starting_point(machine: Machine, declared: Declared | None, sources: Sources) -> tuple[Machine, Constraints]:
+def _starting_point(machine: Machine, declared: "Declared | None", sources: Sources) -> tuple[Machine, Constraints]:
     constraints = Constraints(verified=True)
     if declared:
         pins, wishes = wishes_of(declared, machine)
@@ -215,7 +218,7 @@ def _torch_of_their_time(pins: dict[str, str], sources: Sources) -> Constraints:
     return Constraints(assumed={TORCH: torch} if torch else {})
 
 
-def _the_rest(plan: Plan, declared: Declared | None, file: Path | None) -> list[str]:
+def _the_rest(plan: Plan, declared: "Declared | None", file: Path | None) -> list[str]:
     """Their requirements file can go into the command if the plan honours it, and it has more to install."""
     if not declared or not file or file.suffix not in (".txt", ".in") or plan.overridden or declared.local:
         return []

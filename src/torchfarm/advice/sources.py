@@ -8,13 +8,15 @@ from typing import Any, TypeVar
 
 from torchfarm.facts.contents.lookup import Contents, published
 from torchfarm.facts.libraries.catalog import Catalog
+from torchfarm.facts.results.archive import INDEX
+from torchfarm.facts.results.compact import read_shipped_index
 from torchfarm.facts.results.index import Combination, Index, index_of
 from torchfarm.facts.results.knowledge import Knowledge
 from torchfarm.facts.results.records import Results
 from torchfarm.facts.results.storage import read_for_answers
 from torchfarm.facts.results.version_order import public, series
 from torchfarm.facts.stack import STACK, SUPPORTING, TORCH
-from torchfarm.facts.suite_file import read_knowledge
+from torchfarm.facts.suite_file import read_shipped_knowledge
 from torchfarm.facts.systems import LINUX, System
 from torchfarm.support import bundled
 from torchfarm.support.grouping import grouped
@@ -89,19 +91,22 @@ def contents_for(results: Path | None) -> Contents:
 
 def load_results(path: Path | None) -> Results:
     """Reads the given or else the published results, and adds the built-in suites to their own."""
-    if path is None and bundled.PUBLISHED_RESULTS.exists():
-        path = bundled.PUBLISHED_RESULTS
-    results = read_for_answers(path) if path else Results()
+    results = read_for_answers(path) if path else _published_results()
     # Stored results carry the built-in suites as they were on the day of the run.
     results.suites |= built_in_suites()
     return results
+
+
+def _published_results() -> Results:
+    index = bundled.PUBLISHED_RESULTS / INDEX
+    return read_shipped_index(index) if index.is_file() else Results()
 
 
 def built_in_suites() -> dict[str, Knowledge]:
     """Leaves out those that run only in a profile of their own."""
     suites = {}
     for path in sorted(bundled.SUITES.glob("*/suite.yaml")):
-        knowledge = read_knowledge(path, is_ours=True)
+        knowledge = read_shipped_knowledge(path)
         if not knowledge.profiles:
             suites[path.parent.name] = knowledge
     return suites

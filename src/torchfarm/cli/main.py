@@ -58,8 +58,8 @@ def _takes_files() -> bool:
 
 
 def main() -> None:
-    # Collecting among freshly imported modules, and again at exit, is a quarter of a run that finds nothing to do.
-    gc.set_threshold(100_000)
+    # Collecting among freshly imported modules, and again at exit, is a quarter of a short command.
+    gc.set_threshold(500_000)
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.encoding.lower() != "utf-8":
         sys.stdout.reconfigure(errors="replace")  # Windows gives a pipe its code page, such as cp1252

@@ -1,7 +1,7 @@
 """`torchfarm recommend`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -13,11 +13,13 @@ from torchfarm.advice.machine.record import Machine
 from torchfarm.advice.paste.text import read_paste
 from torchfarm.advice.render.as_json import recommendation_json
 from torchfarm.advice.render.recommendation_text import show_recommendation
-from torchfarm.advice.repository.declared import Declared, read_declared, read_declared_text
 from torchfarm.advice.sources import Sources, load_sources
 from torchfarm.cli import options
 from torchfarm.farm.libraries import catalog
 from torchfarm.support.errors import BadInput
+
+if TYPE_CHECKING:
+    from torchfarm.advice.repository.declarations import Declared
 
 
 def recommend(
@@ -60,7 +62,10 @@ def recommend(
     raise typer.Exit(0 if answer.offers else 1)
 
 
-def _read(source: str, sources: Sources) -> tuple[Machine, Declared | None]:
+def _read(source: str, sources: Sources) -> tuple[Machine, "Declared | None"]:
+    # The readers of every kind of project file are slow to import.
+    from torchfarm.advice.repository.declared import read_declared, read_declared_text
+
     text = read_paste(source)
     declared = read_declared(Path(source)) if source != "-" and Path(source).is_file() else read_declared_text(text)
     if declared:

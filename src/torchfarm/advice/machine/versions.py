@@ -217,7 +217,8 @@ def _claims_in(blocks: Iterable[str], names: Sequence[str]) -> list[Claim]:
     for block in blocks:
         text = unescape(block).lower()
         for spelling, name in spellings.items():
-            by_name[name] += _claims_about(name, spelling, text, offset)
+            if spelling.partition("-")[0] in text:  # a pattern is slow to compile
+                by_name[name] += _claims_about(name, spelling, text, offset)
         if "python" in by_name and (folder := _PYTHON_FOLDER.search(text)):
             version = ".".join(folder.groups())
             by_name["python"].append(Claim(offset + folder.start(), "python", Trust.PATH, version))

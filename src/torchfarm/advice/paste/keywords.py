@@ -16,6 +16,7 @@ _TOKEN = re.compile(
       \\ (?: x\w\w | u\w{4} | U\w{8} | N\{.*?\} | . )   # an escape
     | \[ \^? \]? (?: \\. | [^\]\\] )* \]                # a class
     | \( (?: \?: | \?P<\w+> | \?[ais]+: | \? )?         # a group's opening; "(?" is one whose words do not count
+    | [A-Za-z]+ (?! [?*+{] )                            # letters, but not one that a repeat follows
     | (?: [?*+] | \{\d*,?\d*\} ) [?+]?                  # a repeat
     | .
     """,
@@ -78,7 +79,7 @@ def _read_sequence(tokens: deque[str]) -> list[Choice]:
         repeat = tokens.popleft() if tokens and tokens[0][0] in "?*+{" else ""
         if token != "(?" and not _MAY_BE_ABSENT.match(repeat):
             choices += inner
-        is_one_letter = token.isascii() and token.isalpha() and not repeat
-        spelled += token.lower() if is_one_letter else " "
+        is_spelled_out = token.isascii() and token.isalpha() and not repeat
+        spelled += token.lower() if is_spelled_out else " "
     # Only whole words: what stands between them changes when a paste is tidied.
     return choices + [(word,) for word in _WORD.findall(spelled)]

@@ -3,13 +3,11 @@
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from torchfarm.advice.diagnosis import Diagnosis
 from torchfarm.advice.machine.record import Machine
 from torchfarm.advice.measured import Measured
 from torchfarm.advice.paste.matching import SignatureMatch
-from torchfarm.advice.recommendation import Recommendation
 from torchfarm.advice.render import plan_words
 from torchfarm.advice.rules.problems import Problem
 from torchfarm.advice.systems import Advice
@@ -19,13 +17,17 @@ from torchfarm.facts.results.records import Results
 from torchfarm.facts.results.targets import BY_RUNNING
 from torchfarm.facts.results.tested_install import GETTING_ANYATTN
 
+if TYPE_CHECKING:  # each command imports only its own half
+    from torchfarm.advice.diagnosis import Diagnosis
+    from torchfarm.advice.recommendation import Recommendation
+
 Json = dict[str, Any]
 
 _OF_A_BUILD = ("index", "index_url", "cuda", "architectures", "oldest_driver", "method", "sources")
 _OF_A_MACHINE = ("os", "glibc", "processor", "driver", "driver_cuda", "build", "extensions")
 
 
-def diagnosis_json(diagnosis: Diagnosis, results: Results) -> str:
+def diagnosis_json(diagnosis: "Diagnosis", results: Results) -> str:
     errors, examination = diagnosis.errors, diagnosis.examination
     advice = diagnosis.advice[0] if diagnosis.advice else None
     document = {
@@ -54,7 +56,7 @@ def diagnosis_json(diagnosis: Diagnosis, results: Results) -> str:
     return _dumped(document)
 
 
-def recommendation_json(answer: Recommendation) -> str:
+def recommendation_json(answer: "Recommendation") -> str:
     document = {
         "cells": list(map(_offer, answer.offers)),
         **_commands([*answer.offers[:1], *answer.elsewhere] if answer.offers else []),
@@ -84,7 +86,7 @@ def _commands(advice: Sequence[Advice]) -> Json:
     return {"command": advice[0].command.text if advice else None, "commands": by_system}
 
 
-def _problem(problem: Problem, diagnosis: Diagnosis) -> Json:
+def _problem(problem: Problem, diagnosis: "Diagnosis") -> Json:
     advice = diagnosis.advice[0] if problem in diagnosis.cured else None
     reasons = [diagnosis.reason] if diagnosis.reason and problem in diagnosis.errors.faults[:1] else []
     return {

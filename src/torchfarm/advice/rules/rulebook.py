@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from torchfarm.facts.results.knowledge import Knowledge
+from torchfarm.facts.results.knowledge import SHIPPED, Knowledge
 from torchfarm.support.yaml import read_yaml
 
 TOPICS = ("modules", "names", "demands", "extensions", "gpus", "installers", "libraries")
@@ -60,7 +60,7 @@ def rulebook() -> Rulebook:
         document = read_yaml(Path(__file__).with_name(f"{topic}.yaml"), is_ours=True)
         for name, section in document.data.items():
             sections[name] = sections[name] | section if name in sections else section
-    return Rulebook.model_validate(sections)
+    return Rulebook.model_validate(sections, context=SHIPPED)
 
 
 def rules() -> dict[str, Rule]:

@@ -214,9 +214,13 @@ class Answer:
     def has_unchecked_numbers(self) -> bool:
         return any(check.shapes_only for check in self.checks)
 
+    def checks_of(self, suite: str) -> list[Check]:
+        checks = [check for check in self.stored.checks if check.suite == suite] if self.stored else []
+        return self.shared.added_to(checks, suite) if self.shared else checks
+
     def shows(self, suite: str) -> bool | None:
         """Whether the suite's failure happens here. None where its repro gave no answer."""
-        outcomes = {check.outcome for check in self.checks if check.suite == suite and check.role == "repro"}
+        outcomes = {check.outcome for check in self.checks_of(suite) if check.role == "repro"}
         if "reproduced" in outcomes:
             return True
         if "not-affected" in outcomes:

@@ -6,15 +6,21 @@ Records are named by their content, so that a new cell leaves the lines of the o
 import base64
 import hashlib
 import json
+from pathlib import Path
 from typing import Any
+
+from pydantic_core import from_json
 
 from torchfarm.facts.locks import Pin
 from torchfarm.facts.results.baseline import BASELINE
+from torchfarm.facts.results.knowledge import SHIPPED
 from torchfarm.facts.results.records import FAILURES, CellResult, Check, Results
 
 _TABLES = ("texts", "checks", "pins", "values")
 _TEXTS = ("message", "traceback")
 _SHORTEST_KEY = 6
+# pydantic takes longer to copy a default list or mapping than to validate one.
+_EMPTY_FIELDS = {name: field.default for name, field in CellResult.model_fields.items() if field.default in ([], {})}
 
 Json = dict[str, Any]
 
@@ -71,6 +77,11 @@ def _compact_check(check: Check, texts: _RecordsByDigest) -> Json:
     return fields
 
 
+def read_shipped_index(path: Path) -> Results:
+    """Reads the index that ships with torchfarm, without the checks that a user's file needs."""
+    return Results.model_validate(expanded(from_json(path.read_bytes())), context=SHIPPED)
+
+
 def expanded(index: Json) -> Json:
     """The fields of a `Results`. What cells have in common is one object, which keeps reading fast."""
     fields = dict(index)
@@ -88,25 +99,23 @@ class _Expander:
         self.validated: dict[tuple[str, str], object] = {}
 
     def cell(self, entry: Json) -> CellResult:
-        fields = dict(entry)
+        fields = _EMPTY_FIELDS | entry
         shared = fields.pop("shared")
-        for name, key in shared.items():
-            fields[name] = self._shared_field(name, key)
+        # Even a validated list or mapping would be checked again, item by item.
+        known = {name: self.validated[name, key] for name, key in shared.items() if (name, key) in self.validated}
+        if "checks" not in known:
+            known["checks"] = [self.checks[each] for each in self.values[shared["checks"]]]
+        fields |= {name: self._written_out(name, key) for name, key in shared.items() if name not in known}
         cell = CellResult.model_validate(fields)
+        for name, value in known.items():
+            setattr(cell, name, value)
         for name, key in shared.items():
             self.validated[name, key] = getattr(cell, name)
         return cell
 
-    def _shared_field(self, name: str, key: str) -> object:
-        if (name, key) in self.validated:
-            return self.validated[name, key]
+    def _written_out(self, name: str, key: str) -> object:
         value = self.values[key]
-        if name == "checks":
-            return [self.checks[each] for each in value]
-        if name == "lock":
-            pins = [self.pins[each] for each in value["pins"]]
-            return value | {"pins": pins}
-        return value
+        return value | {"pins": [self.pins[each] for each in value["pins"]]} if name == "lock" else value
 
 
 def _expanded_check(fields: Json, texts: dict[str, str]) -> Check:
