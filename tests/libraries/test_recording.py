@@ -3,11 +3,15 @@
 import zipfile
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from torchfarm.facts.libraries.archive import Archive
+from torchfarm.facts.contents.block_layouts import COLUMNS
+from torchfarm.facts.libraries.archive import FILE_NAME, Archive
 from torchfarm.facts.libraries.catalog import shipped_catalog
 from torchfarm.facts.libraries.features import Module, Name
 from torchfarm.farm.libraries.recording import shipped_choices
+from torchfarm.support import bundled
 from torchfarm.support.errors import BadInput
 
 
@@ -75,6 +79,20 @@ def test_a_damaged_file_or_another_format_is_a_clear_error(tmp_path):
     for name, words in {"damaged.zip": "is damaged", "newer.zip": "has format 99"}.items():
         with pytest.raises(BadInput, match=words):
             Archive(tmp_path / name).modules  # noqa: B018
+
+
+KEYS = st.builds(str.__add__, st.sampled_from(["", "c:A", "x" * 200]), st.text("ab .é", max_size=6))
+
+
+@settings(derandomize=True)
+@given(st.dictionaries(KEYS, st.integers(1, 2**300), min_size=1))
+def test_a_block_gives_back_its_rows(rows):
+    rows = dict(sorted(rows.items()))
+    assert list(COLUMNS.read(COLUMNS.write(rows)).items()) == list(rows.items())
+
+
+def test_the_shipped_file_leaves_room_in_a_wheel_of_8_mb():
+    assert (bundled.PUBLISHED_RESULTS / FILE_NAME).stat().st_size < 5_000_000
 
 
 def test_every_chosen_library_ships():

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from torchfarm.facts.contents.block_layouts import LINES, Layout
 from torchfarm.facts.results.version_order import version_key
 
 _ROWS_IN_A_BLOCK = 8192
@@ -20,13 +21,14 @@ class Table:
     """Oldest first. Bit n of a row's mask stands for release n."""
     first_keys: tuple[str, ...] = ()
     blocks: tuple[bytes, ...] = ()
-    """xz of lines that hold a key, a tab, and its mask in hexadecimal."""
+    """Each is compressed with xz."""
+    layout: Layout = LINES
 
     def having(self, key: str) -> set[str]:
         number = bisect.bisect_right(self.first_keys, key) - 1
         if number < 0:
             return set()
-        return self.releases_in(_rows(self.blocks[number]).get(key, 0))
+        return self.releases_in(_rows(self.blocks[number], self.layout).get(key, 0))
 
     def starting_with(self, prefix: str) -> Iterator[tuple[str, int]]:
         """Yields each key that has the prefix, with its mask, in order."""
@@ -34,7 +36,7 @@ class Table:
         for first_key, block in zip(self.first_keys[first:], self.blocks[first:], strict=True):
             if first_key > prefix and not first_key.startswith(prefix):
                 return
-            for key, mask in _rows(block).items():
+            for key, mask in _rows(block, self.layout).items():
                 if key.startswith(prefix):
                     yield key, mask
 
@@ -72,21 +74,19 @@ def _mask_of(chosen: Iterable[str], releases: Sequence[str]) -> int:
     return sum(1 << releases.index(release) for release in chosen)
 
 
-def packed(releases: Sequence[str], masks: Mapping[str, int], rows_in_a_block: int = _ROWS_IN_A_BLOCK) -> Table:
+def packed(
+    releases: Sequence[str], masks: Mapping[str, int], rows_in_a_block: int = _ROWS_IN_A_BLOCK, layout: Layout = LINES
+) -> Table:
     keys = sorted(masks)
     blocks = []
     for start in range(0, len(keys), rows_in_a_block):
         its_keys = keys[start : start + rows_in_a_block]
-        text = "".join(f"{key}\t{masks[key]:x}\n" for key in its_keys)
+        text = layout.write({key: masks[key] for key in its_keys})
         blocks.append(lzma.compress(text.encode(), filters=_FILTERS))
     first_keys = keys[::rows_in_a_block]
-    return Table(tuple(releases), tuple(first_keys), tuple(blocks))
+    return Table(tuple(releases), tuple(first_keys), tuple(blocks), layout)
 
 
 @functools.lru_cache(maxsize=8)
-def _rows(block: bytes) -> dict[str, int]:
-    rows = {}
-    for line in lzma.decompress(block).decode().splitlines():
-        key, _, mask = line.partition("\t")
-        rows[key] = int(mask, 16)
-    return rows
+def _rows(block: bytes, layout: Layout) -> dict[str, int]:
+    return layout.read(lzma.decompress(block).decode())

@@ -11,6 +11,7 @@ from typing import NamedTuple, Protocol
 
 from packaging.version import Version
 
+from torchfarm.facts.contents.block_layouts import COLUMNS
 from torchfarm.facts.contents.lookup import State
 from torchfarm.facts.contents.table import Table, packed
 from torchfarm.facts.libraries.features import Member, Module, Name, Parameter, Required
@@ -82,7 +83,7 @@ def table_of_words(releases: Sequence[str], owners: Mapping[str, Words]) -> Tabl
         for word, mask in words.items():
             sharing[mask].append(word)
         masks |= {" ".join([owner, *sorted(names)]): mask for mask, names in sharing.items() if mask}
-    return packed(releases, masks, _ROWS_IN_A_BLOCK)
+    return packed(releases, masks, _ROWS_IN_A_BLOCK, COLUMNS)
 
 
 def judge(rows: Rows, feature: Module | Name | Member | Parameter | Required) -> Masks:

@@ -13,12 +13,13 @@ from typing import Any
 
 from packaging.version import Version
 
+from torchfarm.facts.contents.block_layouts import COLUMNS
 from torchfarm.facts.contents.table import Table
 from torchfarm.facts.libraries.releases import Release, Wheel, python_range
 from torchfarm.support.errors import BadInput
 
 FILE_NAME = "libraries.zip"
-_FORMAT = 1
+_FORMAT = 2
 _MANIFEST = "manifest.json"
 
 
@@ -74,7 +75,7 @@ class Archive:
         if package not in self._apis:
             releases, first_keys = json.loads(lzma.decompress(self._read(f"{package}/api.xz")))
             blocks = tuple(self._read(f"{package}/{number:03}.xz") for number in range(len(first_keys)))
-            self._apis[package] = Table(tuple(releases), tuple(first_keys), blocks)
+            self._apis[package] = Table(tuple(releases), tuple(first_keys), blocks, COLUMNS)
         return self._apis[package]
 
     def definitions(self, package: str) -> bytes:
