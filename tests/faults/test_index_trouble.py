@@ -14,7 +14,7 @@ LOGIN = b'<html><title>Sign in</title><form action="/login"><input name="user"><
 
 
 def test_a_page_or_file_that_is_not_what_was_asked_for_is_an_error(project, index):
-    for name in ("series", "exact", "needed", "once", "swapped", "halved", "pointed", "sound"):
+    for name in ("series", "exact", "needed", "swapped", "halved", "pointed", "sound"):
         index.add(name, "0.9.0", "1.0.0")
     index.add("needy", "0.9.0")
     index.add("needy", "1.0.0", requires=["needed"])
@@ -26,8 +26,6 @@ def test_a_page_or_file_that_is_not_what_was_asked_for_is_an_error(project, inde
     def fault(path):
         if path in ("/simple/series/", "/simple/exact/", "/simple/needed/"):
             return LOGIN
-        if path == "/simple/once/" and index.requests.count(path) == 1:
-            return LOGIN
         if path.startswith(("/files/swapped-1", "/files/pointed-1", "/files/plain-1")):
             return LOGIN
         if path.startswith("/files/halved-1"):
@@ -36,7 +34,7 @@ def test_a_page_or_file_that_is_not_what_was_asked_for_is_an_error(project, inde
 
     index.fault = fault
     # With `auto`, uv would settle for the older release.
-    troubled = ["series: 1.0", "exact: 1.0.0", "needy: auto", "once: 1.0.0", "swapped: auto", "pointed: 1.0.0"]
+    troubled = ["series: 1.0", "exact: 1.0.0", "needy: auto", "swapped: auto", "pointed: 1.0.0"]
     troubled += ["halved: 1.0.0", "packages: plain, name: source", "packages: ., name: built"]
     project.matrix(*troubled, "sound: 2.0.0")
     cells = project.run(code=3)

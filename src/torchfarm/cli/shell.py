@@ -9,7 +9,6 @@ from torchfarm.cli import options
 from torchfarm.facts.locks import Lock
 from torchfarm.farm.matrix.records import Cell
 from torchfarm.farm.run.farm import Farm
-from torchfarm.farm.run.plan import scrubber_for
 from torchfarm.farm.run.session import Session, open_session
 from torchfarm.farm.run.settings import Settings
 from torchfarm.support.errors import BadInput, TorchfarmError
@@ -55,5 +54,5 @@ def _run_shell(farm: Farm, cell: Cell, lock: Lock, command: str | None, gpu: str
     try:
         return farm.shell(cell, lock, command, gpu)
     except TorchfarmError as error:
-        scrubbed = scrubber_for(cell, farm.workspace).log(str(error))
+        scrubbed = farm.workspace.scrubber(cell.block).log(str(error))
         raise type(error)(scrubbed) from None

@@ -3,7 +3,6 @@
 import re
 from contextlib import suppress
 from dataclasses import replace
-from importlib import metadata
 
 from packaging.utils import canonicalize_name
 from packaging.version import Version
@@ -18,13 +17,12 @@ from torchfarm.farm.resolve import lock_cache
 from torchfarm.farm.resolve.package_index import IndexRefused, PackageIndex
 from torchfarm.farm.resolve.question import Question
 from torchfarm.farm.resolve.resolver import Resolver
-from torchfarm.support.files import digest
 
 _NAMED_REQUIREMENT = re.compile(r"([A-Za-z0-9][\w.-]*)\s*(?:$|[\[(<>=!~;])")
 
 
 def question_for(resolver: Resolver, cell: Cell, lock: Lock | None, is_forced: bool, system: System) -> Question | None:
-    """None where no resolver can tell: the cell names no versions, or its project has to be compiled there.
+    """Returns None where no resolver can tell: the cell names no versions, or its project has to be compiled there.
 
     Without a lock the cell was refused on Linux, which says nothing about the other system.
     """
@@ -61,29 +59,18 @@ def _with_named_packages_free(question: Question) -> Question:
 
 
 def resolve_on_system(resolver: Resolver, question: Question, lock: Lock | None) -> SystemLock:
-    """An answer stands while the index's pages for its packages are unchanged. Raises FarmError if the index fails."""
+    """An answer stands while the pages of the packages behind it are unchanged. Raises FarmError if the index fails."""
     block = question.cell.block
     index = resolver.workspace.index(block)
     on_linux = lock.versions if lock else {}
     if block.has_files_or_links and lock is None:  # nothing would show that those have changed
         return _resolve(resolver, question, on_linux, index)
-    entry = resolver.workspace.home.locks / f"{_cache_key(question, lock, index)}.json"
+    entry = lock_cache.path_for(resolver.workspace.home.locks, index, question.cache_key, lock and lock.digest)
     if cached := lock_cache.read_if_current(entry, SystemLock, index):
         return cached
     found = _resolve(resolver, question, on_linux, index)
-    names = {*question.preferred, *question.pins, *found.changed}
-    if found.why and found.why.package:
-        names.add(found.why.package)
-    lock_cache.keep(entry, found, names, index)
+    lock_cache.keep(entry, found, {*question.consulted, *question.pins}, index)
     return found
-
-
-def _cache_key(question: Question, lock: Lock | None, index: PackageIndex) -> str:
-    block = question.cell.block
-    lock_digest = lock.digest if lock else None
-    asked = question.cell.requested, question.pins, question.force, question.system, lock_digest
-    settings = block.packages, block.as_of, block.prerelease, index.settings.digest, metadata.version("uv")
-    return digest(asked, settings)
 
 
 def _resolve(resolver: Resolver, question: Question, on_linux: dict[str, str], index: PackageIndex) -> SystemLock:

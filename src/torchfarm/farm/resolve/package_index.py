@@ -13,6 +13,7 @@ from typing import NamedTuple
 from urllib.parse import quote, unquote, urlsplit
 
 import requests
+from packaging.tags import Tag
 from packaging.version import Version
 
 from torchfarm.facts.stack import TORCH
@@ -63,7 +64,8 @@ class PackageIndex:
         self._trusted = trusted
         self._pages = Once[Page | None]()
         self._found: dict[str, _Found] = {}
-        self._files: dict[Page, list[File]] = {}
+        self._files = Once[list[File]]()
+        self._fingerprints: dict[str, str] = {}
 
     def files(self, name: str) -> list[File]:
         kept = self._search(name).kept
@@ -98,13 +100,13 @@ class PackageIndex:
     def fingerprint(self, names: Iterable[str]) -> str:
         """Changes when a file of any of these packages is added, yanked or replaced."""
         names = sorted(names)
-        unseen = [name for name in names if name not in self._found]
-        map_in_threads(self._pages_of, unseen)
-        digests = []
-        for name in names:
-            digests += [_text_digest(page.text) for page in self._pages_of(name)]
-            digests += [f"{file.url} {file.sha256} {file.yanked}" for file in self._search(name).kept]
-        return digest(digests)
+        unseen = [name for name in names if name not in self._fingerprints]
+        self._fingerprints.update(zip(unseen, map_in_threads(self._fingerprint_of, unseen), strict=True))
+        return digest([self._fingerprints[name] for name in names])
+
+    def fingerprinted(self) -> set[str]:
+        """Returns the packages whose pages this run has fingerprinted so far."""
+        return set(self._fingerprints)
 
     def check_address(self) -> None:
         """A wrong address looks like an index that lacks every package."""
@@ -186,6 +188,10 @@ class PackageIndex:
             return self.settings.logins.get(index)
         return None
 
+    def _fingerprint_of(self, name: str) -> str:
+        pages = [hashlib.sha256(page.text.encode()).hexdigest() for page in self._pages_of(name)]
+        return digest(pages, [(file.url, file.sha256, file.yanked) for file in self._search(name).kept])
+
     def _pages_of(self, name: str) -> list[Page]:
         linked = (self._page(address, name) for address in self.settings.find_links)
         return [*self._search(name).pages, *filter(None, linked)]
@@ -244,12 +250,13 @@ class PackageIndex:
         return page is not None and pytorch_index.has_builds(self._files_on(page, TORCH))
 
     def _files_on(self, page: Page, name: str) -> list[File]:
-        if page not in self._files:
+        def parse() -> list[File]:
             try:
-                self._files[page] = list(files_on(page.text, page.address))
+                return list(files_on(page.text, page.address))
             except (ValueError, KeyError, TypeError):
                 raise FarmError(f"the index's page for {name} is malformed. Try again later.") from None
-        return [file for file in self._files[page] if file.name == name]
+
+        return [file for file in self._files.get(page, parse) if file.name == name]
 
     def _listing(self, index: str, name: str) -> Page | None:
         return self._page(f"{index}/{name}/", name)
@@ -301,9 +308,9 @@ def fits(file: File, python: str, system: System | None = None) -> bool:
 
 def is_for(file: File, system: System | None = None) -> bool:
     """Whether some Python on the system accepts it."""
-    return any(tag.platform == "any" or tag.platform in platforms(system) for tag in file.tags)
+    return _has_platform(file.tags, platforms(system))
 
 
 @cache
-def _text_digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()
+def _has_platform(tags: frozenset[Tag], accepted: tuple[str, ...]) -> bool:
+    return any(tag.platform == "any" or tag.platform in accepted for tag in tags)

@@ -2,6 +2,7 @@
 
 import os
 import re
+import subprocess
 import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -16,23 +17,18 @@ from torchfarm.farm.resolve.package_index import PackageIndex
 from torchfarm.farm.resolve.pin_reader import PackageTable
 from torchfarm.farm.resolve.reasons import missing_file
 from torchfarm.farm.resolve.uv import RESOLVER_LOG, Uv, is_trouble, without_logging
+from torchfarm.farm.resolve.uv_log import consulted_packages, packages_without_wheels
+from torchfarm.farm.resolve.uv_pages import UvPages
 from torchfarm.farm.resolve.wheel_tags import system_of_cells
 from torchfarm.support.errors import BadInput
-from torchfarm.support.files import temporary_folder, write_lines
+from torchfarm.support.files import digest, temporary_folder, write_lines
 from torchfarm.support.requirement_files import local_path
 
 RUNNER_NEEDS = "pytest>=7"
-NO_SOLUTION = "No solution found"
-"""In uv's log, when the requirements cannot all be met."""
 _RESOLVE_SECONDS = 900
-_SEARCH = re.compile(
-    r"^DEBUG Searching for a compatible version of ([\w.-]+)(?:\[\S*\])?(?:\{.*\})?\S* \((.*)\)$", re.M
-)
-_CHOICE = re.compile(r"^DEBUG Selecting: ([\w.-]+)", re.M)
 _WITH_A_HASH_SIGN = re.compile(r"(?:-e )?(?P<url>file:[^\[]*%23[^\[]*)(?P<extras>.*)")
 _AT_A_LINE = re.compile(r"/(wanted\.txt|constraints\.txt):(\d+):\d+$", re.M)
 _PASSED_OVER = re.compile(r"^WARN (.* has (?:an )?invalid .*)", re.M)
-_WHEEL_REQUIRED = re.compile(r"Wheels are required for `([\w.-]+)`")
 
 
 @dataclass(frozen=True)
@@ -43,17 +39,19 @@ class Question:
     constraints: tuple[str, ...] = ()
     options: tuple[str, ...] = ()
     is_aside: bool = False
-    """Follows a question about the whole cell, so it needs neither pytest nor a fresh look at the index."""
+    """Follows a question about the whole cell, so it needs no pytest."""
     system: System | None = None
-    """Another than the one that cells run on."""
+    """Set for another system than the one that cells run on."""
     preferred: dict[str, str] = field(default_factory=dict)
     """Versions that are kept wherever they can be."""
+    consulted: set[str] = field(default_factory=set, compare=False)
+    """Collects the packages whose pages decided the answer. Questions that are derived from this one share it."""
 
     def with_options(self, options: list[str]) -> "Question":
         return replace(self, options=(*self.options, *options))
 
     def from_source(self, names: list[str]) -> "Question":
-        """Equal to this one if it builds them already."""
+        """Returns an equal question if this one builds them already."""
         options = [f"--no-binary={name}" for name in names]
         return self.with_options([option for option in options if option not in self.options])
 
@@ -62,6 +60,14 @@ class Question:
         for name, version in self.pins.items():
             if why := missing_file(self.cell, name, version, index, self.system):
                 yield why
+
+    @property
+    def cache_key(self) -> str:
+        """Leaves out what cannot change an answer, so that blocks share one. The order of the axes can."""
+        block = replace(self.cell.block, place=(), axes={}, name=None, env={})
+        block = replace(block, simulate_gpus=(), resolve_for=(), cpu=True, gpu_args=())
+        asked = self.pins, self.force, self.constraints, self.options, self.is_aside, self.system, self.preferred
+        return digest(list(self.cell.requested.items()), block, asked)
 
     @property
     def runs_builds(self) -> bool:
@@ -77,19 +83,32 @@ class UvAnswer:
     """What uv wanted and found no wheel of, with the range of versions. It may have found a way around them."""
 
 
-def ask(question: Question, uv: Uv, python: Path | str, scratch: Path) -> UvAnswer:
+def ask(question: Question, uv: Uv, pages: UvPages, python: Path | str, scratch: Path) -> UvAnswer:
     uv = replace(uv, log=RESOLVER_LOG)  # only its log tells what the resolver gave up on
     with temporary_folder(scratch) as folder:
-        options = [f"--python={python}", *_options(question), *_write_inputs(question, folder, uv.folder)]
-        process = uv.attempt("pip", "compile", "--format=pylock.toml", *options, timeout=_RESOLVE_SECONDS)
+
+        def run_uv(*cache_options: str) -> subprocess.CompletedProcess[str]:
+            # Each run needs its inputs anew, since uv overwrites the file of preferred versions.
+            options = [f"--python={python}", *_options(question), *_write_inputs(question, folder, uv.folder)]
+            command = ["pip", "compile", "--format=pylock.toml", *options, *cache_options]
+            return uv.attempt(*command, timeout=_RESOLVE_SECONDS)
+
+        if not question.cell.block.has_files_or_links:
+            process = pages.resolve(run_uv)
+        elif question.is_aside or question.system:  # the cell's first question has refreshed them
+            process = run_uv()
+        else:  # files and links change without the index
+            process = run_uv("--refresh")
         at = _AT_A_LINE.search(process.stderr)
         if at and (folder / at[1]).exists():  # it is about to go, so the log gets the line
             process.stderr += (folder / at[1]).read_text(encoding="utf-8").split("\n")[int(at[2]) - 1]
+    without_wheels = packages_without_wheels(process.stderr)
+    question.consulted.update(question.pins, without_wheels, consulted_packages(process.stderr))
     for warning in _PASSED_OVER.findall(process.stderr):
         if is_trouble(warning):  # uv has gone on to an older release
             return UvAnswer(None, f"error: {warning}\n", {})
     packages = None if process.returncode else tomllib.loads(process.stdout).get("packages", [])
-    return UvAnswer(packages, without_logging(process.stderr), _without_wheels(process.stderr))
+    return UvAnswer(packages, without_logging(process.stderr), without_wheels)
 
 
 def _write_inputs(question: Question, folder: Path, cwd: Path) -> list[str]:
@@ -145,21 +164,8 @@ def _options(question: Question) -> list[str]:
     options = [*question.options, f"--python-version={version}", "--only-binary=:all:"]
     if system := question.system or system_of_cells():
         options.append(f"--python-platform={system.uv_platform}")
-    if not question.is_aside and not question.system:  # the question for Linux has just done so
-        options.append("--refresh")
     if cell.block.as_of:
         options.append(f"--exclude-newer={cell.block.as_of}T23:59:59Z")
     if cell.block.prerelease:
         options.append("--prerelease=allow")
     return options
-
-
-def _without_wheels(log: str) -> dict[str, str]:
-    chosen = set(_CHOICE.findall(log))
-    found: dict[str, str] = {}
-    for name, versions in _SEARCH.findall(log):
-        if name not in chosen:
-            found.setdefault(name, versions)
-    for name in _WHEEL_REQUIRED.findall(log):
-        found.setdefault(name, "")
-    return found

@@ -1,11 +1,9 @@
-"""Turns a cell into a lock, and keeps that for the day."""
+"""Turns a cell into a lock, and keeps that until the index changes."""
 
 import re
-from contextlib import suppress
 from dataclasses import replace
 from datetime import date
 from functools import cache
-from importlib import metadata
 from pathlib import Path
 
 from packaging.version import Version
@@ -18,11 +16,9 @@ from torchfarm.farm.matrix.records import Block, Cell
 from torchfarm.farm.matrix.requirement_files import lines_of_files
 from torchfarm.farm.matrix.values import Value
 from torchfarm.farm.resolve import lock_cache
-from torchfarm.farm.resolve.package_index import IndexRefused, PackageIndex
 from torchfarm.farm.resolve.pin_reader import PinReader, versions_in
 from torchfarm.farm.resolve.question import Question
 from torchfarm.farm.resolve.solver import Solver
-from torchfarm.farm.resolve.wheel_tags import platforms
 from torchfarm.farm.resolve.workspace import Workspace
 from torchfarm.support import system
 from torchfarm.support.files import digest, file_digest
@@ -35,28 +31,40 @@ class Resolution(BaseModel):
     metadata_allows: bool
 
 
+class _Refusal(BaseModel):
+    """An `Unresolvable` without secrets, as the cache keeps it."""
+
+    reason: str
+    log: str
+    why: Reason | None
+
+
+class _Outcome(BaseModel):
+    answer: Resolution | _Refusal
+
+
 class Resolver:
     def __init__(self, folder: Path, home: Home, scratch: Path) -> None:
         self.workspace = Workspace(folder, home, scratch)
         self._solver = Solver(self.workspace)
 
     def resolve(self, cell: Cell) -> Resolution:
-        """A cached lock stands for the day, while the index's pages for its packages are unchanged."""
+        """A cached lock or refusal stands while the index's pages for the packages behind it are unchanged."""
         index = self.workspace.index(cell.block)
-        pins = self.pins(cell)
+        question = Question(cell, self.pins(cell))
         if cell.block.has_files_or_links:  # those change without the index
-            return self._resolve_afresh(cell, pins)
-        entry = self.workspace.home.locks / f"{_cache_key(cell, pins, index)}.json"
-        if cached := lock_cache.read_if_current(entry, Resolution, index):
-            return cached
-        with suppress(IndexRefused):  # if the index is down, every cell learns it from one request, before uv runs
-            index.fingerprint(["pytest"])
-        resolution = self._resolve_afresh(cell, pins)
-        lock_cache.keep(entry, resolution, resolution.lock.versions, index)
-        return resolution
+            return self._resolve_afresh(question)
+        entry = lock_cache.path_for(self.workspace.home.locks, index, question.cache_key)
+        outcome = lock_cache.read_if_current(entry, _Outcome, index)
+        if outcome is None:
+            outcome = self._outcome_of(question)
+            lock_cache.keep(entry, outcome, question.consulted, index)
+        if isinstance(outcome.answer, _Refusal):
+            raise Unresolvable(outcome.answer.reason, outcome.answer.log, outcome.answer.why)
+        return outcome.answer
 
     def inputs(self, cell: Cell) -> str:
-        """A digest of what the user's files ask for and offer. It is empty without any, and names no checkout."""
+        """Digests what the user's files ask for and offer. That is empty without any, and names no checkout."""
         block = cell.block
         folders = filter(None, map(local_path, self.workspace.index(block).settings.find_links))
         offered = [_offered_in(folder) for folder in folders]
@@ -65,7 +73,7 @@ class Resolver:
         return digest(inputs) if any(inputs) else ""
 
     def is_current(self, cell: Cell, lock: Lock) -> bool:
-        """Whether each local project and wheel in the lock is as it was then."""
+        """Tells whether each local project and wheel in the lock is as it was then."""
         return all(self.workspace.is_as_locked(pin, lock.python, cell.block) for pin in lock.pins if pin.path)
 
     def solve(self, question: Question) -> dict[str, str]:
@@ -80,7 +88,7 @@ class Resolver:
         return found
 
     def pins(self, cell: Cell) -> dict[str, str]:
-        """The release that each exact version, series and `latest` stands for."""
+        """Returns the release that each exact version, series and `latest` stands for."""
         pins = {}
         for name, value in cell.values.items():
             if name == "python":
@@ -100,29 +108,38 @@ class Resolver:
         why = Reason(kind=Kind.NOT_ON_INDEX, package=name)
         raise Unresolvable(why.brief, why=why)
 
-    def _resolve_afresh(self, cell: Cell, pins: dict[str, str]) -> Resolution:
+    def _outcome_of(self, question: Question) -> _Outcome:
         try:
-            packages = self._solver.packages(Question(cell, pins))
+            return _Outcome(answer=self._resolve_afresh(question))
+        except Unresolvable as error:
+            scrub = self.workspace.scrubber(question.cell.block).log
+            why = error.why and error.why.model_copy(update={"needs": error.why.needs and scrub(error.why.needs)})
+            return _Outcome(answer=_Refusal(reason=scrub(str(error)), log=scrub(error.log), why=why))
+
+    def _resolve_afresh(self, question: Question) -> Resolution:
+        cell = question.cell
+        try:
+            packages = self._solver.packages(question)
             metadata_allows = True
         except Unresolvable:
             if not cell.block.force:
                 raise
-            all_pins = self._autos_before_forcing(cell, pins) | pins
-            packages = self._solver.packages(Question(cell, all_pins, force=True))
+            all_pins = self._autos_before_forcing(question) | question.pins
+            packages = self._solver.packages(replace(question, pins=all_pins, force=True))
             metadata_allows = False
         lock = Lock(python=cell.python, pins=PinReader(cell, self.workspace).pins(packages))
         return Resolution(lock=lock, metadata_allows=metadata_allows)
 
-    def _autos_before_forcing(self, cell: Cell, pins: dict[str, str]) -> dict[str, str]:
-        """The `auto` versions that someone has before they upgrade the later pins by force."""
-        autos = cell.axes_of_kind("auto")
+    def _autos_before_forcing(self, question: Question) -> dict[str, str]:
+        """Returns the `auto` versions that someone has before they upgrade the later pins by force."""
+        autos = question.cell.axes_of_kind("auto")
         if not autos:
             return {}
-        kept = dict(pins)
+        kept = dict(question.pins)
         while len(kept) > 1:
             kept.popitem()
             try:
-                versions = self.solve(Question(cell, dict(kept)))
+                versions = self.solve(replace(question, pins=dict(kept)))
             except Unresolvable:
                 continue
             return {name: version for name, version in versions.items() if name in autos}
@@ -145,10 +162,3 @@ def _no_release(name: str, value: Value, as_of: date | None) -> Unresolvable:
     if as_of:
         words += f" as of {as_of}"
     return Unresolvable(words, why=why)
-
-
-def _cache_key(cell: Cell, pins: dict[str, str], index: PackageIndex) -> str:
-    # Without what cannot change a lock, so that blocks share one.
-    options = replace(cell.block, place=(), axes={}, name=None, env={}, resolve_for=())
-    settings = options, index.settings.digest, metadata.version("uv"), platforms()
-    return digest(cell.requested, pins, settings, date.today())

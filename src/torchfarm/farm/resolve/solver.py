@@ -19,13 +19,14 @@ from torchfarm.farm.resolve.package_index import IndexRefused
 from torchfarm.farm.resolve.pin_reader import PackageTable, versions_in
 from torchfarm.farm.resolve.plain_sources import PlainSources
 from torchfarm.farm.resolve.projects import may_build_in_cell
-from torchfarm.farm.resolve.question import NO_SOLUTION, Question, UvAnswer, ask
+from torchfarm.farm.resolve.question import Question, UvAnswer, ask
 from torchfarm.farm.resolve.solver_errors import error_for
 from torchfarm.farm.resolve.torch_libraries import library_constraints
 from torchfarm.farm.resolve.uv import is_trouble, trouble
 from torchfarm.farm.resolve.uv_cache import forget_missing_wheels
+from torchfarm.farm.resolve.uv_log import NO_SOLUTION
 from torchfarm.farm.resolve.workspace import Workspace
-from torchfarm.support.errors import BadInput
+from torchfarm.support.errors import BadInput, FarmError
 from torchfarm.support.processes import Once
 
 _PYTEST_AND_ITS_PARTS = ("pytest", "pluggy", "iniconfig", "pygments", "packaging", "exceptiongroup", "tomli")
@@ -133,7 +134,7 @@ class Solver:
 
     def _with_libraries_matched_to_torch(self, question: Question, packages: list[PackageTable]) -> list[PackageTable]:
         index = self.workspace.index(question.cell.block)
-        resolve_alone = partial(self._resolve_alone, question.cell)
+        resolve_alone = partial(self._resolve_alone, question)
         constraints = library_constraints(packages, question.pins, index, resolve_alone)
         if not constraints:
             return packages
@@ -144,11 +145,12 @@ class Solver:
                 raise
             return packages  # something asks for the later release by name
 
-    def _resolve_alone(self, cell: Cell, requirement: str, constraint: str) -> dict[str, str] | None:
+    def _resolve_alone(self, whole: Question, requirement: str, constraint: str) -> dict[str, str] | None:
+        cell = whole.cell
         # The cell's axes and packages would bring torch in, whatever the requirement says.
         only_python = {"python": cell.values["python"]}
         alone = replace(cell.with_packages([requirement]), values=only_python)
-        question = Question(alone, {}, constraints=(constraint,), is_aside=True)
+        question = Question(alone, {}, constraints=(constraint,), is_aside=True, consulted=whole.consulted)
         answer = self._ask(question, with_indexes_of=cell)
         if is_trouble(answer.log):
             raise trouble(answer.log)
@@ -160,12 +162,18 @@ class Solver:
         python: Path | str = sys.executable
         if question.runs_builds:
             python = workspace.pythons.get(cell.python).executable
-        uv = workspace.uv((with_indexes_of or cell).block)
+        block = (with_indexes_of or cell).block
+        uv, pages = workspace.uv(block), workspace.uv_pages(block)
         with workspace.home.locked("wheels", shared=True):
-            answer = ask(question, uv, python, workspace.scratch)
-        if not is_trouble(answer.log):
-            index = workspace.index(cell.block)
+            answer = ask(question, uv, pages, python, workspace.scratch)
+        if is_trouble(answer.log):
+            return answer
+        index = workspace.index(cell.block)
+        try:
             confirm_absences(answer.without_wheels, answer.log, index, cell.block.as_of, question.system)
+        except FarmError:
+            pages.forget(answer.without_wheels)
+            raise
         return answer
 
 

@@ -9,8 +9,9 @@ from torchfarm.farm.matrix.records import Block
 from torchfarm.farm.resolve import reasons
 from torchfarm.farm.resolve.bad_files import fault_in_files
 from torchfarm.farm.resolve.package_index import IndexRefused, PackageIndex
-from torchfarm.farm.resolve.question import NO_SOLUTION, Question
+from torchfarm.farm.resolve.question import Question
 from torchfarm.farm.resolve.uv import is_trouble, trouble
+from torchfarm.farm.resolve.uv_log import NO_SOLUTION
 from torchfarm.farm.resolve.workspace import Workspace
 from torchfarm.support.errors import BadInput, TorchfarmError
 

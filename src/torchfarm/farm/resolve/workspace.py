@@ -5,27 +5,30 @@ from pathlib import Path
 from torchfarm.facts.locks import Pin
 from torchfarm.farm.matrix.records import Block
 from torchfarm.farm.matrix.requirement_files import indexes_in
-from torchfarm.farm.matrix.requirements import fill_in
+from torchfarm.farm.matrix.requirements import fill_in, filled_values
 from torchfarm.farm.resolve.detours import DetouredUv, Detours
 from torchfarm.farm.resolve.index_settings import read_settings
 from torchfarm.farm.resolve.package_index import PackageIndex
 from torchfarm.farm.resolve.projects import LocalPackages, contents_digest
 from torchfarm.farm.resolve.pythons import Pythons
 from torchfarm.farm.resolve.uv import Uv
+from torchfarm.farm.resolve.uv_pages import UvPages
 from torchfarm.support.files import digest, write_atomically
 from torchfarm.support.home import Home
 from torchfarm.support.processes import Once
+from torchfarm.support.secrets.scrub import Scrubber
 
 
 class Workspace:
     def __init__(self, folder: Path, home: Home, scratch: Path) -> None:
         self.folder = folder
-        """The one that holds the matrix."""
+        """The folder that holds the matrix."""
         self.home = home
         self.scratch = scratch
         self.pythons = Pythons(home, scratch)
         self.local = LocalPackages(home, scratch)
         self._indexes = Once[PackageIndex]()
+        self._uv_pages = Once[UvPages]()
         self._detours: dict[Uv, Detours] = {}
 
     def uv(self, block: Block) -> Uv:
@@ -41,6 +44,17 @@ class Workspace:
         """Blocks with the same settings share one, and so the pages that it has read."""
         uv = self._as_configured(block)
         return self._indexes.get(uv, lambda: PackageIndex(read_settings(uv)))
+
+    def uv_pages(self, block: Block) -> UvPages:
+        index = self.index(block)
+        return self._uv_pages.get(index, lambda: UvPages(index, self.home.uv_cache, self.home.locks))
+
+    def scrubber(self, block: Block) -> Scrubber:
+        settings = self.index(block).settings
+        secrets = [value for text in [*block.env.values(), *block.indexes] for value in filled_values(text)]
+        home = self.home
+        places = {"<project>": self.folder, "<farm>": home.root, "<run>": self.scratch, "<cache>": home.uv_cache}
+        return Scrubber(places, [*settings.indexes, *settings.find_links], secrets)
 
     def project_wheel(self, project: Path, python: str, block: Block) -> Path:
         return self.local.wheel_of(project, self.pythons.get(python), self.uv(block))

@@ -24,7 +24,7 @@ from torchfarm.farm.resolve.workspace import Workspace
 from torchfarm.farm.run import gpu_simulation, reruns
 from torchfarm.farm.run.devices import Device, OpenCell, Past, share_faults
 from torchfarm.farm.run.order import by_shared_downloads
-from torchfarm.farm.run.plan import Step, failure, planned, scrubber_for, seconds_since
+from torchfarm.farm.run.plan import Step, failure, planned, seconds_since
 from torchfarm.farm.run.progress import Progress, say
 from torchfarm.farm.run.settings import Settings
 from torchfarm.farm.run.shell import ready_for_pytest, shell_in
@@ -130,7 +130,7 @@ class Farm:
     def tester(self, cell: Cell, recipe: Recipe | None = None) -> Tester:
         projects = [recipe.wheels[pin.name] for pin in recipe.lock.pins if pin.path] if recipe else []
         variables = {name: fill_in(text) for name, text in cell.block.env.items()}
-        scrubber = scrubber_for(cell, self.workspace)
+        scrubber = self.workspace.scrubber(cell.block)
         limits = self.limits if cell.block.cpu else replace(self.limits, require_gpu=True)
         tester = Tester(self.catalog, limits, scrubber, variables, projects=projects, packages=_on_axes(cell))
         return replace(tester, collect=self.settings.collect, collect_to=self.settings.collect_to / cell.id)

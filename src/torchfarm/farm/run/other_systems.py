@@ -9,7 +9,7 @@ from torchfarm.facts.reason import Kind, Reason
 from torchfarm.facts.systems import OTHER_SYSTEMS
 from torchfarm.farm.resolve.other_systems import question_for, resolve_on_system
 from torchfarm.farm.resolve.resolver import Resolver
-from torchfarm.farm.run.plan import Step, resolving_threads, scrubber_for
+from torchfarm.farm.run.plan import Step, resolving_threads
 from torchfarm.farm.run.progress import say
 from torchfarm.support.errors import BadInput, FarmError
 from torchfarm.support.processes import map_in_threads
@@ -33,7 +33,7 @@ def _completed(step: Step, resolver: Resolver) -> Step:
         if name in systems and systems[name].status != "error":
             continue
         if found := _on_system(step, name, resolver):
-            scrubber = scrubber_for(step.cell, resolver.workspace)
+            scrubber = resolver.workspace.scrubber(step.cell.block)
             found.reason = found.reason and " ".join(scrubber.log(found.reason).split())
             if found.why and found.why.needs:
                 found.why.needs = scrubber.log(found.why.needs)

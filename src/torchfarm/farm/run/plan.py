@@ -17,7 +17,7 @@ from torchfarm.facts.results.records import CellResult, PlannedCell, Status, now
 from torchfarm.facts.systems import systems_in_order
 from torchfarm.farm.environments import host
 from torchfarm.farm.matrix.records import Block, Cell, Matrix
-from torchfarm.farm.matrix.requirements import fill_in, filled_values
+from torchfarm.farm.matrix.requirements import fill_in
 from torchfarm.farm.matrix.values import parse_value
 from torchfarm.farm.resolve.resolver import Resolver
 from torchfarm.farm.resolve.workspace import Workspace
@@ -26,7 +26,6 @@ from torchfarm.support.errors import BadInput, FarmError
 from torchfarm.support.files import digest, write_atomically
 from torchfarm.support.processes import in_parallel
 from torchfarm.support.secrets.credentials import without_login
-from torchfarm.support.secrets.scrub import Scrubber
 
 _FORMAT = 1
 _LOG_KEPT = 8000
@@ -72,16 +71,8 @@ def planned(cell: Cell) -> PlannedCell:
     )
 
 
-def scrubber_for(cell: Cell, workspace: Workspace) -> Scrubber:
-    settings = workspace.index(cell.block).settings
-    secrets = [value for text in [*cell.block.env.values(), *cell.block.indexes] for value in filled_values(text)]
-    home = workspace.home
-    places = {"<project>": workspace.folder, "<farm>": home.root, "<run>": workspace.scratch, "<cache>": home.uv_cache}
-    return Scrubber(places, [*settings.indexes, *settings.find_links], secrets)
-
-
 def failure(step: Step, error: Exception, stages: dict[Stage, float], workspace: Workspace) -> CellResult:
-    scrubber = scrubber_for(step.cell, workspace)
+    scrubber = workspace.scrubber(step.cell.block)
     status: Status = "error"
     log, why = None, Reason(kind=Kind.FARM_ERROR)
     if isinstance(error, Incompatible):
@@ -128,7 +119,7 @@ def resolving_threads() -> int:
 
 def _resolved(step: Step, resolver: Resolver) -> Step:
     started = time.monotonic()
-    scrubber = scrubber_for(step.cell, resolver.workspace)
+    scrubber = resolver.workspace.scrubber(step.cell.block)
     inputs = ""
     try:
         inputs = resolver.inputs(step.cell)
