@@ -27,6 +27,7 @@ from torchfarm.facts.contents.lookup import Contents
 from torchfarm.facts.contents.table import joined, table_of
 from torchfarm.facts.contents.zip_file import Archive
 from torchfarm.facts.locks import SystemLock
+from torchfarm.facts.results.index import index_of
 from torchfarm.facts.results.records import Results
 from torchfarm.facts.results.storage import read_for_answers
 from torchfarm.facts.systems import SYSTEMS
@@ -113,7 +114,7 @@ def test_the_pages_command_is_that_of_recommend(site, tmp_path, capsys):
 def published_site(tmp_path_factory):
     out = tmp_path_factory.mktemp("published")
     shutil.copy(bundled.PUBLISHED_RESULTS / "contents.zip", out)
-    return write_site(read_for_answers(bundled.PUBLISHED_RESULTS), out)
+    return write_site(read_for_answers(bundled.PUBLISHED_RESULTS), out).page
 
 
 @pytest.fixture
@@ -341,7 +342,7 @@ def test_a_suite_without_a_test_is_not_reproduced_in_every_form(site, tmp_path, 
     expect(page.locator("#view .notice")).to_contain_text("has no test")
     page.get_by_role("searchbox").fill("OSError: made-up.dll is absent")
     expect(page.locator(".match")).to_contain_text("not reproduced")
-    print_table(on_every_system())
+    print_table(index_of(on_every_system()))
     files = [(tmp_path / name).read_text("utf-8") for name in ("table.md", "junit.xml", "changes.atom")]
     for text in (capsys.readouterr().out, *files):
         assert re.search(r"not\s+reproduced.*dll", text, re.DOTALL)

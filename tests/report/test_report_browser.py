@@ -28,6 +28,7 @@ from torchfarm.facts.results.records import CellResult, PlannedCell, Results
 from torchfarm.facts.results.storage import read_results
 from torchfarm.facts.results.tested_install import install_command
 from torchfarm.facts.results.verdict import SYMBOLS
+from torchfarm.site import payload
 from torchfarm.site.site import write_report
 from torchfarm.support import bundled
 
@@ -389,10 +390,49 @@ def test_a_lost_cell_whose_torch_is_not_known_gets_no_line(visit):
     expect(visit(results).locator(".overview tbody th").first).to_contain_text("2.8.0")
 
 
-def test_the_published_results_fill_every_view(visit):
+@pytest.mark.parametrize("results", [with_gpus(), of_a_project()], ids=["built-in", "project"])
+def test_details_in_a_block_load_on_demand_and_show_the_same(visit, monkeypatch, tmp_path, results):
+    links = [{"cell": results.cells[0].id}, {"view": "failures"}, {"view": "changes"}, {"q": "error"}]
+    links.append({"view": "versions", "my.python": "3.12"})
+
+    def texts(page):
+        for link in links:
+            page.evaluate("fragment => { location.hash = fragment }", urlencode(link))
+            page.reload()
+            expect(page.locator("[aria-busy]")).to_have_count(0)
+            yield page.locator("body").text_content().partition('{"project"')[0]
+
+    in_one_file = list(texts(visit(results)))
+    assert not (tmp_path / "contents").exists()
+    monkeypatch.setattr(payload, "_MOST_DETAIL_BYTES_IN_THE_PAGE", 0)
+    page, requests = visit(results), []
+    page.on("request", lambda request: requests.append(request.url))
+    page.reload()
+    expect(page.locator(".tile").first).to_be_visible()
+    assert len(requests) == 1
+    assert list(texts(page)) == in_one_file
+    assert sum("/block-" in url for url in requests) >= len(links)
+
+
+def test_a_page_without_its_blocks_keeps_its_table_and_says_what_it_lacks(browser, monkeypatch, tmp_path):
+    monkeypatch.setattr(payload, "_MOST_DETAIL_BYTES_IN_THE_PAGE", 0)
+    index, page = write_report(sample(), tmp_path), browser.new_page()
+    (tmp_path / "contents").rename(tmp_path / "away")
+    page.goto(index.as_uri())
+    page.locator(".tile.works").first.click()
+    expect(page.get_by_role("dialog")).to_contain_text("could not be loaded")
+    (tmp_path / "away").rename(tmp_path / "contents")
+    page.keyboard.press("Escape")
+    page.locator(".tile.works").first.click()
+    expect(page.get_by_role("dialog")).to_contain_text("Run it yourself")
+    page.close()
+
+
+def test_the_published_results_fill_every_view(visit, tmp_path):
     results = read_results(bundled.PUBLISHED_RESULTS)
     index = index_of(results)
     page = visit(results)
+    assert (tmp_path / "index.html").stat().st_size < 2_000_000
 
     def go(**state):
         page.evaluate("fragment => { location.hash = fragment }", urlencode(state))

@@ -33,7 +33,7 @@ def printed(capsys, monkeypatch):
     monkeypatch.setenv("COLUMNS", "100")
 
     def show(results, details=False):
-        print_table(results, details)
+        print_table(index_of(results), details)
         return capsys.readouterr().out
 
     return show

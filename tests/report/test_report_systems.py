@@ -36,7 +36,7 @@ def of_a_project():
 
 
 def test_the_terminal_has_a_column_for_each_system(capsys):
-    print_table(several())
+    print_table(index_of(several()))
     printed = capsys.readouterr().out
     header, _, *lines = (line.split() for line in printed.splitlines()[:6])
     assert header == ["cell", "Linux", "Windows", "macOS"]
@@ -49,7 +49,7 @@ def test_the_terminal_has_a_column_for_each_system(capsys):
 def test_a_run_under_wine_alone_says_so_in_every_file(tmp_path, capsys):
     results = with_history(Results(cells=[alone("2.4.0", FAILS, **WINE)]), Results(cells=[alone("2.4.0", **WINE)]))
     write_report(results, tmp_path)
-    print_table(results)
+    print_table(index_of(results))
     texts = [(tmp_path / name).read_text() for name in ("table.md", "junit.xml", "badge.svg", "changes.atom")]
     assert all("CPU under Wine" in text for text in [*texts, capsys.readouterr().out])
 

@@ -4,6 +4,7 @@ import pytest
 from report_samples import MARKUP, cell, check, full_of, on_simulated, on_the_cpu, with_gpus
 
 from torchfarm.facts.gpus.architectures import ARCHITECTURES
+from torchfarm.facts.results.index import index_of
 from torchfarm.facts.results.records import Results
 from torchfarm.site.run_table import print_table
 
@@ -14,7 +15,7 @@ def printed(capsys, monkeypatch):
 
     def show(results, details=False, columns=80):
         monkeypatch.setenv("COLUMNS", str(columns))
-        print_table(results, details)
+        print_table(index_of(results), details)
         return capsys.readouterr().out
 
     return show
@@ -93,8 +94,19 @@ def test_users_text_is_no_markup_and_no_escape(printed, details):
     assert not {"\x1b", "\x00"} & set(text)
 
 
+def test_a_long_table_is_summed_up_with_its_failures_and_listed_on_request(printed):
+    results = with_gpus()
+    results.cells += [cell(id=f"further-{number}") for number in range(50)]
+    text = printed(results, columns=200)
+    assert text.startswith("55 cells, 1 not installable.\nOn the CPU: 54 work.\nOn 4 simulated GPUs: ")
+    for words in ("no kernels for it (2)", "attention::test_fix: no kernel found", "did not build", "shapes alone"):
+        assert words in text
+    assert "further-" not in text and len(text.splitlines()) < 12
+    assert "further-49" in printed(results, details=True)
+
+
 def test_an_ascii_stream_still_gets_the_table(monkeypatch):
     stream = io.TextIOWrapper(io.BytesIO(), encoding="ascii", write_through=True)
     monkeypatch.setattr("sys.stdout", stream)
-    print_table(with_gpus())
+    print_table(index_of(with_gpus()))
     assert b"0.0.28 + (+) (+) + (x)" in b" ".join(stream.buffer.getvalue().split())

@@ -29,7 +29,7 @@ def mine(*cells):
 
 def every_form(results, folder, capsys):
     write_report(results, folder)
-    print_table(results)
+    print_table(index_of(results))
     Progress(1, results.suites, bool(results.project)).finish(*results.cells)
     said = capsys.readouterr()
     forms = {name: (folder / name).read_text() for name in FILES}

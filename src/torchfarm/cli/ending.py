@@ -2,6 +2,7 @@
 
 from torchfarm.cli.options import FailOn
 from torchfarm.facts.results.changes import regressions
+from torchfarm.facts.results.index import index_of
 from torchfarm.facts.results.out_folder import OutFolder
 from torchfarm.facts.results.records import Results
 from torchfarm.facts.results.strict import objections
@@ -14,10 +15,11 @@ from torchfarm.support.text import one_line
 def publish(results: Results, out: OutFolder, whole: bool = True, details: bool = False, adds: bool = False) -> None:
     """A shard's files name every planned cell, so that a lost shard shows. Its own table need not."""
     with out.writing(results, adds) as held:
-        page = write_site(held, out.path)
-    print_table(_own_part(results, whole), details)
+        site = write_site(held, out.path)
+    own = _own_part(results, whole)
+    print_table(site.answers if own is held else index_of(own), details)
     also = ", which keeps the results of other runs too" if len(held.cells) > len(results.cells) else ""
-    print(f"Report: {page}{also}")
+    print(f"Report: {site.page}{also}")
 
 
 def strict_exit_code(results: Results, previous: Results, whole: bool = True) -> int:

@@ -3,6 +3,7 @@
 import base64
 import gzip
 import hashlib
+import json
 import lzma
 import re
 from collections.abc import Callable
@@ -28,11 +29,19 @@ class Blocks:
         self._texts[file] = lambda: unpack(block)
         return file
 
+    def add_if_larger(self, data: dict[str, Any], most_bytes: int) -> dict[str, Any]:
+        """Gives small data as they are, so that a small run's report stays one file. Else it names their `file`."""
+        block = json.dumps(data, separators=(",", ":")).encode()
+        return data if len(block) <= most_bytes else {"file": self.add(block)}
+
     def write(self, out: Path) -> None:
         for file, text in self._texts.items():
             if not (out / file).exists():
-                packed = base64.b64encode(gzip.compress(text(), compresslevel=6, mtime=0)).decode()
+                packed = base64.b64encode(gzip.compress(text(), compresslevel=4, mtime=0)).decode()
                 write_atomically(out / file, f'document.currentScript.dataset.block = "{packed}";\n')
+
+    def remove_others(self, out: Path) -> None:
+        """Removes the blocks of earlier pages."""
         for path in (out / _FOLDER).glob("*.js"):
             if f"{_FOLDER}/{path.name}" not in self._texts and _OURS.fullmatch(path.name):
                 path.unlink()

@@ -9,16 +9,15 @@ from torchfarm.advice.planner.builds import BuildChooser, needed_driver
 from torchfarm.facts.contents.builds import Build
 from torchfarm.facts.contents.lookup import Contents
 from torchfarm.facts.results.index import Index
-from torchfarm.facts.stack import TORCH
 from torchfarm.site.gpu_choices import architectures
 
 
-def builds_data(index: Index, contents: Contents) -> dict[str, Any]:
+def builds_data(index: Index, torches: set[str], contents: Contents) -> dict[str, Any]:
     """Many releases share a kind of build, which is stored once."""
-    torches = {answer.cell.installed[TORCH] for answer in index.all_entries if TORCH in answer.cell.installed}
-    builds = contents.builds() if torches and index.has_gpus else []
     numbers: dict[Build, int] = {}
-    releases = [[build.torch, numbers.setdefault(replace(build, torch=""), len(numbers))] for build in builds]
+    releases = [
+        [build.torch, numbers.setdefault(replace(build, torch=""), len(numbers))] for build in contents.builds()
+    ]
     machines = {name: Machine(gpu=card_named(name)) for name in architectures(index)}
     instead = {}
     for target in index.gpus:

@@ -28,11 +28,15 @@ def simulation_caveat(index: Index) -> str:
     return f"{shows} Its values come from the CPU, so it cannot show a fault inside a precompiled kernel, or speed."
 
 
-def caveats(index: Index) -> Iterator[str]:
+def selection_caveats(index: Index) -> Iterator[str]:
     if any(answer.is_selection for answer in index.all_standing()):
         yield f"A result of {SELECTION} (*) says nothing of the other tests."
     for verdict, count in tally(answer.later for answer in index.all_standing() if answer.later).items():
         yield f"Beside {counted(count, 'whole result')} is a later run of {SELECTION}: {LABELS[verdict]}."
+
+
+def caveats(index: Index) -> Iterator[str]:
+    yield from selection_caveats(index)
     if has_wine(index):
         yield WINE_CAVEAT
     if not index.has_gpus:
@@ -96,14 +100,19 @@ def _kind_of_evidence(answer: Answer) -> str:
 
 def totals(index: Index, as_of: str = "") -> str:
     """Counts each system apart."""
-    return " ".join(_totals(each, as_of if each is index else "", bool(index.others)) for each in index.each_system)
+    return " ".join(sentences_of_totals(index, as_of))
 
 
-def _totals(index: Index, as_of: str, is_one_of_several: bool) -> str:
+def sentences_of_totals(index: Index, as_of: str = "") -> Iterator[str]:
+    for each in index.each_system:
+        yield from _totals(each, as_of if each is index else "", bool(index.others))
+
+
+def _totals(index: Index, as_of: str, is_one_of_several: bool) -> list[str]:
     under = f" under {index.host.word}" if is_one_of_several else index.host.under
     cells = counted(len(index.combinations), "cell") + under + as_of
     if len(index.targets) == 1 and len(by_evidence(index)) < 2:
-        return f"{cells}: {summary(index.standing())}."
+        return [f"{cells}: {summary(index.standing())}."]
     refused = sum(bool(combination.refusal) for combination in index.combinations.values())
     if refused:
         cells += f", {refused} not installable"
@@ -113,4 +122,4 @@ def _totals(index: Index, as_of: str, is_one_of_several: bool) -> str:
         place = counted(len(targets), _kind_of_evidence(first)) if first.target.is_gpu else "the CPU"
         place += first.cell.host.under
         sentences.append(f"On {place}: {summary(answers)}.")
-    return " ".join(sentences)
+    return sentences

@@ -1,14 +1,14 @@
 """JUnit XML. Its failures are those that fail the run, and only what ran and was sound is a pass."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from typing import Literal, NamedTuple
 
 from torchfarm.facts.results.answer import SELECTION, Answer
 from torchfarm.facts.results.index import Index
 from torchfarm.facts.results.own_tests import PASSES
-from torchfarm.facts.results.records import Check
-from torchfarm.site.markup import DECLARATION, element
+from torchfarm.facts.results.records import Check, apart_from_time
+from torchfarm.site.markup import DECLARATION, element, escaped, opening_tag
 from torchfarm.site.untested import NOT_REPRODUCED, ONLY_REPORTED, untested
 from torchfarm.support.text import one_line
 
@@ -22,23 +22,27 @@ class _Case(NamedTuple):
     xml: str
 
 
-def junit(index: Index) -> str:
-    suites = []
-    all_cases = []
-    for answer in index.all_entries:
-        cases = list(_cases(answer))
-        suites.append(_suite(answer.address, cases, _properties(answer)))
-        all_cases += cases
-    if cases := [_untested_case(suite) for suite in untested(index.suites)]:
-        suites.append(_suite(NOT_REPRODUCED, cases))
-        all_cases += cases
-    name = index.project or "torchfarm"
-    return DECLARATION + element("testsuites", "", suites, name=name, **_counts(all_cases)) + "\n"
+def junit(index: Index) -> Iterator[bytes]:
+    """Yields the file one suite at a time."""
+    answers = index.all_entries
+    reported_only = [_untested_case(suite) for suite in untested(index.suites)]
+    kinds = Counter(case.kind for case in reported_only)
+    for answer in answers:
+        kinds.update(case.kind for case in _environment_cases(answer))
+        kinds.update(_kinds(answer, answer.own_checks))
+    yield (DECLARATION + opening_tag("testsuites", name=index.project or "torchfarm", **_counts(kinds))).encode()
+    writer = _CaseWriter()
+    for answer in answers:
+        yield _suite(answer.address, [*_environment_cases(answer), *writer.cases(answer)], _properties(answer))
+    if reported_only:
+        yield _suite(NOT_REPRODUCED, reported_only)
+    yield b"</testsuites>\n"
 
 
-def _suite(name: str, cases: list[_Case], properties: str = "") -> str:
-    children = [properties, *("\n" + case.xml for case in cases)]
-    return "\n" + element("testsuite", "", children, name=name, **_counts(cases))
+def _suite(name: str, cases: list[_Case], properties: str = "") -> bytes:
+    children = "\n".join([properties, *(case.xml for case in cases)])
+    counts = _counts(Counter(case.kind for case in cases))
+    return ("\n" + element("testsuite", "", [children], name=name, **counts)).encode()
 
 
 def _properties(answer: Answer) -> str:
@@ -61,24 +65,35 @@ def _untested_case(suite: str) -> _Case:
     return _Case("skipped", element("testcase", "", [skipped], classname=NOT_REPRODUCED, name=suite))
 
 
-def _cases(answer: Answer) -> Iterator[_Case]:
-    if answer.status != "ran" or not answer.own_checks:
-        yield _environment_case(answer)
-    # What ran once for the whole cell is a case of the CPU's suite alone.
-    failures = set(map(id, answer.run_failures))
-    for check in answer.own_checks:
-        yield _check_case(answer, check, _kind_of(check, id(check) in failures))
+class _CaseWriter:
+    """Most checks recur in many cells, so what a case says of its check is written once."""
+
+    def __init__(self) -> None:
+        self._parts: dict[Hashable, tuple[str, str, str]] = {}
+
+    def cases(self, answer: Answer) -> Iterator[_Case]:
+        # What ran once for the whole cell is a case of the CPU's suite alone.
+        checks, address = answer.own_checks, escaped(answer.address)
+        for check, kind in zip(checks, _kinds(answer, checks), strict=True):
+            key = apart_from_time(check), kind
+            if (parts := self._parts.get(key)) is None:
+                parts = self._parts[key] = escaped(check.suite), escaped(check.test), _children(check, kind)
+            suite, test, children = parts
+            opening = f'<testcase classname="{address}.{suite}" name="{test}" time="{check.seconds:.3f}">'
+            yield _Case(kind, f"{opening}{children}</testcase>")
 
 
-def _environment_case(answer: Answer) -> _Case:
-    """Stands for a cell in which no test ran."""
+def _environment_cases(answer: Answer) -> list[_Case]:
+    """One case stands for a cell in which no test ran."""
+    if answer.status == "ran" and not all(check.ran_on for check in answer.checks):
+        return []
     kind: _Kind = "error" if answer.status == "error" else "skipped"
     log = answer.result and answer.result.log
     detail = element(kind, log or "", message=one_line(f"{answer.label}: {answer.reason}"))
-    return _Case(kind, element("testcase", "", [detail], classname=answer.address, name="environment"))
+    return [_Case(kind, element("testcase", "", [detail], classname=answer.address, name="environment"))]
 
 
-def _check_case(answer: Answer, check: Check, kind: _Kind) -> _Case:
+def _children(check: Check, kind: _Kind) -> str:
     children = []
     if kind == "failure":
         children.append(element("failure", check.traceback or "", message=_message(check)))
@@ -90,17 +105,12 @@ def _check_case(answer: Answer, check: Check, kind: _Kind) -> _Case:
         children.append(element("flakyFailure", check.traceback or "", message=message))
     if remarks := list(_remarks(check)):
         children.append(element("system-out", "\n".join(remarks)))
-    classname = f"{answer.address}.{check.suite}"
-    xml = element("testcase", "", children, classname=classname, name=check.test, time=f"{check.seconds:.3f}")
-    return _Case(kind, xml)
+    return "".join(children)
 
 
-def _kind_of(check: Check, fails_the_run: bool) -> _Kind:
-    if fails_the_run:
-        return "failure"
-    if check.outcome in PASSES:
-        return "passed"
-    return "skipped"
+def _kinds(answer: Answer, checks: Iterable[Check]) -> list[_Kind]:
+    failures = set(map(id, answer.run_failures))
+    return ["failure" if id(each) in failures else "passed" if each.outcome in PASSES else "skipped" for each in checks]
 
 
 def _message(check: Check) -> str:
@@ -127,6 +137,5 @@ def _remarks(check: Check) -> Iterator[str]:
             yield f"rerun: {check.rerun}"
 
 
-def _counts(cases: list[_Case]) -> dict[str, int]:
-    kinds = Counter(case.kind for case in cases)
-    return {"tests": len(cases), "failures": kinds["failure"], "errors": kinds["error"], "skipped": kinds["skipped"]}
+def _counts(kinds: Counter[_Kind]) -> dict[str, int]:
+    return {"tests": kinds.total(), "failures": kinds["failure"], "errors": kinds["error"], "skipped": kinds["skipped"]}

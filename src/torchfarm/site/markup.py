@@ -10,17 +10,19 @@ DECLARATION = '<?xml version="1.0" encoding="utf-8"?>\n'
 
 
 def element(tag: str, text: str = "", children: Iterable[str] = (), /, **attributes: object) -> str:
+    return f"{opening_tag(tag, **attributes)}{escaped(text)}{''.join(children)}</{tag}>"
+
+
+def opening_tag(tag: str, /, **attributes: object) -> str:
     """An underscore in an attribute's name stands for a hyphen, and a final one is dropped (`class_`)."""
-    opening = tag
     for keyword, value in attributes.items():
         name = keyword.rstrip("_").replace("_", "-")
-        opening += f' {name}="{_escaped(str(value))}"'
-    content = _escaped(text) + "".join(children)
-    return f"<{opening}>{content}</{tag}>"
+        tag += f' {name}="{escaped(str(value))}"'
+    return f"<{tag}>"
 
 
 @lru_cache(maxsize=4096)
-def _escaped(text: str) -> str:
+def escaped(text: str) -> str:
     # Most text is plain, and this test is quicker than the cleaning.
     if text.isascii() and text.isprintable():
         return escape(text)

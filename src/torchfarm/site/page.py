@@ -24,6 +24,7 @@ _STYLES = ("base", "verdicts", "gpus", "grid", "overview", "cell", "pages", "bui
 _SCRIPTS = (
     "dom",
     "data",
+    "details",
     "route",
     "gpus",
     "systems",

@@ -1,10 +1,12 @@
-"""The index, as the page's script reads it. What results share (texts, checks, set-ups) is stored once and numbered."""
+"""The index, as the page's script reads it. What results share (texts, checks, set-ups) is stored once and numbered.
+
+The table needs only a small part. The rest, the details, is a block that a large report loads for any other view.
+"""
 
 import json
 from collections.abc import Hashable
 from typing import Any
 
-from torchfarm.advice.sources import Sources
 from torchfarm.facts.contents.lookup import Contents
 from torchfarm.facts.dockerfile import standalone_dockerfile
 from torchfarm.facts.gpus.architectures import ARCHITECTURES, architecture_name
@@ -12,29 +14,28 @@ from torchfarm.facts.gpus.cards import CARDS
 from torchfarm.facts.results.answer import Answer
 from torchfarm.facts.results.index import NOT_TRIED, Combination, Index
 from torchfarm.facts.results.own_tests import error_of, is_project_test, name_of
-from torchfarm.facts.results.records import Check, Key, ResolvedCell, Transition
+from torchfarm.facts.results.records import Check, Key, ResolvedCell, Transition, apart_from_time
 from torchfarm.facts.results.targets import CPU, Target
 from torchfarm.facts.results.tested_install import GETTING_ANYATTN, against_metadata, install_command
 from torchfarm.facts.results.verdict import LABELS, SYMBOLS
 from torchfarm.facts.results.version_order import version_key
 from torchfarm.facts.shell_words import command_line
-from torchfarm.facts.stack import RELEASED_WITH_TORCH
+from torchfarm.facts.stack import RELEASED_WITH_TORCH, TORCH
 from torchfarm.facts.systems import LINUX, SYSTEMS, System
 from torchfarm.site.axes import Axes
 from torchfarm.site.best import newest_usable
 from torchfarm.site.blocks import Blocks, contents_data
-from torchfarm.site.builds_payload import builds_data
 from torchfarm.site.captions import CPU_CAVEAT, WINE_CAVEAT, simulation_caveat
 from torchfarm.site.gpu_choices import ANY_GPU, makers_data
 from torchfarm.site.other_systems import SYSTEM_LABELS, SYSTEM_MARKS, SYSTEMS_CAVEAT, in_brief
 from torchfarm.site.overview import overview
-from torchfarm.site.recommendations import recommendations_data
 from torchfarm.site.search_rules import knowledge_data, search_rules
 from torchfarm.site.untested import NOT_REPRODUCED, ONLY_REPORTED
 from torchfarm.support.errors import BadInput
 from torchfarm.support.text import printable
 
 _MOST_NEWEST = 3
+_MOST_DETAIL_BYTES_IN_THE_PAGE = 500_000
 
 
 class _Numbering(dict[Hashable, int]):
@@ -45,21 +46,28 @@ class _Numbering(dict[Hashable, int]):
         return self[value]
 
 
-def page_data(sources: Sources, axes: Axes, contents: Contents, blocks: Blocks) -> dict[str, Any]:
+def page_data(
+    index: Index,
+    history: list[Transition],
+    axes: Axes,
+    contents: Contents,
+    recommendations: dict[str, Any] | None,
+    blocks: Blocks,
+) -> dict[str, Any]:
     """`contents` are those that were recorded with these results."""
-    index = sources.index
-    recommendations = recommendations_data(sources, blocks)
     companions = _companions(index)
     packages = ["python", *axes.packages, *companions]
     for knowledge in index.suites.values():
         packages += knowledge.packages
 
-    # These three fill the packer's tables of set-ups, checks and texts.
+    # These fill the packer's tables of set-ups and texts.
     packer = _Packer(index, axes, list(dict.fromkeys(packages)))
     cells = [packer.cell(answer) for answer in index.all_entries]
     combinations = [
         packer.combination(each, there) for there in index.each_system for each in there.combinations.values()
     ]
+    texts = packer.printable_texts()
+    details = _details(index, history, packer) | {"texts": packer.printable_texts(start=len(texts))}
 
     return {
         "project": index.project and printable(index.project),
@@ -70,7 +78,7 @@ def page_data(sources: Sources, axes: Axes, contents: Contents, blocks: Blocks) 
         "companions": companions,
         "systems": _systems(index),
         "installability": [_legend_entry(name, label, SYSTEM_MARKS[name]) for name, label in SYSTEM_LABELS.items()],
-        "builds": builds_data(index, contents),
+        "builds": _builds(index, contents),
         "contents": contents_data(contents, blocks),
         "headings": packer.headings(),
         "versions": [[name, packer.versions_of(name)] for name in packer.packages],
@@ -83,13 +91,38 @@ def page_data(sources: Sources, axes: Axes, contents: Contents, blocks: Blocks) 
         "overview": [{"id": line.combination.id, "leads": line.leads} for line in overview(index, axes)],
         "recommendations": recommendations,
         "newest": {} if recommendations else {each.system.name: packer.newest(each) for each in index.each_system},
-        "checks": list(packer.checks),
+        "texts": texts,
+        "gates": [name for name, knowledge in index.suites.items() if knowledge.gate],
+        "hasFlaky": packer.has_flaky,
+        "details": blocks.add_if_larger(details, _MOST_DETAIL_BYTES_IN_THE_PAGE),
+    }
+
+
+def _details(index: Index, history: list[Transition], packer: "_Packer") -> dict[str, Any]:
+    """Its first three lists add fields to the page's lists of the same names."""
+    return {
+        "cells": [packer.cell_details(answer) for answer in index.all_entries],
+        "setups": [packer.setup_details(cell) for cell in packer.cell_of_each_setup],
+        "combinations": [
+            packer.packages_elsewhere(each, there)
+            for there in index.each_system
+            for each in there.combinations.values()
+        ],
+        "checks": packer.checks,
         "lists": list(packer.lists),
-        "texts": packer.printable_texts(),
         "suites": [knowledge_data(name, knowledge) for name, knowledge in index.suites.items()],
         "search": search_rules(with_general_ones=not index.project),
-        "history": [_change(change) for change in sources.results.history],
+        "history": [_change(change) for change in history],
     }
+
+
+def _builds(index: Index, contents: Contents) -> dict[str, Any]:
+    torches = {answer.cell.installed[TORCH] for answer in index.all_entries if TORCH in answer.cell.installed}
+    if not torches or not index.has_gpus:
+        return {"gpus": [], "kinds": [], "releases": [], "instead": {}}
+    from torchfarm.site.builds_payload import builds_data  # most projects' reports need none of the planner
+
+    return builds_data(index, torches, contents)
 
 
 def _companions(index: Index) -> list[str]:
@@ -146,14 +179,17 @@ class _Packer:
         self.systems = index.systems
         self.answer_numbers = {answer: number for number, answer in enumerate(index.all_entries)}
         self.texts = _Numbering({None: 0})
-        self.checks = _Numbering()
+        self.checks: list[tuple[object, ...]] = []
+        self.check_numbers: dict[Hashable, int] = {}
+        self.has_flaky = False
         self.lists = _Numbering({(): 0})
         """Of the numbers of checks or of texts."""
         self.setups: list[dict[str, Any]] = []
+        self.cell_of_each_setup: list[ResolvedCell] = []
         self.setup_numbers = _Numbering()
 
-    def printable_texts(self) -> list[str | None]:
-        return [printable(text) if isinstance(text, str) else None for text in self.texts]
+    def printable_texts(self, start: int = 0) -> list[str | None]:
+        return [printable(text) if isinstance(text, str) else None for text in list(self.texts)[start:]]
 
     def headings(self) -> list[str]:
         return sorted({setup["heading"] for setup in self.setups}, key=version_key)
@@ -166,7 +202,6 @@ class _Packer:
         """Empty fields are left out."""
         result = answer.result
         setup = self._setup_number(answer)
-        fault_ids = {id(check) for check in answer.faults}
         fields = {
             "address": answer.address,
             "target": answer.target.name,
@@ -188,13 +223,20 @@ class _Packer:
             "causes": [[cause.suite, cause.is_known, self.texts[cause.brief]] for cause in answer.causes],
             "rerunError": answer.rerun_error,
             "date": answer.date and f"{answer.date:%Y-%m-%d}",
+        }
+        return {"setup": setup, **_filled(fields)}
+
+    def cell_details(self, answer: Answer) -> dict[str, Any]:
+        result = answer.result
+        fault_ids = set(map(id, answer.faults))
+        checks = [self._check_number(check, id(check) in fault_ids) for check in answer.checks]
+        fields = {
             "stages": result and {stage: f"{seconds:.1f} s" for stage, seconds in result.stages.items()},
-            "checks": self.lists[tuple(self._check_number(check, id(check) in fault_ids) for check in answer.checks)],
+            "checks": self.lists[tuple(checks)],
             "rerun": self.texts[_rerun_command(answer)],
             "log": self.texts[result.log if result else None],
         }
-        filled = {name: value for name, value in fields.items() if value}
-        return {"setup": setup, **filled}
+        return _filled(fields)
 
     def combination(self, combination: Combination, there: Index) -> dict[str, Any]:
         """`there` is the index that holds it."""
@@ -209,17 +251,23 @@ class _Packer:
     def _on_system(self, combination: Combination, system: System) -> list[object]:
         """In the order that systems.js unpacks."""
         answer = combination.on_system(system)
-        packages = self.lists[
-            tuple(self.texts[f"{name} {version}"] for name, version in sorted(answer.packages.items()))
-        ]
+        lacking = [name for name in self.axes.packages if name not in answer.packages] if answer.packages else None
         run = self.index.counterpart(combination, system)
         return [
             answer.state,
             self.texts[answer.label],
             self.texts[answer.reason],
             self.texts[in_brief(answer)],
-            packages,
+            lacking,
             *([self.answer_numbers[run.summary]] if run else []),
+        ]
+
+    def packages_elsewhere(self, combination: Combination, there: Index) -> list[int]:
+        """Gives a list of texts for each system that `combination` has."""
+        answers = map(combination.on_system, self.systems if there is self.index else [])
+        return [
+            self.lists[tuple(self.texts[f"{name} {version}"] for name, version in sorted(answer.packages.items()))]
+            for answer in answers
         ]
 
     def newest(self, index: Index) -> dict[str, list[int]]:
@@ -241,8 +289,7 @@ class _Packer:
             "heading": self.axes.heading(answer),
             "requested": cell.requested,
             "versions": [answer.version(name) for name in self.packages],
-            "installed": [[self.texts[name], self.texts[version]] for name, version in cell.installed.items()],
-            "install": self.texts[install_command(cell, self.index.project, self.index.project_source)],
+            "installed": self._pairs({name: cell.installed[name] for name in self.packages if name in cell.installed}),
         }
         if cell.host.under:
             setup |= {
@@ -251,22 +298,33 @@ class _Packer:
                 "under": cell.host.under,
                 "stem": Key(cell.id, host=cell.host).address,
             }
-        number = self.setup_numbers[json.dumps(setup), cell.lock]
-        is_new = number == len(self.setups)
-        if is_new:
-            self.setups.append(setup | self._lock(cell))
+        number = self.setup_numbers[json.dumps(setup), tuple(cell.installed.items()), cell.lock]
+        if number == len(self.setups):
+            self.setups.append(setup)
+            self.cell_of_each_setup.append(cell)
         return number
 
-    def _lock(self, cell: ResolvedCell) -> dict[str, Any]:
-        if cell.lock is None:
-            return {"lock": [], "dockerfile": self.texts[None]}
-        lines = cell.lock.as_requirements().splitlines()
+    def setup_details(self, cell: ResolvedCell) -> dict[str, Any]:
+        lock = cell.lock
         return {
-            "lock": [self.texts[line] for line in lines],
-            "dockerfile": self.texts[standalone_dockerfile(cell.lock) if cell.host.system == LINUX else None],
+            "installed": self._pairs(cell.installed),
+            "install": self.texts[install_command(cell, self.index.project, self.index.project_source)],
+            "lock": [self.texts[line] for line in lock.as_requirements().splitlines()] if lock else [],
+            "dockerfile": self.texts[standalone_dockerfile(lock) if lock and cell.host.system == LINUX else None],
         }
 
+    def _pairs(self, versions: dict[str, str]) -> list[list[int]]:
+        return [[self.texts[name], self.texts[version]] for name, version in versions.items()]
+
     def _check_number(self, check: Check, is_fault: bool) -> int:
+        key = apart_from_time(check), is_fault
+        number = self.check_numbers.setdefault(key, len(self.checks))
+        if number == len(self.checks):
+            self.checks.append(self._check(check, is_fault))
+            self.has_flaky |= check.flaky
+        return number
+
+    def _check(self, check: Check, is_fault: bool) -> tuple[object, ...]:
         own_name = None
         error = None
         if self.index.project:
@@ -275,7 +333,7 @@ class _Packer:
             if is_fault or check.flaky:
                 error = error_of(check)
         # In the order that data.js unpacks.
-        fields = (
+        return (
             check.suite,
             check.test,
             check.role,
@@ -294,7 +352,10 @@ class _Packer:
             self.texts[check.output],
             self.texts[check.rerun],
         )
-        return self.checks[fields]
+
+
+def _filled(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value}
 
 
 def _rerun_command(answer: Answer) -> str | None:

@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from torchfarm.advice.constraints import PYTHON, Constraints
@@ -14,7 +15,9 @@ from torchfarm.advice.planner.obstacles import obstacle
 from torchfarm.advice.planner.planner import Plan, plan
 from torchfarm.advice.recommendation import parse_keeps
 from torchfarm.advice.render import plan_words
-from torchfarm.advice.sources import Sources
+from torchfarm.advice.sources import Sources, contents_for
+from torchfarm.facts.libraries.catalog import shipped_catalog
+from torchfarm.facts.results.records import Results
 from torchfarm.facts.results.verdict import USABLE
 from torchfarm.facts.results.version_order import is_release, public, series, version_key
 from torchfarm.facts.stack import TORCH, XFORMERS
@@ -27,7 +30,6 @@ WITH_XFORMERS = f"{XFORMERS}>0"
 _ANYATTN_IN_A_CHECKOUT = "./packages/anyattn"
 _OLDEST_DRIVER = "300"
 _MOST_BYTES_IN_THE_PAGE = 30_000
-"""So that a small run's report stays one file."""
 
 _Keeps = tuple[str, ...]
 _Words = dict[str, Any]
@@ -52,16 +54,15 @@ class _Answers:
         return {"answers": list(map(json.loads, self.numbers)), "asked": self.asked}
 
 
-def recommendations_data(sources: Sources, blocks: Blocks) -> dict[str, Any] | None:
-    """Gives None without a torch, and for a project, which its users install by a name that the planner lacks."""
-    if sources.index.project or not any(TORCH in each.cell.installed for each in sources.index.all_entries):
-        return None
+def sources_of(results: Results, out: Path) -> Sources:
+    return Sources(results, contents_for(out), shipped_catalog())
+
+
+def recommendations_data(sources: Sources, blocks: Blocks) -> dict[str, Any]:
     recommendations = Recommendations(sources)
-    kept = recommendations.for_kept_versions()
-    packed = json.dumps(kept).encode()
     return {
         "machines": recommendations.for_machines(),
-        "kept": kept if len(packed) <= _MOST_BYTES_IN_THE_PAGE else {"file": blocks.add(packed)},
+        "kept": blocks.add_if_larger(recommendations.for_kept_versions(), _MOST_BYTES_IN_THE_PAGE),
         "withXformers": WITH_XFORMERS if recommendations.has_xformers else None,
     }
 

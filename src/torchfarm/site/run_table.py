@@ -7,12 +7,11 @@ from rich.console import Console
 from rich.text import Text
 
 from torchfarm.facts.results.answer import Answer
-from torchfarm.facts.results.index import Index, index_of
-from torchfarm.facts.results.records import Results
+from torchfarm.facts.results.index import Index
 from torchfarm.facts.results.verdict import LABELS, SYMBOLS, Verdict
 from torchfarm.site.captions import caveats, counts_by_target, legend, mark, totals
 from torchfarm.site.columns import Column, cell_ids, columns_of
-from torchfarm.site.table_notes import Note, alarms, commonest_causes, details_of
+from torchfarm.site.table_notes import Note, alarms, commonest_causes, details_of, in_brief
 from torchfarm.site.untested import untested_in_words
 from torchfarm.support.text import one_line
 
@@ -34,14 +33,18 @@ _MARK_WIDTH = len("(✓) ")
 _GAP = 2
 _SHORTEST_REMARK = 16
 _NARROWEST_NOTE = 24
+_MOST_CELLS_LISTED = 50
 
 
-def print_table(results: Results, details: bool = False) -> None:
+def print_table(index: Index, details: bool = False) -> None:
+    """Sums up a long table in a few lines, unless `details` are asked for."""
     console = Console(highlight=False)
-    index = index_of(results)
-    symbols = SYMBOLS if console.encoding.startswith("utf") else _ASCII_SYMBOLS
-    table = _Table(index, console.width, symbols)
-    text = Text("\n").join([*table.lines(), *_ending(index, table, details)])
+    if len(cell_ids(index)) > _MOST_CELLS_LISTED and not details:
+        lines = list(_wrapped(in_brief(index), console.width))
+    else:
+        table = _Table(index, console.width, SYMBOLS if console.encoding.startswith("utf") else _ASCII_SYMBOLS)
+        lines = [*table.lines(), *_ending(index, table, details)]
+    text = Text("\n").join(lines)
     # Replacing keeps the length, so the styles stay in place.
     text.plain = text.plain.encode(console.encoding, "replace").decode(console.encoding)
     console.print(text, soft_wrap=True)

@@ -4,7 +4,6 @@ import re
 from typing import Any
 
 from torchfarm.advice.paste import text
-from torchfarm.advice.rules.rulebook import Rule, rules
 from torchfarm.facts.results.knowledge import Knowledge, Signature
 from torchfarm.site.patterns import for_javascript
 
@@ -21,9 +20,8 @@ _FOR_DIAGNOSE_ALONE = ("kind", "cures", "symptom_of", "device_matters", "source"
 
 
 def search_rules(with_general_ones: bool) -> dict[str, Any]:
-    general = rules() if with_general_ones else {}
     return {
-        "rules": [_rule_data(name, rule) for name, rule in general.items() if rule.signatures],
+        "rules": _general_rules() if with_general_ones else [],
         "tidying": [[for_javascript(pattern), by] for pattern, by in _TIDYING],
     }
 
@@ -33,7 +31,13 @@ def knowledge_data(name: str, knowledge: Knowledge) -> dict[str, Any]:
     return {"name": name, **knowledge.model_dump(mode="json"), "signatures": signatures}
 
 
-def _rule_data(name: str, rule: Rule) -> dict[str, Any]:
+def _general_rules() -> list[dict[str, Any]]:
+    from torchfarm.advice.rules.rulebook import rules  # a project's report has none, and starts sooner without
+
+    return [_rule_data(name, rule) for name, rule in rules().items() if rule.signatures]
+
+
+def _rule_data(name: str, rule: Knowledge) -> dict[str, Any]:
     return {key: value for key, value in knowledge_data(name, rule).items() if value and key not in _FOR_DIAGNOSE_ALONE}
 
 

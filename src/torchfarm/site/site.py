@@ -1,13 +1,14 @@
 """Writes every file of the report."""
 
 from pathlib import Path
+from typing import Any, NamedTuple
 
-from torchfarm.advice.sources import Sources, contents_for
 from torchfarm.facts.contents.lookup import Contents
 from torchfarm.facts.contents.zip_file import archive_beside
-from torchfarm.facts.libraries.catalog import shipped_catalog
+from torchfarm.facts.results.index import Index, index_of
 from torchfarm.facts.results.out_folder import OutFolder
 from torchfarm.facts.results.records import Results
+from torchfarm.facts.stack import TORCH
 from torchfarm.site.atom import atom
 from torchfarm.site.axes import axes_of
 from torchfarm.site.badge import badge_svg
@@ -29,6 +30,11 @@ _SIGNS = {
 }
 
 
+class Site(NamedTuple):
+    page: Path
+    answers: Index
+
+
 def open_report(out: Path) -> OutFolder:
     """Refuses a folder in which a report would replace a file that torchfarm did not write."""
     folder = OutFolder(out)
@@ -40,21 +46,32 @@ def open_report(out: Path) -> OutFolder:
 def write_report(results: Results, out: Path) -> Path:
     """Returns the path of index.html."""
     with open_report(out).writing(results) as held:
-        return write_site(held, out)
+        return write_site(held, out).page
 
 
-def write_site(results: Results, out: Path) -> Path:
-    """Writes all that is made from results.json, and returns the path of index.html."""
+def write_site(results: Results, out: Path) -> Site:
+    """Writes all that is made from results.json."""
     check_ours(out, _SIGNS, "--out")  # a file may have come since the folder was opened
-    sources = Sources(results, contents_for(out), shipped_catalog())
-    index = sources.index
+    blocks = Blocks()
+    index, recommendations = _index_and_recommendations(results, out, blocks)
     axes = axes_of(index.all_entries, requested_only=bool(index.project))
     write_atomically(out / "table.md", markdown_report(index, axes))
     write_atomically(out / "junit.xml", junit(index))
     write_atomically(out / "badge.svg", badge_svg(index))
     write_atomically(out / "changes.atom", atom(index, results.history))
-    blocks = Blocks()
-    data = page_data(sources, axes, Contents.beside(out), blocks)
+    data = page_data(index, results.history, axes, Contents.beside(out), recommendations, blocks)
     blocks.write(out)
     write_atomically(out / "index.html", page_html(index, axes, data))
-    return out / "index.html"
+    blocks.remove_others(out)
+    return Site(out / "index.html", index)
+
+
+def _index_and_recommendations(results: Results, out: Path, blocks: Blocks) -> tuple[Index, dict[str, Any] | None]:
+    """There are none without a torch, nor for a project, which its users install by a name that the planner lacks."""
+    if results.project or not any(TORCH in cell.installed for cell in results.cells):
+        return index_of(results), None
+    # Importing the planner takes longer than writing a project's whole report.
+    from torchfarm.site.recommendations import recommendations_data, sources_of
+
+    sources = sources_of(results, out)
+    return sources.index, recommendations_data(sources, blocks)

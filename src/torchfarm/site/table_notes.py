@@ -8,7 +8,9 @@ from torchfarm.facts.results.answer import Answer, places
 from torchfarm.facts.results.index import Index
 from torchfarm.facts.results.records import Check
 from torchfarm.facts.results.verdict import LABELS, Verdict
+from torchfarm.site.captions import selection_caveats, sentences_of_totals
 from torchfarm.site.failures import Failure, check_in_words, failing, flaky, output_and_rerun, where
+from torchfarm.site.untested import untested
 from torchfarm.support.grouping import grouped
 from torchfarm.support.text import counted, one_line
 
@@ -16,6 +18,7 @@ _MESSAGE_LIMIT = 220
 _BRIEF_MESSAGE_LIMIT = 120
 _MOST_FAILURES = 8
 _MOST_CAUSES = 6
+_MOST_CAUSES_IN_BRIEF = 3
 _OUTPUT_LINES = 10
 _BRIEF_OUTPUT_LINES = 5
 _INDENT = 2
@@ -30,10 +33,25 @@ class Note(NamedTuple):
     """Output keeps its spaces, and a command is copied, so neither is wrapped."""
 
 
+def in_brief(index: Index) -> Iterator[Note]:
+    """What stands for a table that is too long to read: the totals first, then causes, failures and limits."""
+    first, *others = sentences_of_totals(index)
+    yield Note(f"{index.project}, {first}" if index.project else first, "bold")
+    yield from (Note(sentence, "bold") for sentence in others)
+    yield from commonest_causes(index, {name: f"“{label}”" for name, label in LABELS.items()}, _MOST_CAUSES_IN_BRIEF)
+    yield from alarms(index)
+    limits = list(selection_caveats(index))
+    if any(answer.has_unchecked_numbers for answer in index.all_entries):
+        limits.append("Simulated GPUs ran some checks on shapes alone.")
+    if reported_only := untested(index.suites):
+        limits.append(f"No result speaks for {counted(len(reported_only), 'known failure')} without a test.")
+    yield Note(" ".join([*limits, "--details lists every cell."]), "dim")
+
+
 def alarms(index: Index) -> Iterator[Note]:
     """What fails the run, and the farm's own errors. Each is said once, however many results have it."""
-    yield from _at_most_a_few([_in_brief(each, index) for each in failing(index)], "failure")
-    yield from _at_most_a_few([_in_brief(each, index) for each in flaky(index)], "flaky test")
+    yield from _at_most_a_few([_in_short(each, index) for each in failing(index)], "failure")
+    yield from _at_most_a_few([_in_short(each, index) for each in flaky(index)], "flaky test")
     yield from _at_most_a_few([[note] for note in _farm_errors(index)], "error")
 
 
@@ -48,7 +66,7 @@ def _farm_errors(index: Index) -> Iterator[Note]:
         yield Note(f"{one_line(reason, _MESSAGE_LIMIT)} ({where(answers)})", "yellow", _INDENT)
 
 
-def _in_brief(failure: Failure, index: Index) -> list[Note]:
+def _in_short(failure: Failure, index: Index) -> list[Note]:
     words = failure.in_words(_BRIEF_MESSAGE_LIMIT, index)
     return _with_output(words, failure.check, _BRIEF_OUTPUT_LINES, _INDENT)
 
@@ -61,13 +79,13 @@ def _with_output(words: str, check: Check, most_lines: int, indent: int) -> list
     return notes
 
 
-def commonest_causes(index: Index, symbols: Mapping[Verdict, str]) -> Iterator[Note]:
+def commonest_causes(index: Index, symbols: Mapping[Verdict, str], most: int = _MOST_CAUSES) -> Iterator[Note]:
     """A wide table has no room for them beside its marks."""
     for verdict in ("broken", "works-with-anyattn"):
         counts = Counter(answer.brief for answer in index.all_standing() if answer.verdict == verdict)
-        causes = [f"{brief} ({count})" for brief, count in counts.most_common(_MOST_CAUSES)]
-        if len(counts) > _MOST_CAUSES:
-            causes.append(f"and {len(counts) - _MOST_CAUSES} more")
+        causes = [f"{brief} ({count})" for brief, count in counts.most_common(most)]
+        if len(counts) > most:
+            causes.append(f"and {len(counts) - most} more")
         if causes:
             yield Note(f"Causes of {symbols[verdict]}: {'; '.join(causes)}.")
 

@@ -30,11 +30,14 @@ Model = TypeVar("Model", bound=BaseModel)
 _ASK_EVERY_SECONDS = 0.01
 
 
-def write_atomically(path: Path, content: str | bytes) -> None:
+def write_atomically(path: Path, content: str | bytes | Iterable[bytes]) -> None:
+    if isinstance(content, str):
+        content = content.encode(errors="replace")
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
     try:
-        partial.write_bytes(content.encode(errors="replace") if isinstance(content, str) else content)
+        with partial.open("wb") as file:
+            file.writelines([content] if isinstance(content, bytes) else content)
         _replace(partial, path)
     finally:
         partial.unlink(missing_ok=True)

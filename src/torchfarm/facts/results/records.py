@@ -4,6 +4,7 @@ import dataclasses
 import sys
 from collections.abc import Mapping, Sequence
 from datetime import UTC, date, datetime
+from operator import attrgetter
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import (
@@ -132,6 +133,8 @@ class Check:
 
 _CHECK = TypeAdapter(Check)
 _CHECK_FIELDS = frozenset(field.name for field in dataclasses.fields(Check)) - {"model_extra"}
+apart_from_time = attrgetter(*sorted(_CHECK_FIELDS - {"seconds", "date"}))
+"""Gives a key that is equal for checks that differ only in when they ran and for how long."""
 
 
 def _with_extra_fields(checks: list[Check], info: SerializationInfo) -> Any:

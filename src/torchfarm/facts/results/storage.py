@@ -145,7 +145,7 @@ def _parse_json(file: BinaryIO, path: Path) -> dict[str, Any]:
 
 def write_results(results: Results, path: Path) -> None:
     """One record a line: compact, and a night's changes make a readable diff."""
-    write_atomically(path, b"".join(_pieces(results)))
+    write_atomically(path, _pieces(results))
 
 
 def _pieces(results: Results) -> Iterator[bytes]:

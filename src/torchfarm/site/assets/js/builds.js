@@ -8,7 +8,7 @@ const METHODS = { measured: "measured", documented: "from upstream's documents" 
 const buildsOf = (torch = "", system) => BUILDS_OF.get(`${publicOf(torch)} ${system}`) ?? [];
 const defaultBuild = (torch, system) => buildsOf(torch, system).find((build) => build.index === DEFAULT_INDEX);
 const isGpu = (target) => target !== ALL && target !== CPU;
-const hasNoKernels = (cell) => cell.causes.some(({ suite }) => SUITES.get(suite)?.gate);
+const hasNoKernels = (cell) => cell.causes.some(({ suite }) => DATA.gates.includes(suite));
 const numbersIn = (version) => (version.match(/\d+/g) ?? []).map(Number);
 
 /** As far as the version is given: 525 is at least 525.60.13. */

@@ -1,7 +1,7 @@
 // What broke and what was cured, newest first.
 
 function changesView() {
-  const days = groupBy([...DATA.history].reverse(), (change) => change.date.slice(0, 10));
+  const days = groupBy([...HISTORY].reverse(), (change) => change.date.slice(0, 10));
   const day = ([date, changes]) => {
     const cells = [...groupBy(changes, (change) => `${change.date} ${change.address}`).values()];
     const brokeFirst = sortedBy(cells, (each) => [Number(!each.some((change) => change.kind === "broke"))]);

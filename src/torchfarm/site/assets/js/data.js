@@ -4,27 +4,22 @@ const DATA = JSON.parse(byId("data").textContent);
 const [ABSENT, ALL, CPU, LINUX, MACOS] = ["none", "all", "cpu", "linux", "macos"];
 const textAt = (number) => DATA.texts[number];
 
-// Each distinct check once; cells share them.
-const CHECKS = DATA.checks.map(([suite, test, role, outcome, isFault, shapesOnly, isShared, isFlaky, ...details]) => {
-  // Only a project's own test has an `ownName`.
-  const [ownName, error, standIn, kernel, gap, message, traceback, output, rerun] = details.map(textAt);
-  return { suite, test, role, outcome, isFault, shapesOnly, isShared, isFlaky, ownName, error, standIn, kernel, gap, message, traceback, output, rerun };
-});
+const installedIn = (setup) => new Map(setup.installed.map((pair) => pair.map(textAt)));
+
 // `under` names a system other than Linux, or Wine. `stem` starts the address of each of its results.
 const SETUPS = DATA.setups.map((setup) => ({
   ...{ system: LINUX, under: "", stem: setup.id },
   ...setup,
   versions: Object.fromEntries(DATA.versions.map(([name], place) => [name, setup.versions[place]])),
-  installed: new Map(setup.installed.map((pair) => pair.map(textAt))),
+  installed: installedIn(setup),
 }));
 
 /** A cell here is one combination on one target. The payload leaves out what is empty. */
-function unpacked({ setup, checks = 0, causes = [], ...fields }) {
+function unpacked({ setup, causes = [], ...fields }) {
   return {
-    ...{ setup, evidence: "", reason: "", brief: "", stages: {} },
+    ...{ setup, evidence: "", reason: "", brief: "", stages: {}, checks: [] },
     ...SETUPS[setup],
     ...fields,
-    checks: DATA.lists[checks].map((number) => CHECKS[number]),
     causes: causes.map(([suite, isKnown, brief]) => ({ suite, isKnown, brief: textAt(brief) })),
   };
 }
@@ -63,11 +58,6 @@ function cellAt(address) {
 
 const NEWEST_DATE = present(CELLS.map((cell) => cell.date)).sort().at(-1);
 const VERDICTS = new Map([...DATA.verdicts, ...DATA.installability].map((verdict) => [verdict.name, verdict]));
-
-const SUITES = new Map(DATA.suites.map((suite) => [suite.name, suite]));
-for (const { suite: name } of CHECKS) {
-  if (!SUITES.has(name)) SUITES.set(name, { name, title: name, signatures: [], packages: [], code: {}, has_test: true });
-}
 
 const PACKAGES = ["python", ...DATA.axes];
 const [DOWN = "python", ACROSS = "python", ...FURTHER_AXES] = DATA.axes;

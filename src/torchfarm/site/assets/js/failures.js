@@ -16,15 +16,15 @@ function sightings(target) {
   return found;
 }
 
-const SIGHTINGS = new Map([[ALL, sightings(ALL)]]);
+const SIGHTINGS = new Map();
 
-function sightingsOf(name) {
-  const target = chosenTarget();
+function sightingsOn(target) {
   if (!SIGHTINGS.has(target)) SIGHTINGS.set(target, sightings(target));
-  return SIGHTINGS.get(target).get(name) ?? { affected: [], clear: [], unknown: [] };
+  return SIGHTINGS.get(target);
 }
 
-const FAILURES = [...SUITES.values()].filter((suite) => SIGHTINGS.get(ALL).has(suite.name) || suite.cause || suite.signatures.length || !suite.has_test);
+const sightingsOf = (name) => sightingsOn(chosenTarget()).get(name) ?? { affected: [], clear: [], unknown: [] };
+const isKnownFailure = (suite) => suite.cause || suite.signatures.length > 0 || !suite.has_test || sightingsOn(ALL).has(suite.name);
 
 function failuresView(state) {
   const suite = SUITES.get(state.get("suite"));

@@ -1,12 +1,13 @@
 // Draws the view that the URL names, and keeps the focus where a keyboard's user left it.
 
+const detailed = (view) => (state) => withDetails(() => view(state));
 const TABS = new Map([
   ["table", ["Table", tableView]],
-  ["versions", ["Your versions", pickerView]],
-  ["failures", ["Failures", failuresView]],
+  ["versions", ["Your versions", detailed(pickerView)]],
+  ["failures", ["Failures", detailed(failuresView)]],
   ["builds", ["Builds", buildsView]],
   ["names", ["Names", namesView]],
-  ["changes", ["Changes", changesView]],
+  ["changes", ["Changes", detailed(changesView)]],
   ["simulation", ["Simulation", simulationView]],
 ]);
 const FOR_ANY_GPU = ["names", "changes", "simulation"];
@@ -36,7 +37,7 @@ function drawView(state, address) {
   fill(
     byId("view"),
     (searching || !FOR_ANY_GPU.includes(name)) && machineChooser(isTable ? tableTarget(state) : chosenTarget(), name),
-    (searching ? searchView : TABS.get(name)[1])(state),
+    (searching ? detailed(searchView) : TABS.get(name)[1])(state),
   );
   if (!search.value.endsWith(state.get("q") || "\n")) search.value = (state.get("q") ?? "").replaceAll("\n", " ");
   if (!focused.isConnected) byId(focused.id)?.focus({ preventScroll: true });
@@ -52,10 +53,9 @@ function machineChooser(target, view) {
 
 function drawPanel(address) {
   if (!address) return panel.close();
-  const cell = cellAt(address);
   const close = h("button.close", { onclick: closePanel }, "Close");
   const missing = [h("h2", { id: "cell-title" }, "No such cell"), h("p", `This report has no result for ${address}.`)];
-  fill(panel, h("div.panel", close, cell ? cellPanel(cell) : missing));
+  fill(panel, h("div.panel", close, cellAt(address) ? withDetails(() => cellPanel(cellAt(address))) : missing));
   if (!panel.open) panel.showModal();
   panel.scrollTop = 0;
 }

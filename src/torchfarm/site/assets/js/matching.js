@@ -1,6 +1,5 @@
 // Finds the signatures of suites and rules in a pasted text. Which of its errors matters is for `diagnose` to tell.
 
-const BOOK = DATA.search;
 const LONGEST_QUOTE = 240;
 
 const regExp = ([source, flags], more = "") => new RegExp(source, flags + more);

@@ -8,14 +8,11 @@ function nameAskedIn(text) {
   return dotted.find((name) => RECORDED.includes(packageOf(name)));
 }
 
-/** Shows a line while the contents load. */
+/** Shows a line while a block loads. */
 function awaited(promise) {
-  const place = h("div.awaited", { "aria-busy": "true" }, h("p.muted", "Looking it up…"));
-  const missing = () => h("p.notice", "The folder contents/ could not be loaded. It must lie beside this page.");
-  promise.catch((error) => (error instanceof Event ? missing() : Promise.reject(error))).then((content) => {
-    fill(place, content);
-    place.removeAttribute("aria-busy");
-  });
+  const place = h("div", { "aria-busy": "true" }, h("p.muted", "Looking it up…"));
+  const missing = () => h("p.notice", "The folder contents/ could not be loaded. It must lie beside this page. If the report was renewed meanwhile, reload it.");
+  promise.catch((error) => (error instanceof Event ? missing() : Promise.reject(error))).then((content) => place.replaceWith(...present([content])));
   return place;
 }
 

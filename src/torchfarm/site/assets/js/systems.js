@@ -11,14 +11,15 @@ const isDriver = (text) => /^[3-9]\d\d(\.\d+){0,2}$/.test(text);
 const chosenDriver = () => (isDriver(route().get("driver")) && chosenTarget() !== CPU ? route().get("driver") : null);
 
 /** Shaped like a cell, so that the grid can show it. Nothing of what happened on its own system is in it. */
-function resolvedFor({ sample, systems }, system) {
-  const [verdict, label, reason, brief, packages, run] = systems[OTHER_SYSTEMS.indexOf(system)] ?? ["not-resolved", 0, 0, 0, 0];
+function resolvedFor({ sample, systems, packages }, system) {
+  const [verdict, label, reason, brief, lacking, run] = systems[OTHER_SYSTEMS.indexOf(system)] ?? ["not-resolved", 0, 0, 0];
   return unpacked({
     ...{ setup: sample.setup, address: sample.stem, target: CPU, status: "resolved", resolvedFor: system, verdict, run: CELLS[run] },
     label: textAt(label) ?? VERDICTS.get(verdict).label,
     reason: textAt(reason) ?? "",
     brief: textAt(brief) ?? "",
-    packages: DATA.lists[packages].map(textAt),
+    lacking,
+    packages: packages?.[OTHER_SYSTEMS.indexOf(system)] ?? [],
   });
 }
 
@@ -29,8 +30,8 @@ function answerFor(combination, system) {
   return resolved.verdict === "installs-in-part" ? { ...resolved.run, brief: present([resolved.brief, resolved.run.brief]).join("; "), isInPart: true } : resolved.run;
 }
 
-/** Whether the combination installs there, but without this package. */
-const goesWithout = ({ packages, installed }, name) => packages?.length > 0 && installed.has(name) && !packages.some((each) => each.startsWith(`${name} `));
+/** Whether the combination installs there, but without this package of an axis. */
+const goesWithout = ({ lacking, installed }, name) => installed.has(name) && lacking?.includes(name);
 
 function systemChooser() {
   const options = DATA.systems.map(({ name, title }) => [name, title]);

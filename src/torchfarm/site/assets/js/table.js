@@ -122,7 +122,7 @@ function aboutSystem(system, target, cells) {
   const isResolved = !ran.length || cells.some((cell) => cell.resolvedFor);
   const defaults = BUILDS.filter((build) => build.system === system && build.index === DEFAULT_INDEX);
   const lacksCuda = system !== MACOS && target !== CPU && defaults.length > 0 && defaults.every((build) => !build.cuda);
-  const withIt = cells.filter((cell) => (cell.packages?.length > 0 || cell.status === "ran") && cell.installed.has(ACROSS));
+  const withIt = cells.filter((cell) => (cell.lacking || cell.status === "ran") && cell.installed.has(ACROSS));
   const lacksAll = ACROSS !== "python" && withIt.length > 0 && withIt.every((cell) => goesWithout(cell, ACROSS));
   return [
     h("h2.about", `On ${systemTitle(system)}`, " ", h("span.muted", present([extent, isResolved && (ran.length ? "the rest resolved" : "resolved, not run")]).join(", "))),
@@ -172,7 +172,7 @@ function glossary() {
     CELLS.some((cell) => cell.wine) && ["under Wine", DATA.words.wine],
     DATA.hasGpus && ["stand-in", "A check replaced part of a GPU, such as bfloat16 for float16. The check says which part."],
     ["forced", "Installed against the packages' metadata, as happens when you upgrade only one of them."],
-    CHECKS.some((check) => check.isFlaky) && ["flaky", "A test failed, and passed when it was run again."],
+    DATA.hasFlaky && ["flaky", "A test failed, and passed when it was run again."],
     ["py 3.10–3.12", "It ran on each of these Pythons, with the same result."],
     ["no tile", "That combination was not tried."],
   ];
