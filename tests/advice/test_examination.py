@@ -144,8 +144,12 @@ def test_the_extensions_after_one_that_crashes_are_still_tried(environment):
     assert found.examination.checked == ["`import torch` passed.", "`import torchaudio` passed."]
 
 
-def test_an_environment_without_torch_says_so(environment):
-    assert [match.id for match in environment.examined().errors.problems] == ["package-absent"]
+def test_an_environment_without_torch_says_so_and_blames_no_code(environment, capsys):
+    found = environment.examined()
+    assert [match.id for match in found.errors.problems] == ["package-absent"]
+    show_diagnosis(found, results(), True)
+    said = capsys.readouterr().out
+    assert "has no torch to examine" in said and "The code" not in said
 
 
 REFUSES_TORCH = "raise ImportError('PyTorch >= 2.6 is required but found 2.4.0')"

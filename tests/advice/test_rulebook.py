@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from packaging.requirements import Requirement
 
 from torchfarm.advice.constraints import parse_cure
+from torchfarm.advice.examination.examine import examine
 from torchfarm.advice.machine.in_text import machine_in
 from torchfarm.advice.planner.command import ANYATTN_FOLDER
 from torchfarm.advice.rules.errors import read_errors
@@ -26,6 +27,7 @@ from torchfarm.support import bundled
 BOOK = rulebook()
 NO_RESULTS = sources(results())
 MODULES = {path.stem: path.read_text() for path in Path(inspect.getfile(type(BOOK))).parent.glob("*.py")}
+MODULES["examine"] = Path(inspect.getfile(examine)).read_text()
 MACHINES = [
     machine_in(text, NO_RESULTS.known_packages)
     for text in (

@@ -51,6 +51,18 @@ def test_a_local_package_and_its_ordinary_tests(project, index):
     assert (project.folder / "exported/packages/mine/pyproject.toml").exists()
 
 
+def test_an_export_names_its_copies_and_keeps_out_of_the_projects_own_folders(project):
+    project.write(wheels.project_files("mine", "0.1"))
+    project.matrix("name: x", top="packages: [.]")
+    said = project.call("export", "*", "--out", "cell-x").stdout
+    assert "Copied mine to cell-x/packages/mine" in said and "warning" not in said
+    project.write({"other/packages/mine/own.py": "kept"})
+    assert "other/packages: exists" in project.call("export", "*", "--out", "other", code=2).stderr
+    assert [path.name for path in (project.folder / "other").rglob("*.*")] == ["own.py"]
+    for _ in ("first", "over the first"):
+        assert "warning: packages/ now lies in your project" in project.call("export", "*", "--out", ".").stdout
+
+
 def test_a_requirements_file_and_modules_that_are_not_installed(project, index):
     index.add("helper", "1.0", "2.0")
     project.write(

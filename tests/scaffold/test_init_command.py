@@ -71,6 +71,32 @@ def test_open_pinned_and_capped_bounds(project, releases, bounds, default, night
     assert (profiles["default"][0]["torch"], profiles["nightly"][0]["torch"]) == (default, nightly)
 
 
+def test_a_project_without_torch_gets_a_matrix_of_pythons(project, index, releases):
+    index.add("helper", "1.0")
+    assert "varies Python alone" in start(project, "helper")
+    (cell,) = project.run("--strict").values()
+    assert outcomes(cell) == {"test_passes": "passed"}
+    assert {"torch", "numpy", "helper"} & cell["installed"].keys() == {"helper"}
+
+
+def test_its_pythons_are_those_on_which_it_installs(project, index):
+    for minor in (11, 12, 13):
+        index.add("helper", f"1.{minor}", tag=f"cp3{minor}-none-any")
+    start(project, "helper", python=">=3.9")
+    assert written(project)["profiles"] == {
+        "default": [{"python": ["3.11", "3.13"]}],
+        "nightly": [{"python": ["3.11", "3.12", "3.13"]}],
+    }
+
+
+@pytest.mark.parametrize(("requires", "source"), [("addon", ""), ("numpy", "def f():\n    import os, torch.nn\n")])
+def test_torch_counts_if_a_dependency_needs_it_or_the_code_imports_it(project, index, releases, requires, source):
+    index.add("addon", "1.0", requires=["torch"])
+    project.write({"mine/layers.py": source})
+    start(project, requires)
+    assert written(project)["profiles"]["default"][0]["torch"] == ["2.6", "latest"]
+
+
 def test_a_project_that_cannot_install_is_told_why(project, releases):
     assert "no cell resolves as things stand: absent is not on the" in start(project, "torch", "absent")
 

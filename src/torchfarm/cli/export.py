@@ -20,6 +20,7 @@ from torchfarm.support.files import check_folder, write_atomically
 
 # Words by which each file of an earlier export is recognised.
 _MARKS = {"Dockerfile": b"with exactly the packages in", "requirements.txt": b"# Python 3."}
+_COPIES = "packages"
 
 
 def export(
@@ -36,9 +37,14 @@ def export(
         out = out or Path(chosen.id)
         _check_place(out)
         lock = session.lock(chosen)
+        sources = [session.matrix.folder / pin.path for pin in lock.pins if pin.path]
+        if sources:
+            _check_place_of_copies(out)
         lock = _copy_local_packages(lock, session.matrix.folder, out)
     _write_files(lock, base_image, out)
-    _say_how_to_build(chosen, out)
+    _say_how_to_build(chosen, lock, out)
+    for source in sources:
+        _warn_of_a_new_top_folder(source, out / _COPIES)
 
 
 def _check_image_name(base_image: str | None) -> None:
@@ -55,12 +61,19 @@ def _check_place(out: Path) -> None:
             raise BadInput(f"{path}: exists, and is not an export. Choose another --out.")
 
 
+def _check_place_of_copies(out: Path) -> None:
+    """A project may have a folder of that name, with its own sources."""
+    earlier = out / "requirements.txt"
+    if (out / _COPIES).exists() and not (earlier.is_file() and f"./{_COPIES}/".encode() in earlier.read_bytes()):
+        raise BadInput(f"{out / _COPIES}: exists, and is not of an export. Choose another --out.")
+
+
 def _copy_local_packages(lock: Lock, project: Path, out: Path) -> Lock:
     """Gives a lock that names the copies."""
     pins = []
     for pin in lock.pins:
         if pin.path:
-            copy = _copy(project / pin.path, pin.name, out / "packages")
+            copy = _copy(project / pin.path, pin.name, out / _COPIES)
             pin = pin.model_copy(update={"path": copy.relative_to(out).as_posix()})
         pins.append(pin)
     return Lock(python=lock.python, pins=tuple(pins))
@@ -81,7 +94,22 @@ def _write_files(lock: Lock, base_image: str | None, out: Path) -> None:
     write_atomically(out / "Dockerfile", str(dockerfile))
 
 
-def _say_how_to_build(cell: Cell, out: Path) -> None:
+def _warn_of_a_new_top_folder(project: Path, copies: Path) -> None:
+    """In a flat layout, setuptools takes each top folder with a module's name for a package, and refuses two."""
+    project, copies = project.resolve(), copies.resolve()
+    if copies.is_relative_to(project) and not (project / "src").is_dir():
+        top = copies.relative_to(project).parts[:1]
+        if top and top[0].isidentifier():
+            print(
+                f"warning: {top[0]}/ now lies in your project, whose build may take it for a package and fail. "
+                "Move the export away, or give --out a name with a hyphen."
+            )
+
+
+def _say_how_to_build(cell: Cell, lock: Lock, out: Path) -> None:
+    for pin in lock.pins:
+        if pin.path:
+            print(f"Copied {pin.name} to {out / pin.path}")
     print(f"Wrote {out / 'Dockerfile'} and {out / 'requirements.txt'}. Build them with:")
     print(f"  docker build --tag cell {shlex.quote(str(out))}")
     if cell.block.indexes:

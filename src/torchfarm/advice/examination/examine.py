@@ -1,7 +1,7 @@
 """Imports an environment's torch, extensions and libraries, and tries its GPU."""
 
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from torchfarm.advice.examination.steps import StepResult, take_steps
@@ -11,6 +11,7 @@ from torchfarm.advice.rules.checkup import check_packages
 from torchfarm.advice.rules.errors import Errors, read_errors
 from torchfarm.advice.rules.extensions import undefined_symbol
 from torchfarm.advice.rules.lookup import ErrorContext
+from torchfarm.advice.rules.modules import absent_package
 from torchfarm.advice.rules.problems import Problem, by_rule
 from torchfarm.advice.sources import Sources
 from torchfarm.facts.packages import extensions
@@ -53,7 +54,7 @@ def examine(python: str, machine: Machine, sources: Sources, needs_torch: bool =
     entries = {name: sources.catalog.entry_modules(name) for name in libraries if name != TORCH}
     modules += [module for each in entries.values() for module in each]
     of_torch = [f"import {TORCH}", *([_GPU_STEP] if machine.gpu != NO_GPU else [])]
-    names = of_torch if needs_torch or survey.answer["torch"] else []
+    names = of_torch if survey.answer["torch"] else []
     names += [f"import {module}" for module in dict.fromkeys(modules) if module]
     steps = {step.name: (step, read_errors(step.output, machine, sources)) for step in take_steps(python, names)}
 
@@ -63,12 +64,20 @@ def examine(python: str, machine: Machine, sources: Sources, needs_torch: bool =
         del steps[_GPU_STEP]
     # An import that passes can still warn of a fault, as that of xformers does.
     problems = [*by_files.values(), *(fault for _, errors in steps.values() for fault in errors.faults)]
+    if needs_torch and not survey.answer["torch"]:
+        problems.insert(0, _torch_is_absent(machine, sources))
     unexplained = next(filter(None, (_unexplained(*each) for each in steps.values())), None)
     checked = [_in_words(step) for step, _ in steps.values() if step.passed]
     output = "\n".join(step.output for step, _ in steps.values() if not step.passed)
     passed = {name.removeprefix("import ") for name, (step, _) in steps.items() if step.passed}
     imported = {name for name, its_modules in entries.items() if its_modules and passed.issuperset(its_modules)}
     return Examination(problems, unexplained, checked, unchecked, imported, output)
+
+
+def _torch_is_absent(machine: Machine, sources: Sources) -> Problem:
+    groups = {"module": TORCH}
+    explanation = replace(absent_package(TORCH, ErrorContext(machine, sources, groups)), case="torch-not-installed")
+    return by_rule("package-absent", explanation, groups, ("This Python finds no module named torch.",))
 
 
 def _compiled_part(package: str, files: dict[str, dict[str, list[str]]]) -> str | None:

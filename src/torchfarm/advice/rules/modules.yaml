@@ -68,6 +68,10 @@ rules:
     cures: ninja
 
 cases:
+  torch-not-installed:
+    title: torch is not installed for this Python
+    cause: This environment has no torch to examine. If it seems installed, that pip belongs to another Python.
+    remedy: Install it with this Python, or give --python the one that runs your program.
   package-of-another-python:
     title: "{package} is installed for another Python than the one that ran"
     cause: Your versions include {listed}, and the program does not find it.

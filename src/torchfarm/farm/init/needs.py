@@ -30,7 +30,7 @@ class Needs:
     """The files among them that uv can read without building the project. They may name indexes."""
 
 
-def needs_of(folder: Path, declared: Declared) -> Needs:
+def needs_of(folder: Path, declared: Declared, beside_torch: bool = True) -> Needs:
     extra, test_entries = _for_tests(folder, declared)
     needs = Needs(requirements=declared.expanded(declared.dependencies or []))
     entries = []
@@ -42,7 +42,8 @@ def needs_of(folder: Path, declared: Declared) -> Needs:
     else:
         needs.entries.append(".")
     entries += test_entries
-    entries.append(NUMPY)  # torch warns without it
+    if beside_torch:
+        entries.append(NUMPY)  # torch warns without it
     for entry in dict.fromkeys(entries):
         _add(needs, entry, folder, declared)
     return needs

@@ -39,6 +39,10 @@ def nightly_blocks(ends: Ends, allowed: Allowed) -> list[str]:
     ]
 
 
+def python_block(pythons: list[Version]) -> str:
+    return f"{{python: {_values(map(str, pythons))}}}"
+
+
 def _block(pythons: list[Version], torches: list[str], packages: Sequence[str] = ()) -> str:
     keys = [f"python: {_values(map(str, pythons))}", f"{TORCH}: {_values(torches)}"]
     if packages:

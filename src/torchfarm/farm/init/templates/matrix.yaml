@@ -7,7 +7,7 @@ simulate_gpus: [] # such as [T4, "RTX 5090"]: the tests run on these too, and ne
 # If your tests need a GPU, add `cpu: false`. If they take an option for it, add `gpu_args: [--device, cuda]`.
 
 profiles:
-  default: # for your desk and for pull requests: the oldest and the newest torch
+  default: # for your desk and for pull requests: the oldest and the newest @AXIS@
 @DEFAULT@
-  nightly: # new releases in a range join by themselves
+  nightly: # @ABOUT_NIGHTLY@
 @NIGHTLY@
