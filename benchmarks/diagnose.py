@@ -63,27 +63,28 @@ LOGS: dict[str, Callable[[int], str]] = {
 }
 
 
-def import_error(module: str, name: str) -> str:
+def import_error(file: str, name: str) -> str:
+    module = file.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
     return (
         f'Traceback (most recent call last):\n  File "app.py", line 3, in <module>\n    from {module} import {name}\n'
         f"ImportError: cannot import name '{name}' from '{module}' "
-        f"(/venv/lib/python3.12/site-packages/{module.replace('.', '/')}/__init__.py)\n"
+        f"(/venv/lib/python3.12/site-packages/{file})\n"
     )
 
 
 FREEZE = "Python 3.10.12\ntorch==2.1.2\ntorchvision==0.16.2\nxformers==0.0.23\nnumpy==2.0.1\ntransformers==4.40.0\n"
 PASTES = {
     "a known failure": FAILURE,
-    "a removed name": import_error("huggingface_hub", "cached_download"),
+    "a removed name": import_error("huggingface_hub/__init__.py", "cached_download"),
     "a list of versions": FREEZE,
     "a log of 100 kB": "".join(map(training, range(1200))) + FAILURE,
 }
 CARDS = ("T4", "RTX 3090", "H100", "RTX 5090")
 LOOK_UPS = {
-    "markupsafe": import_error("markupsafe", "soft_unicode"),
-    "werkzeug": import_error("werkzeug.urls", "url_quote"),
-    "django": import_error("django.utils.encoding", "force_text"),
-    "jax": import_error("jax", "linear_util"),
+    "markupsafe": import_error("markupsafe/__init__.py", "soft_unicode"),
+    "werkzeug": import_error("werkzeug/urls.py", "url_quote"),
+    "django": import_error("django/utils/encoding.py", "force_text"),
+    "jax": import_error("jax/__init__.py", "linear_util"),
 }
 """Names that later releases removed, from packages of 20 kB to 8 MB."""
 
