@@ -5,6 +5,7 @@ import os
 
 import pytest
 from advice_samples import call, traceback
+from kit import wheels
 
 NO_WICK = "ImportError: cannot import name 'Wick' from 'lantern.parts' (/srv/env/site-packages/lantern/{}.py)"
 IN_OWN_CODE = 'Traceback (most recent call last):\n  File "tune.py", line 4, in <module>\n    {}\n'
@@ -30,6 +31,15 @@ def test_its_wheels_are_bisected(diagnosed, lantern):
     said = diagnosed(IN_OWN_CODE.format("go()") + NO_WICK.format("parts"))
     assert "dropped in 2.0" in said["matches"][0]["cause"]
     assert (said["command"], said["not_looked_up"]) == ('python -m pip install "lantern<2"', [])
+
+
+def test_without_a_wheel_for_their_python_the_nearest_source_is_built_and_not_the_oldest(diagnosed, index):
+    for version in ("0.1", "1.0"):
+        index.publish(*wheels.sdist("lantern", version))
+    index.add("lantern", "0.9", "1.0", files={"lantern/parts.py": "class Wick: pass"}, tag="cp39-none-any")
+    index.add("lantern", "2.0", files={"lantern/parts.py": "class Flame: pass"})
+    said = diagnosed("Python 3.12.4\n" + IN_OWN_CODE.format("go()") + NO_WICK.format("parts"))
+    assert said["command"] == 'python -m pip install "lantern<2"'
 
 
 def test_a_path_that_the_wheel_lacks_shows_a_stranger(diagnosed, lantern):

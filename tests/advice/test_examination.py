@@ -149,7 +149,7 @@ def test_an_environment_without_torch_says_so_and_blames_no_code(environment, ca
     assert [match.id for match in found.errors.problems] == ["package-absent"]
     show_diagnosis(found, results(), True)
     said = capsys.readouterr().out
-    assert "has no torch to examine" in said and "The code" not in said
+    assert "has no torch to examine" in said and "The code" not in said and "message" not in said
 
 
 REFUSES_TORCH = "raise ImportError('PyTorch >= 2.6 is required but found 2.4.0')"

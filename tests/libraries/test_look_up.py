@@ -58,6 +58,18 @@ def test_a_source_archive_is_read_and_not_built(index):
     assert looked_up.presence("lib", Name("lib", "__version__")).has == ("1.0",)
 
 
+def test_source_archives_from_before_the_first_wheel_are_read_only_for_what_no_wheel_has(index):
+    index.publish(*wheels.sdist("lib", "0.1"))
+    index.add("lib", "1.0", code="name = 1")
+    index.add("lib", "2.0", files={"lib/__init__.py": ""})
+    index.add("other", "1.0", files={"other/__init__.py": ""})
+    index.publish(*wheels.sdist("other", "0.1"))
+    found = catalog(offline=False).presence("lib", NAME)
+    assert (found.has, found.lacks, found.unknown) == (("1.0",), ("2.0",), ("0.1",))
+    assert not [path for path in downloads(index) if path.endswith(".tar.gz")]
+    assert catalog(offline=False).presence("other", Name("other", "__version__")).has == ("0.1",)
+
+
 def test_a_mention_is_in_the_code(index):
     index.add("lib", "1.0", code="from torch._six import inf")
     index.add("lib", "2.0", code="# torch._six is gone\nfrom torch import inf")

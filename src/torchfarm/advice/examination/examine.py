@@ -1,7 +1,7 @@
 """Imports an environment's torch, extensions and libraries, and tries its GPU."""
 
 import shutil
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from torchfarm.advice.examination.steps import StepResult, take_steps
@@ -10,7 +10,7 @@ from torchfarm.advice.machine.record import NO_GPU, Machine
 from torchfarm.advice.rules.checkup import check_packages
 from torchfarm.advice.rules.errors import Errors, read_errors
 from torchfarm.advice.rules.extensions import undefined_symbol
-from torchfarm.advice.rules.lookup import ErrorContext
+from torchfarm.advice.rules.lookup import ErrorContext, Explanation
 from torchfarm.advice.rules.modules import absent_package
 from torchfarm.advice.rules.problems import Problem, by_rule
 from torchfarm.advice.sources import Sources
@@ -76,8 +76,9 @@ def examine(python: str, machine: Machine, sources: Sources, needs_torch: bool =
 
 def _torch_is_absent(machine: Machine, sources: Sources) -> Problem:
     groups = {"module": TORCH}
-    explanation = replace(absent_package(TORCH, ErrorContext(machine, sources, groups)), case="torch-not-installed")
-    return by_rule("package-absent", explanation, groups, ("This Python finds no module named torch.",))
+    cures = absent_package(TORCH, ErrorContext(machine, sources, groups)).cures
+    explanation = Explanation("torch-not-installed", facts=("asked-the-python",), cures=cures)
+    return by_rule("package-absent", explanation, groups, evidence=())
 
 
 def _compiled_part(package: str, files: dict[str, dict[str, list[str]]]) -> str | None:

@@ -246,9 +246,23 @@ class Solver:
         place = releases.index(reference)
         required = self.constraints.required.get(package, ANY)
         most = None if self.releases.catalog.is_shipped(package) else _MOST_LOOK_UPS
-        for direction in (releases[place:], releases[:place][::-1]):
-            allowed = (each for each in direction if allows(required, str(each.version)))
-            yield islice((each for each in allowed if self._is_available(package, str(each.version))), most)
+        newer, older = (
+            [each for each in direction if allows(required, str(each.version))]
+            for direction in (releases[place:], releases[:place][::-1])
+        )
+        yield islice((each for each in newer if self._is_available(package, str(each.version))), most)
+        yield islice(self._available_downwards(older), most)
+
+    def _available_downwards(self, older: list[Release]) -> Iterator[Release]:
+        """Where the first that installs must be built anyway, a nearer one's source is likelier to build."""
+        passed_over: list[Release] = []
+        for release in older:
+            if self._is_available(release.package, str(release.version)):
+                yield from passed_over if release.is_source_only else ()
+                passed_over = []
+                yield release
+            elif release.has_source and release.allows_python(self.releases.platform.python):
+                passed_over.append(release)
 
     def _is_available(self, package: str, version: str) -> bool:
         build = self.build

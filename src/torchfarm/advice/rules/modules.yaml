@@ -112,3 +112,6 @@ cases:
     title: This Python is too new for {asker}
     cause: "{asker} asks for {path}, which the standard library dropped after Python {release}."
     remedy: Upgrade {asker}, or make the environment with Python {release}.
+
+facts:
+  asked-the-python: This Python was asked, and finds no module named torch.

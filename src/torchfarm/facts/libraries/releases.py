@@ -64,6 +64,8 @@ class Release:
     requires_python: SpecifierSet = field(default_factory=SpecifierSet, compare=False)
     wheels: tuple[Wheel, ...] = field(default=(), compare=False, repr=False)
     is_source_only: bool = field(default=False, compare=False)
+    has_source: bool = field(default=False, compare=False)
+    """It has a source archive, with or without wheels. Only a look-up on an index tells."""
 
     def allows_python(self, python: str | None) -> bool:
         """Tells whether its metadata allows the late patches of that series."""

@@ -17,9 +17,9 @@ def listed_releases(index: PackageIndex, package: str) -> dict[Release, File]:
         chosen = max(files, key=_preference)
         day = min((file.upload_time.date() for file in files if file.upload_time), default=None)
         wheels = wheels_of(tag for file in files for tag in file.tags)
-        is_source_only = not wheels and any(file.is_source for file in files)
+        has_source = any(file.is_source for file in files)
         python = python_range(chosen.requires_python or "")
-        listed[Release(package, version, day, python, wheels, is_source_only)] = chosen
+        listed[Release(package, version, day, python, wheels, has_source and not wheels, has_source)] = chosen
     return listed
 
 

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
-from itertools import pairwise
+from itertools import dropwhile, pairwise
 from pathlib import Path
 from typing import TypeVar
 
@@ -167,8 +167,13 @@ class IndexSource:
 
     def states(self, releases: Sequence[Release], feature: Feature) -> States:
         listing = self._listing(releases[0].package)
-        listed = {release.version: listing[release] for release in releases if release in listing}
-        return self._in_time(lambda: _bisected(listed, feature, self._index.check_time))
+        listed = [release for release in releases if release in listing]
+
+        def bisected(chosen: list[Release]) -> States:
+            files = {release.version: listing[release] for release in chosen}
+            return self._in_time(lambda: _bisected(files, feature, self._index.check_time))
+
+        return _wheels_first(listed, bisected, is_found=lambda states: "has" in states.values())
 
     def bases(self, package: str, cls: str) -> list[str]:
         return self._of_sample(package, lambda sample: api.foreign_bases(sample, cls)) or []
@@ -189,9 +194,13 @@ class IndexSource:
 
     def _of_sample(self, package: str, question: Callable[[_Sample], Answer]) -> Answer | None:
         """Asks the newest release and some older ones. Returns None if the index has no such package."""
-        releases = list(self._listing(package).values())
-        sample = _Sample([releases[place] for place in _spread(len(releases), _FIRST_SAMPLE)])
-        return self._in_time(lambda: question(sample)) if releases else None
+        listing = self._listing(package)
+
+        def asked(chosen: list[Release]) -> Answer:
+            sample = _Sample([listing[chosen[place]] for place in _spread(len(chosen), _FIRST_SAMPLE)])
+            return self._in_time(lambda: question(sample))
+
+        return _wheels_first(list(listing), asked, is_found=bool) if listing else None
 
     def _listing(self, package: str) -> dict[Release, _RemoteRelease]:
         if package not in self._listed:
@@ -230,6 +239,15 @@ class IndexSource:
             raise NotLookedUp from error
         finally:
             self._seconds_left -= time.monotonic() - start
+
+
+def _wheels_first(
+    releases: list[Release], ask: Callable[[list[Release]], Answer], is_found: Callable[[Answer], bool]
+) -> Answer:
+    """Includes the source archives from before the first wheel only as a last resort, since each is fetched whole."""
+    since_the_first_wheel = list(dropwhile(lambda release: not release.wheels, releases)) or releases
+    answer = ask(since_the_first_wheel)
+    return answer if is_found(answer) or since_the_first_wheel == releases else ask(releases)
 
 
 def _bisected(releases: dict[Version, _RemoteRelease], feature: Feature, check_time: Callable[[], None]) -> States:
