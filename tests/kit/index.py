@@ -23,6 +23,7 @@ class Index:
         self.path = path
         self.status_of_absence = 404
         self.suffix_ranges = True
+        self.cache_headers = True
         self.server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self.server.index = self
         self.server.socket.listen(128)
@@ -104,7 +105,8 @@ class _Handler(BaseHTTPRequestHandler):
         with suppress(ConnectionError):
             self.send_response(status)
             for name, value in {"Content-Length": str(len(body)), **(headers or {})}.items():
-                self.send_header(name, value)
+                if name != "Cache-Control" or self.server.index.cache_headers:
+                    self.send_header(name, value)
             self.end_headers()
             if self.command == "GET":
                 self.wfile.write(body)

@@ -2,6 +2,7 @@
 
 import datetime
 import re
+import subprocess
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -20,6 +21,7 @@ from torchfarm.facts.stack import TORCH, TORCH_FAMILY
 from torchfarm.facts.systems import LINUX
 from torchfarm.farm.matrix.requirement_files import FileIndexes
 from torchfarm.farm.resolve.uv import Uv, is_trouble, trouble
+from torchfarm.setup.cached_resolving import resolve_from_cache
 from torchfarm.setup.recipe import Recipe
 from torchfarm.setup.wheels import Wheel, anyattn_wheel
 from torchfarm.support.errors import TorchfarmError
@@ -27,6 +29,7 @@ from torchfarm.support.files import write_lines
 from torchfarm.support.text import one_line
 
 _MOST_CHANGES = 60
+_FROM_EVERY_INDEX = ("--index-strategy", "unsafe-best-match")
 _NAME = r"(?P<name>[A-Za-z0-9][\w.-]*)"
 _TOO_LATE = re.compile(rf"`{_NAME}` was filtered by `exclude-newer")
 _FAILED = re.compile(rf"Failed to (?:download and build|build|download) `{_NAME}(?P<link> @)?")
@@ -72,6 +75,7 @@ class Locker:
     catalog: Catalog
     reaches_pytorch_index: bool = True
     """If not, the default index's wheels of the same releases stand in for the resolver."""
+    _current_pages: dict[Uv, set[str]] = field(default_factory=dict, compare=False)
 
     def uv(self, recipe: Recipe) -> Uv:
         url = recipe.build.index_url if recipe.build and self.reaches_pytorch_index else None
@@ -80,7 +84,7 @@ class Locker:
 
     def options(self, recipe: Recipe) -> list[str]:
         """Gives those that resolving and installing share. A build's own tools come from the recipe's day too."""
-        options = ["--exclude-newer", recipe.date.isoformat(), "--index-strategy", "unsafe-best-match"]
+        options = ["--exclude-newer", recipe.date.isoformat(), *_FROM_EVERY_INDEX]
         for name, day in recipe.later.items():
             options += ["--exclude-newer-package", f"{name}={day.isoformat() if day else 'false'}"]
         return options
@@ -90,7 +94,7 @@ class Locker:
         for name in self._too_new(recipe):
             recipe = self._from_a_later_day(recipe, name) or recipe
         for _ in range(_MOST_CHANGES):
-            answer = self.uv(recipe).attempt(*self._arguments(recipe, python))
+            answer = self._resolve(recipe, python)
             if not answer.returncode:
                 return self._lock_in(answer.stdout, recipe)
             mended = self.mended(recipe, answer.stderr)
@@ -101,6 +105,22 @@ class Locker:
             recipe = mended
         words = one_line(answer.stderr.partition("error: ")[2], 600)
         raise CannotResolve(f"the requirements cannot be resolved. uv says: {words}")
+
+    def _resolve(self, recipe: Recipe, python: Path | str) -> subprocess.CompletedProcess[str]:
+        uv, system = self.uv(recipe), self.machine.system or LINUX
+        target: list[str | Path] = [
+            "--python-version",
+            recipe.python,
+            "--python-platform",
+            system.uv_platform,
+            "--python",
+            python,
+        ]
+        arguments = [*self._arguments(recipe), *target]
+        if any(each.url for each in recipe.requirements.values()):  # what a link leads to can change
+            return uv.attempt(*arguments)
+        current = self._current_pages.setdefault(uv, set())
+        return resolve_from_cache(uv, arguments, [*target, *_FROM_EVERY_INDEX], current) or uv.attempt(*arguments)
 
     def _too_new(self, recipe: Recipe) -> set[str]:
         """Names what the chosen torch requires in a release that came after the day. uv finds only one at a time."""
@@ -201,7 +221,7 @@ class Locker:
     def _without(self, recipe: Recipe, name: str, why: str) -> Recipe | None:
         return None if name in (TORCH, *recipe.left_out) else recipe.leaving_out(name, why)
 
-    def _arguments(self, recipe: Recipe, python: Path | str) -> list[str | Path]:
+    def _arguments(self, recipe: Recipe) -> list[str | Path]:
         requirements = [self._as_asked(each, recipe) for each in recipe.requirements.values()]
         overrides = [
             name + self._available(choice.allowed) for name, choice in recipe.choices.items() if choice.allowed
@@ -219,9 +239,7 @@ class Locker:
         compiled = [name for name in self.catalog.shipped if self.catalog.releases(name)[-1].is_compiled]
         for name in (*compiled, *recipe.wheels_only):
             arguments += ["--only-binary", name]
-        system = self.machine.system or LINUX
-        target = ["--python-version", recipe.python, "--python-platform", system.uv_platform, "--python", python]
-        return [*arguments, *target, *self.options(recipe), "--format", "pylock.toml", "--no-header"]
+        return [*arguments, *self.options(recipe), "--format", "pylock.toml", "--no-header"]
 
     def _as_asked(self, requirement: Requirement, recipe: Recipe) -> str:
         if requirement.url:

@@ -39,6 +39,7 @@ def read_settings(uv: Uv) -> IndexSettings:
     emitted = _emitted_options(uv)
     variables = uv.variables
     uv_variables = {name: value for name, value in variables.items() if name.startswith("UV_")}
+    del uv_variables["UV_CACHE_DIR"]  # so that locks outlast a move of the home
     configs = _configs(uv.folder)
     indexes = _addresses("extra-index-url", emitted, uv.folder) + _addresses("index-url", emitted, uv.folder)
     return IndexSettings(

@@ -1,7 +1,6 @@
 """Reads from the debug log of uv's resolver which packages it looked at. No other output of uv's tells that."""
 
 import re
-import subprocess
 
 NO_SOLUTION = "No solution found"
 """In uv's log, when the requirements cannot all be met."""
@@ -26,11 +25,9 @@ def consulted_packages(log: str) -> set[str]:
     return listed_packages(log) | set(_NOTHING_FITS.findall(log))
 
 
-def is_complete_offline(process: subprocess.CompletedProcess[str]) -> bool:
+def is_complete_offline(log: str) -> bool:
     """Tells whether uv's cache held all that it needed. If not, uv goes on to older releases and may still succeed."""
-    log = process.stderr
-    has_an_answer = process.returncode == 0 or NO_SOLUTION in log
-    return has_an_answer and not _NOT_CACHED.search(log) and consulted_packages(log) == listed_packages(log)
+    return not _NOT_CACHED.search(log) and consulted_packages(log) == listed_packages(log)
 
 
 def packages_without_wheels(log: str) -> dict[str, str]:

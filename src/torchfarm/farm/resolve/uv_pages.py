@@ -14,7 +14,7 @@ from pydantic import BaseModel
 from torchfarm.farm.resolve.package_index import IndexRefused, PackageIndex
 from torchfarm.farm.resolve.uv import is_trouble
 from torchfarm.farm.resolve.uv_cache import digest_of_cached_page
-from torchfarm.farm.resolve.uv_log import consulted_packages, is_complete_offline, listed_packages
+from torchfarm.farm.resolve.uv_log import NO_SOLUTION, consulted_packages, is_complete_offline, listed_packages
 from torchfarm.support.files import digest, read_cached, write_atomically
 
 Process = subprocess.CompletedProcess[str]
@@ -62,7 +62,8 @@ class UvPages:
         if self._may_go_offline and self._record.stamps:
             process = run_uv("--offline")
             refreshes = bool(self._outdated(process.stderr, current))
-            if not refreshes and is_complete_offline(process):
+            has_an_answer = process.returncode == 0 or NO_SOLUTION in process.stderr
+            if has_an_answer and not refreshes and is_complete_offline(process.stderr):
                 return process
         refreshed: set[str] = set()
         # Only uv can tell which pages it needs, so it runs again if one of them was read only after it had run.
