@@ -80,13 +80,14 @@ def test_a_changed_pin_is_resolved_from_uvs_cache_only_if_that_holds_everything(
     project.matrix("core: 1.0.0, addon: 1.0.0")
     found, commands = plan(project)
     assert found == [{"core": "1.0.0", "addon": "1.0.0"}]
-    assert [line.endswith("--offline") for line in commands] == [True]
+    assert {line.split()[-1] for line in commands} == {"--offline"}
     project.matrix("core: auto, addon: 1.0.0")  # offline, uv would settle for the core whose metadata it has
     assert plan(project)[0] == [{"core": "2.0.0", "addon": "1.0.0"}]
 
 
 def test_a_blank_page_that_only_uv_was_sent_is_not_kept(project, index):
     project.matrix("core: 1.0.0")
+    # The second request is torchfarm's own.
     index.fault = lambda path: b"<html></html>" if path.endswith("/core/") and index.requests.count(path) != 2 else None
     plan(project, code=3)
     index.fault = lambda path: None
@@ -100,7 +101,7 @@ def test_kept_answers_are_those_of_an_empty_home_whatever_happens_to_the_index(p
     project.matrix(*blocks, top="resolve_for: windows")
     plan(project)
     seen = []
-    for night in range(4):
+    for night in range(5):
         place = chance.randrange(len(names))
         needs = [f"{name}>={chance.randint(1, 2)}" for name in names[place + 1 :] if chance.random() < 0.5]
         index.add(

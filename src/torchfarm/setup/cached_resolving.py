@@ -11,7 +11,7 @@ from pathlib import Path
 
 from torchfarm.farm.resolve.uv import RESOLVER_LOG, Uv, without_logging
 from torchfarm.farm.resolve.uv_log import consulted_packages, is_complete_offline
-from torchfarm.support.files import write_lines
+from torchfarm.farm.resolve.uv_pages import fetch_pages
 
 
 def resolve_from_cache(
@@ -19,7 +19,7 @@ def resolve_from_cache(
 ) -> subprocess.CompletedProcess[str] | None:
     """Returns uv's answer, or None if that needs a file which is not cached.
 
-    `target` names the Python and the indexes. `current` collects the packages whose pages this run has fetched.
+    `target` names the Python. `current` collects the packages whose pages this run has fetched.
     """
     while True:
         answer = replace(uv, log=RESOLVER_LOG).attempt(*arguments, "--offline")
@@ -29,8 +29,6 @@ def resolve_from_cache(
         if not outdated:
             answer.stderr = without_logging(answer.stderr)
             return answer
-        # Without dependencies, uv reads each package's page and none of its files.
-        names = write_lines(uv.folder / "pages.in", sorted(outdated))
-        if uv.attempt("pip", "compile", names, "--no-deps", "--prerelease=allow", *target).returncode:
+        if not fetch_pages(uv, outdated, target, uv.folder):
             return None
         current |= outdated

@@ -29,7 +29,6 @@ from torchfarm.support.files import write_lines
 from torchfarm.support.text import one_line
 
 _MOST_CHANGES = 60
-_FROM_EVERY_INDEX = ("--index-strategy", "unsafe-best-match")
 _NAME = r"(?P<name>[A-Za-z0-9][\w.-]*)"
 _TOO_LATE = re.compile(rf"`{_NAME}` was filtered by `exclude-newer")
 _FAILED = re.compile(rf"Failed to (?:download and build|build|download) `{_NAME}(?P<link> @)?")
@@ -75,7 +74,7 @@ class Locker:
     catalog: Catalog
     reaches_pytorch_index: bool = True
     """If not, the default index's wheels of the same releases stand in for the resolver."""
-    _current_pages: dict[Uv, set[str]] = field(default_factory=dict, compare=False)
+    _current_pages: set[str] = field(default_factory=set, compare=False)
 
     def uv(self, recipe: Recipe) -> Uv:
         url = recipe.build.index_url if recipe.build and self.reaches_pytorch_index else None
@@ -84,7 +83,7 @@ class Locker:
 
     def options(self, recipe: Recipe) -> list[str]:
         """Gives those that resolving and installing share. A build's own tools come from the recipe's day too."""
-        options = ["--exclude-newer", recipe.date.isoformat(), *_FROM_EVERY_INDEX]
+        options = ["--exclude-newer", recipe.date.isoformat(), "--index-strategy", "unsafe-best-match"]
         for name, day in recipe.later.items():
             options += ["--exclude-newer-package", f"{name}={day.isoformat() if day else 'false'}"]
         return options
@@ -117,10 +116,10 @@ class Locker:
             python,
         ]
         arguments = [*self._arguments(recipe), *target]
-        if any(each.url for each in recipe.requirements.values()):  # what a link leads to can change
+        # What a link leads to can change, and uv does not cache that one of several indexes lacks a package.
+        if uv.from_files.extra or uv.from_files.find_links or any(each.url for each in recipe.requirements.values()):
             return uv.attempt(*arguments)
-        current = self._current_pages.setdefault(uv, set())
-        return resolve_from_cache(uv, arguments, [*target, *_FROM_EVERY_INDEX], current) or uv.attempt(*arguments)
+        return resolve_from_cache(uv, arguments, target, self._current_pages) or uv.attempt(*arguments)
 
     def _too_new(self, recipe: Recipe) -> set[str]:
         """Names what the chosen torch requires in a release that came after the day. uv finds only one at a time."""

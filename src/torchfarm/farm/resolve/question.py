@@ -18,7 +18,7 @@ from torchfarm.farm.resolve.pin_reader import PackageTable
 from torchfarm.farm.resolve.reasons import missing_file
 from torchfarm.farm.resolve.uv import RESOLVER_LOG, Uv, is_trouble, without_logging
 from torchfarm.farm.resolve.uv_log import consulted_packages, packages_without_wheels
-from torchfarm.farm.resolve.uv_pages import UvPages
+from torchfarm.farm.resolve.uv_pages import UvPages, fetch_pages
 from torchfarm.farm.resolve.wheel_tags import system_of_cells
 from torchfarm.support.errors import BadInput
 from torchfarm.support.files import digest, temporary_folder, write_lines
@@ -85,16 +85,17 @@ class UvAnswer:
 
 def ask(question: Question, uv: Uv, pages: UvPages, python: Path | str, scratch: Path) -> UvAnswer:
     uv = replace(uv, log=RESOLVER_LOG)  # only its log tells what the resolver gave up on
+    target = [f"--python={python}", *_target_options(question)]
     with temporary_folder(scratch) as folder:
 
         def run_uv(*cache_options: str) -> subprocess.CompletedProcess[str]:
             # Each run needs its inputs anew, since uv overwrites the file of preferred versions.
-            options = [f"--python={python}", *_options(question), *_write_inputs(question, folder, uv.folder)]
+            options = [*target, *_options(question), *_write_inputs(question, folder, uv.folder)]
             command = ["pip", "compile", "--format=pylock.toml", *options, *cache_options]
             return uv.attempt(*command, timeout=_RESOLVE_SECONDS)
 
         if not question.cell.block.has_files_or_links:
-            process = pages.resolve(run_uv)
+            process = pages.resolve(run_uv, lambda names: fetch_pages(uv, names, [*target, "--refresh"], folder))
         elif question.is_aside or question.system:  # the cell's first question has refreshed them
             process = run_uv()
         else:  # files and links change without the index
@@ -155,15 +156,21 @@ def _earlier_output(versions: dict[str, str], folder: Path) -> Path:
     return write_lines(folder / "pylock.toml", ['lock-version = "1.0"', 'created-by = "torchfarm"', *tables])
 
 
-def _options(question: Question) -> list[str]:
+def _target_options(question: Question) -> list[str]:
     cell = question.cell
     version = cell.python
     if cell.values["python"].kind != "exact":
         # A bare 3.12 would mean 3.12.0, and rule out releases that ask for a later patch.
         version += f".{LATE_PATCH}"
-    options = [*question.options, f"--python-version={version}", "--only-binary=:all:"]
+    options = [f"--python-version={version}"]
     if system := question.system or system_of_cells():
         options.append(f"--python-platform={system.uv_platform}")
+    return options
+
+
+def _options(question: Question) -> list[str]:
+    cell = question.cell
+    options = [*question.options, "--only-binary=:all:"]
     if cell.block.as_of:
         options.append(f"--exclude-newer={cell.block.as_of}T23:59:59Z")
     if cell.block.prerelease:

@@ -26,7 +26,7 @@ from torchfarm.farm.resolve.uv import is_trouble, trouble
 from torchfarm.farm.resolve.uv_cache import forget_missing_wheels
 from torchfarm.farm.resolve.uv_log import NO_SOLUTION
 from torchfarm.farm.resolve.workspace import Workspace
-from torchfarm.support.errors import BadInput, FarmError
+from torchfarm.support.errors import BadInput
 from torchfarm.support.processes import Once
 
 _PYTEST_AND_ITS_PARTS = ("pytest", "pluggy", "iniconfig", "pygments", "packaging", "exceptiongroup", "tomli")
@@ -166,14 +166,9 @@ class Solver:
         uv, pages = workspace.uv(block), workspace.uv_pages(block)
         with workspace.home.locked("wheels", shared=True):
             answer = ask(question, uv, pages, python, workspace.scratch)
-        if is_trouble(answer.log):
-            return answer
-        index = workspace.index(cell.block)
-        try:
+        if not is_trouble(answer.log):
+            index = workspace.index(cell.block)
             confirm_absences(answer.without_wheels, answer.log, index, cell.block.as_of, question.system)
-        except FarmError:
-            pages.forget(answer.without_wheels)
-            raise
         return answer
 
 

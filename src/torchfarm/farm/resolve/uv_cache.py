@@ -1,4 +1,4 @@
-"""Reads the layout of uv's cache, and keeps it consistent when unpacked wheels are taken out of it."""
+"""Keeps uv's cache consistent when unpacked wheels are taken out of it."""
 
 import os
 import re
@@ -6,8 +6,6 @@ import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-
-from torchfarm.support.files import digest, file_digest
 
 _RECORDS = (".rev", ".http")
 _NAME_OF_AN_ARCHIVE = re.compile(rb"archive-v\d+/[\w-]+")
@@ -31,16 +29,6 @@ def linked_archive(entry: Path, cache: Path) -> Path | None:
         if _NAME_OF_AN_ARCHIVE.fullmatch(text := file.read(200)):
             return cache / text.decode()
     return None
-
-
-def digest_of_cached_page(cache: Path, name: str) -> str:
-    """Changes when uv replaces or removes its copy of a package's page, from any index."""
-    indexes = [*cache.glob("simple-v*/pypi"), *cache.glob("simple-v*/index/*")]
-    digests = []
-    for folder in sorted(indexes):
-        with suppress(OSError):
-            digests.append(file_digest(folder / f"{name}.rkyv"))
-    return digest(digests)
 
 
 def _entries(cache: Path) -> Iterator[Path]:

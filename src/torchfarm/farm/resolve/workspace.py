@@ -47,7 +47,7 @@ class Workspace:
 
     def uv_pages(self, block: Block) -> UvPages:
         index = self.index(block)
-        return self._uv_pages.get(index, lambda: UvPages(index, self.home.uv_cache, self.home.locks))
+        return self._uv_pages.get(index, lambda: UvPages(index))
 
     def scrubber(self, block: Block) -> Scrubber:
         settings = self.index(block).settings
