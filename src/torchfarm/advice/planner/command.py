@@ -107,16 +107,16 @@ def _requirement(name: str, plan: Plan) -> str:
         return f"{name}{required}"
     if name in plan.stack.versions or follows_torch(name) or name == TRITON:
         return f"{name}=={labelled(name, plan)}"
-    releases = plan.releases.of(name)
-    later = [each.version for each in releases if each.version > Version(version)]
+    chosen = Version(version)
+    later = [each.version for each in plan.releases.of(name) if each.version > chosen]
     theirs = parse(plan.machine.release_of(name) or "")
     near = theirs or parse(plan.constraints.assumed.get(name, ""))
-    if near and near <= Version(version):
+    if near and near <= chosen:
         return f"{name}=={version}"
     # A range lets the installer take an earlier release, where their Python is older than we know.
     asked = required & plan.constraints.wished.get(name, ANY) if name not in plan.overridden else required
     floors = [str(each) for each in asked if each.operator in (">=", ">") and each.version != "0" and not theirs]
-    limits = [*floors, *([f"<{_round_number(later[0], Version(version))}"] if later else [])]
+    limits = [*floors, *([f"<{_round_number(later[0], chosen)}"] if later else [])]
     is_pinned = any(each.operator == "==" and "*" not in each.version for each in required)
     return f"{name}=={version}" if is_pinned else name + ",".join(limits)
 

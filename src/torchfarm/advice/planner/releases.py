@@ -75,6 +75,8 @@ class Releases:
     machine: Machine
     python: str | None
     _limits: dict[tuple[str, str], list[Limit]] = field(default_factory=dict)
+    _limits_without_ceiling: dict[tuple[str, str], list[Limit]] = field(default_factory=dict)
+    _installs: dict[tuple[str, str], bool] = field(default_factory=dict)
     _by_version: dict[str, dict[object, Release]] = field(default_factory=dict)
 
     @cached_property
@@ -94,8 +96,10 @@ class Releases:
 
     def installs(self, package: str, version: str) -> bool:
         """Gives a release that the catalog lacks the benefit of the doubt."""
-        release = self.find(package, version)
-        return release is None or release.installs_on(self.platform)
+        if (package, version) not in self._installs:
+            release = self.find(package, version)
+            self._installs[package, version] = release is None or release.installs_on(self.platform)
+        return self._installs[package, version]
 
     def limits(self, package: str, version: str, build: Build | None = None) -> list[Limit]:
         """`build` is that of the torch beside it."""
@@ -103,7 +107,9 @@ class Releases:
             self._limits[package, version] = self._read_limits(package, version)
         limits = self._limits[package, version]
         if package in RELEASED_WITH_TORCH and build and self._has_its_cuda(package, version, build):
-            return list(map(_without_implied_ceiling, limits))
+            if (package, version) not in self._limits_without_ceiling:
+                self._limits_without_ceiling[package, version] = list(map(_without_implied_ceiling, limits))
+            return self._limits_without_ceiling[package, version]
         return limits
 
     def _has_its_cuda(self, companion: str, version: str, build: Build) -> bool:
@@ -127,8 +133,15 @@ class Releases:
         implied = [*(known.implied if known else ()), *undeclared_requirements(package, parsed)]
         system = self.platform.system
         limits = [
-            Limit(package, version, canonicalize_name(each.name), without_label(each.specifier), each in declared)
-            for each in self._applying([*declared, *implied], system)
+            Limit(
+                package,
+                version,
+                canonicalize_name(each.name),
+                without_label(each.specifier),
+                is_declared or each in declared,
+            )
+            for requirements, is_declared in ((declared, True), (implied, False))
+            for each in self._applying(requirements, system)
         ]
         for each in self._applying(declared, LINUX.name):
             port = port_of(each.name, system)

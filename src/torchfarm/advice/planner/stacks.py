@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
+from operator import itemgetter
+from typing import Any
 
 from packaging.version import Version
 
@@ -121,12 +123,12 @@ class StackFinder:
         put_off = []
         for combinations in self._nearest_series_first():
             stacks = [stack for each in combinations for stack in self._stacks_of(each)]
-            for stack in sorted(stacks, key=self._rank):
-                if any(self._drawbacks(stack)):
-                    put_off.append(stack)
+            for rank, stack in sorted(((self._rank(stack), stack) for stack in stacks), key=itemgetter(0)):
+                if any(rank[0]):
+                    put_off.append((rank, stack))
                 else:
                     yield stack
-        yield from sorted(put_off, key=self._rank)
+        yield from (stack for _, stack in sorted(put_off, key=itemgetter(0)))
 
     def _nearest_series_first(self) -> Iterator[list[Combination]]:
         by_series = self.sources.by_torch_series(self.machine.system or LINUX)
@@ -255,7 +257,8 @@ class StackFinder:
         assert evidence is not None and machine.system is not None
         installed = combination.sample.cell.installed
         versions = {**installed, **stack.versions} if stack.is_whole else stack.versions
-        if not all(allows(constraints.required.get(name, ANY), versions[name]) for name in versions if name != PYTHON):
+        bound = (name for name in constraints.required if name in versions and name != PYTHON)
+        if not all(allows(constraints.required[name], versions[name]) for name in bound):
             return False
         torch = stack.versions.get(TORCH, "")
         is_another_patch = torch != public(installed.get(TORCH, ""))
@@ -286,7 +289,9 @@ class StackFinder:
         asked = requested.get(PYTHON, "")
         if is_release(asked):
             return asked == self.machine.python and python_allows(self.constraints, asked)
-        return python_allows(self.constraints, series(installed.get(PYTHON, "")))
+        return PYTHON not in self.constraints.required or python_allows(
+            self.constraints, series(installed.get(PYTHON, ""))
+        )
 
     def _resolved(self, combination: Combination) -> Mapping[str, str]:
         return combination.on_system(self.machine.system).packages if self.machine.system else {}
@@ -314,14 +319,14 @@ class StackFinder:
             evidence.method is None,
         )
 
-    def _rank(self, stack: Stack) -> tuple[object, ...]:
+    def _rank(self, stack: Stack) -> tuple[Any, ...]:
         """Sorts the best first."""
         machine, evidence = self.machine, stack.evidence
         assert evidence is not None
         ran = evidence.ran.cell.installed
         torch = stack.versions.get(TORCH, "")
         return (
-            *self._drawbacks(stack),
+            self._drawbacks(stack),
             self._distance(TORCH, torch),
             bool(torch) and torch != machine.torch,
             _newest_first(torch),
