@@ -1,97 +1,137 @@
-"""Times the report of a very large matrix, or of an archive: python benchmarks/report.py [CELLS [CHECKS] | FOLDER]"""
+"""Measures `torchfarm report` and its page: python benchmarks/report.py [PART...] [--times N] [--checks N]
 
-import gzip
+The parts are `command` (time and peak memory), `page` (bytes and time in Chromium) and `small` (the report that ends a
+run of four cells). `--times 10` repeats every cell of the published results, and `--checks 2` every check. Needs POSIX.
+"""
+
+import argparse
+import os
 import shutil
+import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from typing import TypeVar
+from urllib.parse import urlparse
+from urllib.request import url2pathname
 
-from playwright.sync_api import sync_playwright
+from torchfarm.facts.results.records import CellResult, Check, PlannedCell, Results
+from torchfarm.facts.results.storage import read_results, write_results
+from torchfarm.support.bundled import PUBLISHED_RESULTS
 
-from torchfarm.facts.locks import Lock, Pin
-from torchfarm.facts.results.index import index_of
-from torchfarm.facts.results.records import CellResult, Check, Results, now
-from torchfarm.facts.results.storage import read_for_answers, read_results
-from torchfarm.site.site import write_report
-
+PARTS = ("command", "page", "small")
 PAINTED = "new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
+# A run has imported the farm by the time that it reports.
+END_OF_A_RUN = """
+import gc, sys, time
+from pathlib import Path
+gc.disable()
+import torchfarm.cli.main, torchfarm.farm.run.farm
+from torchfarm.facts.results.storage import read_results
+results = read_results(Path(sys.argv[1]))
+start = time.process_time()
+from torchfarm.cli.ending import publish
+from torchfarm.site.site import open_report
+publish(results, open_report(Path(sys.argv[1])))
+print(time.process_time() - start, start)
+"""
+
+Cell = TypeVar("Cell", bound=PlannedCell)
 
 
-def made_up_cell(number: int, checks: int) -> CellResult:
-    versions = {"torch": f"2.{number // 100}.0", "xformers": f"0.0.{number // 5 % 20}", "triton": "3.1.0"}
-    python = f"3.{10 + number % 5}"
-    packages = versions | {f"library-{place}": f"1.{number % 7}" for place in range(30)}
-    pins = tuple(Pin(name=name, version=version, hashes=("0" * 64,)) for name, version in packages.items())
-    return CellResult(
-        id=f"py{python}-torch{versions['torch']}-xformers{versions['xformers']}",
-        requested={"python": python, **versions},
-        installed={"python": f"{python}.1", **packages},
-        status="ran",
-        date=now(),
-        lock=Lock(python=f"{python}.1", pins=pins),
-        checks=[made_up_check(number, place) for place in range(checks)],
-    )
+def repeated(cells: list[Cell], times: int) -> list[Cell]:
+    return [*cells, *(cell.model_copy(update={"id": f"{cell.id}-{n}"}) for n in range(1, times) for cell in cells)]
 
 
-def made_up_check(cell: int, place: int) -> Check:
-    if (cell + place) % 10:
-        return Check(suite=f"suite-{place}", test="test_repro", role="repro", outcome="not-affected")
-    # No two tracebacks are the same, which is the worst case for the page's size.
-    message = f"RuntimeError: failure {place} in cell {cell}"
-    traceback = '  File "module.py", line 12, in forward\n    return attend(query, key, value)\n' * 10 + message
-    return Check(
-        suite=f"suite-{place}",
-        test="test_repro",
-        role="repro",
-        outcome="reproduced",
-        message=message,
-        traceback=traceback,
-    )
+def write_enlarged(folder: Path, times: int, checks: int) -> None:
+    results = read_results(PUBLISHED_RESULTS)
+    for cell in results.cells:
+        cell.checks += [
+            each.model_copy({"test": f"{each.test}[{n}]"}) for n in range(1, checks) for each in cell.checks
+        ]
+    results.cells, results.planned = repeated(results.cells, times), repeated(results.planned, times)
+    folder.mkdir()
+    write_results(results, folder / "results.json")
+    shutil.copy(PUBLISHED_RESULTS / "contents.zip", folder)
+
+
+def time_command(label: str, source: Path, out: Path) -> None:
+    start = time.perf_counter()
+    command = [sys.executable, "-m", "torchfarm", "report", str(source), "--out", str(out)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        assert process.stdout
+        lines = len(process.stdout.readlines())
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit("The report failed.")
+    megabytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+    times = f"{time.perf_counter() - start:.1f} s ({usage.ru_utime + usage.ru_stime:.1f} s of CPU)"
+    print(f"{label}: {times}, {megabytes:.0f} MB, {lines} lines printed")
 
 
 def time_page(index: Path) -> None:
+    from playwright.sync_api import sync_playwright  # it would count towards the children's peak memory
+
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        sizes: list[int] = []
+        page.on("request", lambda request: sizes.append(os.path.getsize(url2pathname(urlparse(request.url).path))))
         steps = {
             "load the page": lambda: page.goto(index.as_uri()),
             "open a cell": lambda: page.evaluate("document.querySelector('.tile').click()"),
             "show all Pythons": lambda: page.evaluate("location.hash = 'python=all'"),
-            "search": lambda: page.evaluate("location.hash = 'q=failure 7 in'"),
+            "search": lambda: page.evaluate("location.hash = 'q=no kernel image'"),
             "pick versions": lambda: page.evaluate("location.hash = 'view=versions&my.torch=2.3'"),
         }
         for name, step in steps.items():
+            sizes.clear()
             start = time.perf_counter()
             step()
-            page.locator("[aria-busy]").wait_for(state="detached")
             page.evaluate(PAINTED)
-            print(f"{name}: {time.perf_counter() - start:.2f} s")
+            page.wait_for_selector("[aria-busy]", state="detached")
+            page.evaluate(PAINTED)
+            print(f"{name}: {time.perf_counter() - start:.2f} s, {sum(sizes) / 1e6:.2f} MB loaded")
 
 
-def main(cells: int = 2000, checks: int = 40) -> None:
-    results = Results(cells=[made_up_cell(number, checks) for number in range(cells)])
-    with tempfile.TemporaryDirectory() as folder:
-        start = time.perf_counter()
-        index = write_report(results, Path(folder))
-        seconds, size = time.perf_counter() - start, index.stat().st_size / 1e6
-        print(f"write {cells} cells of {checks} checks: {seconds:.2f} s, index.html {size:.1f} MB")
-        time_page(index)
+def time_small_run(folder: Path) -> None:
+    checks = [Check(suite="tests", test=f"test_{n}", role="check", outcome="passed") for n in range(20)]
+    versions = [{"python": "3.12", "torch": f"2.{minor}.0"} for minor in range(4, 8)]
+    cells = [
+        CellResult(id=f"torch{each['torch']}", requested=each, installed=each, status="ran", checks=checks)
+        for each in versions
+    ]
+    write_results(Results(project="mine", cells=cells), folder / "results.json")
+    outputs = [subprocess.check_output([sys.executable, "-c", END_OF_A_RUN, folder]) for _ in range(5)]
+    report, before = min(tuple(map(float, output.split()[-2:])) for output in outputs)
+    print(f"report of four cells: {report * 1000:.0f} ms of CPU, {report / before:.2f} of the farm's own start")
 
 
-def time_archive(archive: Path) -> None:
-    print(f"kept in git: {sum(path.stat().st_size for path in archive.rglob('*')) / 1e6:.1f} MB")
-    start = time.perf_counter()
-    index_of(read_for_answers(archive))
-    print(f"load the index: {time.perf_counter() - start:.2f} s")
-    with tempfile.TemporaryDirectory() as folder:
-        index = write_report(read_results(archive), Path(folder))
-        page = index.read_bytes()
-        print(f"index.html: {len(page) / 1e6:.1f} MB, {len(gzip.compress(page)) / 1e6:.2f} MB compressed")
-        time_page(index)
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART")
+    parser.add_argument("--times", type=int, default=1)
+    parser.add_argument("--checks", type=int, default=1)
+    options = parser.parse_args()
+    parts = set(options.parts or PARTS)
+    if not parts.issubset(PARTS):
+        parser.error(f"the parts are {', '.join(PARTS)}")
+    with tempfile.TemporaryDirectory() as name:
+        folder, source = Path(name), PUBLISHED_RESULTS
+        if options.times * options.checks > 1:
+            source = folder / "enlarged"
+            with ProcessPoolExecutor(1) as pool:  # a child's peak memory starts at its parent's
+                pool.submit(write_enlarged, source, options.times, options.checks).result()
+        if parts & {"command", "page"}:
+            time_command("report into a new folder", source, folder / "site")
+        if "command" in parts:
+            time_command("report over the last one", source, folder / "site")
+        if "page" in parts:
+            time_page(folder / "site/index.html")
+        if "small" in parts:
+            time_small_run(folder / "small")
 
 
 if __name__ == "__main__":
-    if sys.argv[1:] and Path(sys.argv[1]).is_dir():
-        time_archive(Path(sys.argv[1]))
-    else:
-        main(*map(int, sys.argv[1:]))
+    main()

@@ -35,6 +35,7 @@ def test_cells_inside_an_unknown_field_are_not_the_files_own(path):
     ("good", "bad", "words"),
     [
         (b'"outcome":"passed"', b'"outcome":"fine"', r"cells\.0\.checks\.\d+\.outcome"),
+        (b'"date":null}', b'"date":"2026-01-01T00:00:00"}', r"cells\.0\.checks\.0\.date: .*timezone"),
         (b'"checks":[', b'"checks":[7,', r"cells\.0\.checks\.0"),
         (b'"cells": [\n', b'"cells": [\n7,\n', r"cells\.0"),
         (b"},\n", b"}\n", "not JSON"),

@@ -4,6 +4,7 @@ import dataclasses
 import sys
 from collections.abc import Mapping, Sequence
 from datetime import UTC, date, datetime
+from functools import lru_cache
 from operator import attrgetter
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
@@ -11,6 +12,7 @@ from pydantic import (
     AfterValidator,
     AwareDatetime,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     PlainSerializer,
@@ -49,6 +51,7 @@ GOOD = ("passed", "not-affected", "ran")
 BAD = (*FAILURES, "reproduced", "unresolvable", "install-failed")
 
 UNDATED = datetime.min.replace(tzinfo=UTC)
+_DATE: TypeAdapter[datetime] = TypeAdapter(AwareDatetime)
 
 
 def now() -> datetime:
@@ -58,6 +61,16 @@ def now() -> datetime:
 class Record(BaseModel):
     # Fields that a later release adds survive a merge by this one.
     model_config = ConfigDict(extra="allow", ser_json_inf_nan="constants")
+
+
+@lru_cache(maxsize=1024)
+def _parsed_date(text: str) -> datetime:
+    return _DATE.validate_python(text)
+
+
+def _shared_date(given: Any) -> Any:
+    """The checks of a session have one date, and get one object for it."""
+    return _parsed_date(given) if type(given) is str else given
 
 
 @dataclass(slots=True, kw_only=True, config=ConfigDict(ser_json_inf_nan="constants"))
@@ -89,7 +102,7 @@ class Check:
     rerun: SharedText | None = None
     """For a failing test: the shell command that runs it again, in this cell and on this device."""
     seconds: float = 0
-    date: AwareDatetime | None = None
+    date: Annotated[AwareDatetime, BeforeValidator(_shared_date)] | None = None
     model_extra: Annotated[dict[str, Any] | None, Field(exclude=True)] = None
     """The fields that a later release added."""
 
@@ -202,7 +215,7 @@ class PlannedCell(Record):
 class ResolvedCell(PlannedCell):
     """A cell with the versions that it got, which are the same on every device."""
 
-    installed: dict[str, str] = {}
+    installed: dict[SharedText, SharedText] = {}
     backend: str = "venv"
     """venv, docker, or existing (`torchfarm check`)."""
     lock: Lock | None = None
