@@ -1,5 +1,8 @@
 """The advice, against the published results."""
 
+import subprocess
+import sys
+
 from advice_samples import diagnose, machine_with, published_sources, recommend
 
 from torchfarm.advice.paste.log import Log
@@ -56,3 +59,12 @@ def test_an_old_gpu_is_not_blamed_for_a_head_size():
 `cutlassF` is not supported because:
     query.shape[-1] % 4 != 0"""
     assert diagnose(text).errors.problems == []
+
+
+@pytest.mark.parametrize("arguments", [["diagnose", "-", "--json"], ["recommend", "--gpu", "T4"]])
+def test_an_answer_from_what_ships_imports_nothing_slow(arguments):
+    command = [sys.executable, "-X", "importtime", "-m", "torchfarm", *arguments, "--offline"]
+    done = subprocess.run(command, input="torch==2.1.2\nnumpy==2.0.1\n", capture_output=True, text=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert done.stdout and "torchfarm.advice.sources" in imported
+    assert not imported & {"docker", "pip", "portalocker", "pytest", "requests", "rich", "urllib.request"}

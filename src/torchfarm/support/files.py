@@ -8,7 +8,6 @@ import re
 import shutil
 import stat
 import sys
-import tarfile
 import tempfile
 import time
 import uuid
@@ -17,8 +16,6 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
-import portalocker
-from portalocker import LockFlags
 from pydantic import BaseModel
 
 from torchfarm.support.errors import BadInput
@@ -61,6 +58,9 @@ def write_lines(path: Path, lines: Iterable[str]) -> Path:
 @contextmanager
 def locked(path: Path, shared: bool = False, wait: bool = True) -> Iterator[None]:
     """Holds between threads and runs, and ends with the process. Raises BlockingIOError instead of waiting."""
+    import portalocker  # slow to import, and advice takes no lock
+    from portalocker import LockFlags
+
     path.parent.mkdir(parents=True, exist_ok=True)
     flags = LockFlags.NON_BLOCKING | (LockFlags.SHARED if shared else LockFlags.EXCLUSIVE)
     lock = portalocker.Lock(path, "ab", math.inf, _ASK_EVERY_SECONDS, fail_when_locked=not wait, flags=flags)
@@ -75,6 +75,8 @@ def locked(path: Path, shared: bool = False, wait: bool = True) -> Iterator[None
 @contextmanager
 def locked_folder(folder: Path) -> Iterator[None]:
     """Waits for the folder's other writers. The lock's file is removed, since the folder may be kept in git."""
+    import portalocker
+
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / ".torchfarm.lock"
     with portalocker.TemporaryFileLock(path, math.inf, _ASK_EVERY_SECONDS, fail_when_locked=False):
@@ -137,6 +139,8 @@ def read_cached(path: Path, model: type[Model]) -> Model | None:
 
 def unpack_tar(path: Path, folder: Path) -> None:
     """Only plain files, and only below the folder. Debian 12's Python has no tarfile filters to see to that."""
+    import tarfile
+
     folder = folder.resolve()
     with tarfile.open(path) as archive:
         for member in archive:
