@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+import pytest
 from advice_samples import diagnose, machine_with, published_sources, recommend
 
 from torchfarm.advice.paste.log import Log
