@@ -103,7 +103,7 @@ def lint(session: nox.Session) -> None:
 
 @nox.session
 def bench(session: nox.Session) -> None:
-    """Time the farm beside tox-uv and nox."""
+    """Time the farm beside tox-uv, nox and uv. Arguments after -- name the cases."""
     install(session, "--group", "test", "--group", "bench")
     session.env["PYTHONPATH"] = "tests"  # for its tiny index
     call(session, "benchmarks/farm.py", *session.posargs)

@@ -25,17 +25,16 @@ jobs:
         with:
           persist-credentials: false
       - uses: ./.github/actions/set-up
-      # Not wheels or images: two releases of torch would fill the repository's allowance for caches.
-      - &restore
-        uses: actions/cache/restore@v5
+      # A plan installs no cell, so its uv cache is little more than metadata.
+      - uses: actions/cache/restore@v5
         with:
-          path: &cached |
+          path: &planned |
             ~/.cache/torchfarm/farm-1/built
             ~/.cache/torchfarm/farm-1/locks
-            ~/.cache/torchfarm/farm-1/results
             ~/.cache/torchfarm/farm-1/sizes
+            ~/.cache/torchfarm/farm-1/uv
           key: &key torchfarm-${{ github.job }}-${{ strategy.job-index }}-${{ github.run_id }}-${{ github.run_attempt }}
-          restore-keys: torchfarm-${{ github.job }}-${{ strategy.job-index }}-
+          restore-keys: &earlier torchfarm-${{ github.job }}-${{ strategy.job-index }}-
       - run: torchfarm plan --profile nightly --out plan.json
       - if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v7
@@ -43,11 +42,10 @@ jobs:
           name: plan
           overwrite: true
           path: plan.json
-      - &save
-        if: ${{ !cancelled() }}
+      - if: ${{ !cancelled() }}
         uses: actions/cache/save@v5
         with:
-          path: *cached
+          path: *planned
           key: *key
       - &keep-log
         if: ${{ failure() }}
@@ -80,7 +78,17 @@ jobs:
         uses: actions/download-artifact@v7
         with:
           name: plan
-      - *restore
+      # Not wheels or images: two releases of torch would fill the repository's allowance for caches.
+      - &restore
+        uses: actions/cache/restore@v5
+        with:
+          path: &cached |
+            ~/.cache/torchfarm/farm-1/built
+            ~/.cache/torchfarm/farm-1/locks
+            ~/.cache/torchfarm/farm-1/results
+            ~/.cache/torchfarm/farm-1/sizes
+          key: *key
+          restore-keys: *earlier
       - &make-room
         uses: ./.github/actions/make-room
       # Failures are judged once, after the merge. --previous runs new ones again.
@@ -96,7 +104,12 @@ jobs:
           path: |
             shards/*/results.json
             shards/*/contents.zip
-      - *save
+      - &save
+        if: ${{ !cancelled() }}
+        uses: actions/cache/save@v5
+        with:
+          path: *cached
+          key: *key
       - *keep-log
 
   gpu:

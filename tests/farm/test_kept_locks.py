@@ -3,10 +3,20 @@
 import json
 import random
 import shutil
+from dataclasses import replace
+from datetime import date
 
 import pytest
 from kit import wheels
 from kit.project import Project
+
+from torchfarm.facts.systems import WINDOWS
+from torchfarm.farm.matrix.records import Block, Cell
+from torchfarm.farm.matrix.values import parse_value
+from torchfarm.farm.resolve import lock_cache
+from torchfarm.farm.resolve.index_settings import IndexSettings
+from torchfarm.farm.resolve.package_index import PackageIndex
+from torchfarm.farm.resolve.question import Question
 
 RESOLVING = "pip compile --format"
 
@@ -115,3 +125,29 @@ def test_kept_answers_are_those_of_an_empty_home_whatever_happens_to_the_index(p
         assert answers(project) == answers(fresh)
         seen.append(repr(answers(project)))
     assert len(set(seen)) > 2
+
+
+def test_each_input_of_a_question_names_another_entry():
+    def question(axes=("core", "addon"), **settings):
+        values = {name: parse_value("auto") for name in axes}
+        return Question(Cell("id", "default", values, Block(**{"packages": [], **settings})), {})
+
+    settings = {"packages": ["x"], "force": True, "prerelease": True, "from_source": ["x"], "as_of": date(2024, 1, 1)}
+    settings |= {"indexes": ["x"], "build_constraints": ("x",)}
+    fields = {"pins": {"x": "1"}, "force": True, "constraints": ("x",), "system": WINDOWS, "preferred": {"x": "1"}}
+    questions = [question(), question(("addon", "core")), *(question(**{key: settings[key]}) for key in settings)]
+    questions += [replace(question(), **{key: fields[key]}) for key in fields]
+    assert len({each.cache_key for each in questions}) == len(questions)
+    assert question(name="x", env={"A": "b"}, simulate_gpus=("sm_75",)).cache_key == question().cache_key
+
+
+def test_other_settings_or_an_edit_of_the_resolver_name_another_entry(tmp_path, monkeypatch):
+    source = tmp_path / "farm/resolve/solver.py"
+    source.parent.mkdir(parents=True)
+    monkeypatch.setattr(lock_cache, "_PACKAGE", tmp_path)
+    monkeypatch.setattr(lock_cache, "_tools_digest", lock_cache._tools_digest.__wrapped__)
+    entries = set()
+    for code, settings in ("aa", "ab", "ba", "aa"):
+        source.write_text(code)
+        entries.add(lock_cache.path_for(tmp_path, PackageIndex(IndexSettings([], [], {}, True, settings))))
+    assert len(entries) == 3

@@ -110,16 +110,23 @@ def test_a_night_without_releases_needs_only_what_the_workflow_caches_and_instal
     index.add("torch", "1.0.0", "2.0.0")
     project.write({"suites/a/test_a.py": TESTS})
     project.write({"matrix.yaml": "suites: suites\nprofiles: {nightly: [{torch: [1.0.0, latest]}]}"})
-    assert play(project, "plan") == play(project, "shard", SHARD="1", SHARDS="1") == [0]
 
-    (saving,) = [step for step in steps_of("shard") if step.get("uses", "").startswith("actions/cache/save")]
-    cached = {Path(line).name for line in saving["with"]["path"].split()}
-    for folder in Path(project.env["TORCHFARM_HOME"]).glob("farm-1/*"):
-        if folder.name not in cached:
-            shutil.rmtree(folder)
-    shutil.rmtree(project.folder / "shards")
+    def play_on_a_new_runner(job):
+        """The job has a home of its own, with only what it saved on the night before."""
+        (saving,) = [step for step in steps_of(job) if step.get("uses", "").startswith("actions/cache/save")]
+        cached = {Path(line).name for line in saving["with"]["path"].split()}
+        for folder in project.top.glob(f"{job}/farm-1/*"):
+            if folder.name not in cached:
+                shutil.rmtree(folder)
+        assert play(project, job, SHARD="1", SHARDS="1", TORCHFARM_HOME=str(project.top / job)) == [0]
 
-    assert play(project, "plan") == play(project, "shard", SHARD="1", SHARDS="1") == [0]
+    for _night in range(2):
+        shutil.rmtree(project.folder / "shards", ignore_errors=True)
+        play_on_a_new_runner("plan")
+        play_on_a_new_runner("shard")
+
+    (log,) = project.top.glob("plan/farm-1/logs/*")
+    assert "--format=pylock.toml" not in log.read_text()
     assert [cell["cached"] for cell in project.cells("shards/1").values()] == [True, True]
 
 
