@@ -1,6 +1,8 @@
 """Nothing is advised that is known not to install, start or cure, and each refusal names its real obstacle."""
 
 import itertools
+import random
+from dataclasses import replace
 
 import pytest
 from advice_samples import (
@@ -14,12 +16,15 @@ from advice_samples import (
     recommend,
     repro,
     results,
+    sources,
     traceback,
 )
 
+from torchfarm.advice import recommendation
 from torchfarm.advice.machine.options import with_options
 from torchfarm.advice.machine.record import Machine
 from torchfarm.advice.planner.builds import objection
+from torchfarm.advice.recommendation import parse_keeps
 from torchfarm.advice.render.recommendation_text import show_recommendation
 from torchfarm.facts.contents.builds import Build
 from torchfarm.facts.contents.lookup import Contents
@@ -191,3 +196,18 @@ def test_a_missing_package_is_not_cured_by_a_torch_from_before_it_was_needed(ver
     found = diagnose(text, known, machine=machine, contents=CONTENTS)
     assert list(packages_of(found)) == (["torchcodec"] if versions else [])
     assert versions or "depends on your torch" in found.reason
+
+
+def test_an_answer_does_not_depend_on_the_questions_before_it():
+    machines = itertools.product([None, "sm_61", "sm_87", "sm_120"], ["linux", "windows"], [None, "570"])
+    keeps = [(), ("torch==2.8.0+cu126",), ("python==3.12", "numpy<2"), ("torchvision<0.23",)]
+    questions = list(itertools.product(machines, keeps))
+    random.Random(0).shuffle(questions)
+    shared = sources(KNOWN, CONTENTS)
+    for options, kept in questions:
+        machine = with_options(Machine(), *options)
+        asked = [
+            recommendation.recommend(machine, parse_keeps(kept), each, most=2) for each in (shared, replace(shared))
+        ]
+        first, second = (([offer.command for offer in each.offers], each.reason) for each in asked)
+        assert first == second, (options, kept)

@@ -1,5 +1,6 @@
 """Which build of a release of torch suits a machine: its system, its GPUs and its driver."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
@@ -72,6 +73,12 @@ class BuildChooser:
     whole_machine: Machine
     constraints: Constraints
     contents: Contents
+
+    @property
+    def inputs(self) -> Hashable:
+        """All that its choices depend on, beside the contents."""
+        constraints = self.constraints
+        return repr(self.whole_machine), constraints.build, constraints.uses_gpu, constraints.compiles_for_gpu
 
     @cached_property
     def machine(self) -> Machine:

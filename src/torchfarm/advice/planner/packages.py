@@ -4,7 +4,7 @@ The search is best-first. Each step takes one conflict, and moves one of its two
 end it. A package moves once. An installer would solve for the newest releases instead, and sees only declared ranges.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date
 from itertools import chain, islice
@@ -12,7 +12,7 @@ from itertools import chain, islice
 from packaging.version import Version
 
 from torchfarm.advice.constraints import ANY, Constraints
-from torchfarm.advice.planner.releases import Limit, Releases, allows
+from torchfarm.advice.planner.releases import Limit, Releases, allows, is_out_by
 from torchfarm.facts.contents.builds import Build
 from torchfarm.facts.libraries.releases import Release
 from torchfarm.facts.packages import extensions, on_pytorch_index
@@ -46,7 +46,7 @@ class Solution:
 
 @dataclass(frozen=True)
 class Solver:
-    releases: Releases
+    releases: Releases = field(repr=False)
     constraints: Constraints
     fixed: Mapping[str, str]
     """The stack. What ran together is not held to its metadata."""
@@ -143,9 +143,7 @@ class Solver:
         return is_lacking and not is_of_the_stack and self.releases.catalog.is_shipped(package)
 
     def _newest_within(self, limit: Limit, day: date | None = None) -> Release | None:
-        in_time = (each for each in reversed(self.releases.of(limit.package)) if _is_out_by(day, each))
-        allowed = (each for each in in_time if limit.allows(str(each.version)))
-        return next((each for each in allowed if each.installs_on(self.releases.platform)), None)
+        return self.releases.newest(limit.package, limit.allowed, day)
 
     def _needs_a_version(self, package: str, state: Solution) -> bool:
         version = state.versions[package]
@@ -204,13 +202,14 @@ class Solver:
         settled = [each for each in others if self._is_decided(each, state) or each in parties]
         found = False
         for direction in self._outwards(package, reference):
-            fitting = (release for release in direction if self._fits(release, settled, state))
+            fitting = self._fitting(package, direction, settled, state)
             nearest = next(fitting, None)
             if nearest is None:
                 continue
             found = True
             yield self._moved(nearest, reference, limit, state)
-            clean = next((each for each in chain([nearest], fitting) if self._is_clean(each, others, state)), nearest)
+            uncapped = (each for each in chain([nearest], fitting) if not self._brings_a_cap(each, state))
+            clean = next(self._fitting(package, uncapped, others, state), nearest)
             if clean != nearest:
                 yield self._moved(clean, reference, limit, state)
         if not found and package in self.optional:
@@ -237,7 +236,7 @@ class Solver:
             allowed = [release for release in releases if allows(required, str(release.version))]
         if wish := self.constraints.wished.get(package):
             allowed = [release for release in allowed if allows(wish, str(release.version))] or allowed
-        in_time = [release for release in allowed if _is_out_by(self.constraints.as_of, release)]
+        in_time = [release for release in allowed if is_out_by(self.constraints.as_of, release)]
         installable = (release for release in reversed(in_time) if release.installs_on(self.releases.platform))
         return next(installable, None) or _last(in_time or allowed[:1])
 
@@ -247,7 +246,7 @@ class Solver:
         required = self.constraints.required.get(package, ANY)
         most = None if self.releases.catalog.is_shipped(package) else _MOST_LOOK_UPS
         newer, older = (
-            [each for each in direction if allows(required, str(each.version))]
+            [each for each in direction if allows(required, str(each.version))] if required else direction
             for direction in (releases[place:], releases[:place][::-1])
         )
         yield islice((each for each in newer if self._is_available(package, str(each.version))), most)
@@ -271,12 +270,18 @@ class Solver:
             return False
         return self.releases.installs(package, version)
 
-    def _fits(self, release: Release, others: list[str], state: Solution) -> bool:
-        package, version = release.package, str(release.version)
-        for other in others:
-            limits = self._limits(other, state.versions[other], state)
-            if any(limit.package == package and not limit.allows(version) for limit in limits):
-                return False
+    def _fitting(
+        self, package: str, releases: Iterable[Release], others: list[str], state: Solution
+    ) -> Iterator[Release]:
+        """Yields those that the other packages allow, and that allow them."""
+        limits = [each for other in others for each in self._limits(other, state.versions[other], state)]
+        on_it = [limit for limit in limits if limit.package == package]
+        for release in releases:
+            version = str(release.version)
+            if all(limit.allows(version) for limit in on_it) and self._gets_its_needs(package, version, others, state):
+                yield release
+
+    def _gets_its_needs(self, package: str, version: str, others: list[str], state: Solution) -> bool:
         own = self.releases.limits(package, version, self.build)
         # The first releases of torch's companions name no torch, and load with no later one.
         if follows_torch(package) and not any(limit.package == TORCH for limit in own):
@@ -289,10 +294,9 @@ class Solver:
         is_met = limit.package in state.versions and limit.allows(state.versions[limit.package])
         return limit.is_declared and not is_met and self.releases.catalog.is_shipped(limit.package)
 
-    def _is_clean(self, release: Release, others: list[str], state: Solution) -> bool:
+    def _brings_a_cap(self, release: Release, state: Solution) -> bool:
         limits = self.releases.limits(release.package, str(release.version), self.build)
-        needs_a_cap = any(limit.package not in state.versions and self._needs_a_cap(limit) for limit in limits)
-        return self._fits(release, others, state) and not needs_a_cap
+        return any(limit.package not in state.versions and self._needs_a_cap(limit) for limit in limits)
 
     def _moved(self, release: Release, reference: Release, limit: Limit | None, state: Solution) -> Solution:
         package, version = release.package, str(release.version)
@@ -341,10 +345,6 @@ def _cheapest(state: Solution) -> tuple[float, ...]:
 
 def _furthest(state: Solution) -> tuple[float, ...]:
     return -len(state.moved), *_cheapest(state)
-
-
-def _is_out_by(day: date | None, release: Release) -> bool:
-    return not day or not release.date or release.date <= day
 
 
 def _version_of(release: Release | None) -> str:

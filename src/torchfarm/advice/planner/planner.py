@@ -183,7 +183,9 @@ def _plan_with(stack: Stack, finder: StackFinder) -> Plan | None:
     companions = filter(follows_torch, start) if stack.evidence else ()
     named = frozenset([*start, *fixed] if is_new_environment else companions)
     solver = Solver(releases, constraints, fixed, stack.build, frozenset(renewed), frozenset(optional), tested, named)
-    solution = solver.solve(start)
+    # The card and the driver only choose the stack, so many machines ask the solver the same.
+    question = ("solution", id(releases), repr(solver), *start.items())
+    solution = finder.sources.shared(question, lambda: solver.solve(start))
     if solution is None:
         return None
     return Plan(machine, constraints, stack, solution, releases, replaces_torch, is_new_environment)

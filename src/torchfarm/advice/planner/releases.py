@@ -3,8 +3,10 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from datetime import date
 from functools import cache, cached_property
 
+from packaging.markers import Marker
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
@@ -54,6 +56,10 @@ def allows(allowed: SpecifierSet, version: str) -> bool:
     return parsed is None or allowed.contains(parsed.base_version if parsed.is_prerelease else parsed.public)
 
 
+def is_out_by(day: date | None, release: Release) -> bool:
+    return not day or not release.date or release.date <= day
+
+
 def exact_version(allowed: SpecifierSet) -> str | None:
     return next((each.version for each in allowed if each.operator in ("==", "===") and "*" not in each.version), None)
 
@@ -77,6 +83,7 @@ class Releases:
     _limits: dict[tuple[str, str], list[Limit]] = field(default_factory=dict)
     _limits_without_ceiling: dict[tuple[str, str], list[Limit]] = field(default_factory=dict)
     _installs: dict[tuple[str, str], bool] = field(default_factory=dict)
+    _newest: dict[tuple[str, SpecifierSet, date | None], Release | None] = field(default_factory=dict)
     _by_version: dict[str, dict[object, Release]] = field(default_factory=dict)
 
     @cached_property
@@ -93,6 +100,15 @@ class Releases:
         if package not in self._by_version:
             self._by_version[package] = {release.version: release for release in self.of(package)}
         return self._by_version[package].get(parse(version))
+
+    def newest(self, package: str, allowed: SpecifierSet, day: date | None) -> Release | None:
+        """Finds the newest release within the range that installs here, and was out by that day."""
+        key = package, allowed, day
+        if key not in self._newest:
+            in_time = (each for each in reversed(self.of(package)) if is_out_by(day, each))
+            within = (each for each in in_time if allows(allowed, str(each.version)))
+            self._newest[key] = next((each for each in within if each.installs_on(self.platform)), None)
+        return self._newest[key]
 
     def installs(self, package: str, version: str) -> bool:
         """Gives a release that the catalog lacks the benefit of the doubt."""
@@ -159,8 +175,12 @@ class Releases:
         )
 
     def _applying(self, requirements: Iterable[Requirement], system: str) -> list[Requirement]:
-        markers = markers_for(system, self.python)
-        return [each for each in requirements if each.marker is None or each.marker.evaluate(markers)]
+        return [each for each in requirements if each.marker is None or _holds(each.marker, system, self.python)]
+
+
+@cache
+def _holds(marker: Marker, system: str, python: str | None) -> bool:
+    return marker.evaluate(markers_for(system, python))
 
 
 def _without_implied_ceiling(limit: Limit) -> Limit:

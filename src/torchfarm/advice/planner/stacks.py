@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 from packaging.version import Version
 
 from torchfarm.advice.constraints import ANY, PYTHON, Constraints
-from torchfarm.advice.machine.record import Machine
+from torchfarm.advice.machine.record import NO_GPU, Machine
 from torchfarm.advice.planner.builds import BuildChooser, compiles_for_all, cuda_major, objection
 from torchfarm.advice.planner.evidence import Evidence, evidence_for, is_installed_whole
 from torchfarm.advice.planner.releases import Releases, allows
@@ -51,6 +51,22 @@ class Stack:
         return self.evidence is not None and self.evidence.is_whole
 
 
+class _Drawbacks(NamedTuple):
+    """What counts against a stack, gravest first."""
+
+    drops_xformers: bool = False
+    changes_python: bool = False
+    broken_wishes: int = 0
+    is_in_doubt: bool = False
+    fails_on_every_gpu: bool = False
+    needs_anyattn: bool = False
+    is_installed_whole: bool = False
+    faults: int = 0
+    has_too_old_a_compiler: bool = False
+    is_only_documented: bool = False
+    is_not_resolved: bool = False
+
+
 def python_allows(constraints: Constraints, python: str) -> bool:
     """A series will do if one of its patches does."""
     return any(allows(constraints.required.get(PYTHON, ANY), patch) for patch in _patches(python))
@@ -73,7 +89,6 @@ class StackFinder:
     constraints: Constraints
     sources: Sources
     _releases: dict[str | None, Releases] = field(default_factory=dict)
-    _builds: dict[str, list[Build | None]] = field(default_factory=dict)
 
     def releases(self, python: str | None) -> Releases:
         if python not in self._releases:
@@ -119,16 +134,24 @@ class StackFinder:
                 yield stack
 
     def _best_first(self) -> Iterator[Stack]:
-        """A stack with no drawback comes before all of a farther torch, so those are looked at only when asked for."""
+        """A stack with no avoidable drawback comes before all of a farther torch, which are built only on demand."""
         put_off = []
         for combinations in self._nearest_series_first():
             stacks = [stack for each in combinations for stack in self._stacks_of(each)]
             for rank, stack in sorted(((self._rank(stack), stack) for stack in stacks), key=itemgetter(0)):
-                if any(rank[0]):
+                if rank[0] > self._unavoidable:
                     put_off.append((rank, stack))
                 else:
                     yield stack
         yield from (stack for _, stack in sorted(put_off, key=itemgetter(0)))
+
+    @cached_property
+    def _unavoidable(self) -> _Drawbacks:
+        """The drawbacks of every stack. Only documents can speak for a new torch on a GPU that nothing ran on."""
+        machine, sources = self.machine, self.sources
+        is_untried = all(machine.target not in index.targets for index in sources.index.each_system)
+        gets_a_torch = not machine.torch and "" not in sources.by_torch_series(machine.system or LINUX)
+        return _Drawbacks(is_only_documented=machine.gpu not in (None, NO_GPU) and is_untried and gets_a_torch)
 
     def _nearest_series_first(self) -> Iterator[list[Combination]]:
         by_series = self.sources.by_torch_series(self.machine.system or LINUX)
@@ -148,6 +171,11 @@ class StackFinder:
         return BuildChooser(self.machine, self.constraints, self.sources.contents)
 
     @cached_property
+    def _builds(self) -> dict[str, list[Build | None]]:
+        """The chooser's choices by release of torch, which all questions about one machine share."""
+        return self.sources.shared(("builds", self.chooser.inputs), dict)
+
+    @cached_property
     def wants_xformers(self) -> bool:
         constraints = self.constraints
         needed = any(XFORMERS in self.sources.index.suites[suite].requires for suite in constraints.free_of)
@@ -157,6 +185,8 @@ class StackFinder:
     def _stacks_of(self, combination: Combination) -> Iterator[Stack]:
         cell = combination.sample.cell
         if combination.refusal or not cell.installed or not self._takes_python(cell.requested, cell.installed):
+            return
+        if self.wants_xformers and XFORMERS in self.constraints.required and XFORMERS not in cell.installed:
             return
         python = series(cell.installed.get(PYTHON, "")) or None
         deciding = [name for suite in self.constraints.free_of for name in self.sources.index.suites[suite].packages]
@@ -296,8 +326,7 @@ class StackFinder:
     def _resolved(self, combination: Combination) -> Mapping[str, str]:
         return combination.on_system(self.machine.system).packages if self.machine.system else {}
 
-    def _drawbacks(self, stack: Stack) -> tuple[int, ...]:
-        """The gravest comes first."""
+    def _drawbacks(self, stack: Stack) -> _Drawbacks:
         machine, evidence = self.machine, stack.evidence
         assert evidence is not None
         ran = evidence.ran.cell.installed
@@ -305,18 +334,19 @@ class StackFinder:
         compared = {**installed_with_it, **stack.versions}
         changed = [name for name, version in compared.items() if machine.release_of(name) != version]
         moves = bool(set(changed) - self._suppliers)
-        return (
-            stack.drops_xformers,
-            bool(machine.python and stack.python != series(machine.python)),
-            self._breaks_wishes(stack),
-            evidence.is_in_doubt,
-            machine.target is None and evidence.fails_on_every_gpu,
-            stack.needs_anyattn,
-            moves and stack.is_whole,
-            moves and len(evidence.faults),
-            TORCH in changed and not (stack.build is None or compiles_for_all(stack.build, machine)),
-            TORCH in changed and evidence.method == "documented",
-            evidence.method is None,
+        compiles = stack.build is None or compiles_for_all(stack.build, machine)
+        return _Drawbacks(
+            drops_xformers=stack.drops_xformers,
+            changes_python=bool(machine.python and stack.python != series(machine.python)),
+            broken_wishes=self._breaks_wishes(stack),
+            is_in_doubt=evidence.is_in_doubt,
+            fails_on_every_gpu=machine.target is None and evidence.fails_on_every_gpu,
+            needs_anyattn=stack.needs_anyattn,
+            is_installed_whole=moves and stack.is_whole,
+            faults=len(evidence.faults) if moves else 0,
+            has_too_old_a_compiler=TORCH in changed and not compiles,
+            is_only_documented=TORCH in changed and evidence.method == "documented",
+            is_not_resolved=evidence.method is None,
         )
 
     def _rank(self, stack: Stack) -> tuple[Any, ...]:

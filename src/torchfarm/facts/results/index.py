@@ -50,7 +50,11 @@ class Combination:
     def on(self, target: Target) -> Answer:
         if self.refusal:
             return replace(self.refusal, target=target)
-        return self.answers.get(target) or _unanswered(self.sample.cell, target, NOT_TRIED)
+        return self.answers.get(target) or _unanswered(self._versions, target, NOT_TRIED)
+
+    @cached_property
+    def _versions(self) -> ResolvedCell:
+        return _versions_of(self.sample.cell)
 
     def on_system(self, system: System) -> SystemAnswer:
         """Tells whether it resolves for another system than its own."""
@@ -192,7 +196,7 @@ def _index_of(results: Results, system: System) -> Index:
     for name in dict.fromkeys([*cells_by_id, *plans]):
         cells = cells_by_id.get(name, [])
         entries = _answers(cells, results, criteria) or [
-            _unanswered(plans[name], _first_target(plans[name]), NO_RESULT)
+            _unanswered(_versions_of(plans[name]), _first_target(plans[name]), NO_RESULT)
         ]
         if refusal := _refusal(entries):
             combinations[name] = Combination(name, entries, refusal=refusal)
@@ -260,7 +264,7 @@ def _missing_gpus(entries: list[Answer], cells: list[CellResult], plan: PlannedC
     tried = {answer.target for answer in entries}
     sample = _first_installed(entries).cell
     targets = [Target(name) for name in dict.fromkeys(meant)]
-    return [_unanswered(sample, target, NO_RESULT) for target in targets if target not in tried]
+    return [_unanswered(_versions_of(sample), target, NO_RESULT) for target in targets if target not in tried]
 
 
 def _combination(name: str, entries: list[Answer]) -> Combination:
@@ -315,7 +319,10 @@ def _refusal(entries: list[Answer]) -> Answer | None:
     return newest if newest.is_refused else None
 
 
-def _unanswered(known: PlannedCell, target: Target, reason: str) -> Answer:
+def _versions_of(known: PlannedCell) -> ResolvedCell:
     """Keeps the combination's versions, and nothing of what happened on another target."""
-    cell = ResolvedCell(**{name: value for name, value in known if name in ResolvedCell.model_fields})
+    return ResolvedCell(**{name: value for name, value in known if name in ResolvedCell.model_fields})
+
+
+def _unanswered(cell: ResolvedCell, target: Target, reason: str) -> Answer:
     return Answer(cell, stored=None, target=target, method=None, criteria=Criteria({}), absence=reason)
