@@ -62,7 +62,7 @@ class Session(Task):
     process_per_test: bool = False
     runs_exit_handlers: bool = True
     may_share_a_process: bool = False
-    """Its tests tidy up after themselves, or are marked `own_process`. That is used where there is no fork."""
+    """Importing its files changes nothing, and its tests tidy up after themselves or are marked `own_process`."""
     shares_its_process: bool = False
 
 

@@ -120,11 +120,13 @@ class _Runner:
         if self._awaits_a_target:
             self._run_on_each_target(tasks)
             return
+        # After a preload each test gets a fork of its own, so one pytest can serve many files.
+        together = self._run_together(tasks) if self.depth else []
         for task in tasks:
-            self._run_task(task)
+            if task.number not in together:
+                self._run_task(task, functools.partial(self._emit, task))
 
-    def _run_task(self, task: Task) -> None:
-        emit = functools.partial(self._emit, task)
+    def _run_task(self, task: Task, emit: events.Send) -> None:
         done = events.TaskDone()
         if not isinstance(task, Session):
             for package in task.packages:
@@ -169,8 +171,9 @@ class _Runner:
                 limits.seconds = limits.memory = math.inf
 
         ending = device.current().isolate(work, receive, limits) if system.can_fork() else None
-        if not ending:
-            for number in self._run_together(module, tasks):
+        # A failed import would leave debris for the tests that follow it.
+        if not ending and sharing.sharers(tasks) and imports(module, limits):
+            for number in self._run_together(tasks):
                 del left[number]
         if ending and ending.exit_code and self._awaits_a_target:  # the import needs to know its target
             self._run_on_each_target(list(left.values()))
@@ -179,14 +182,16 @@ class _Runner:
                 [replace(task, preload=[name for name in task.preload if name != module]) for task in left.values()]
             )
 
-    def _run_together(self, module: str, tasks: list[Task]) -> list[int]:
-        """Gives the numbers of those that it ran. A failed import leaves debris, so then it runs none."""
-        sessions = [task for task in tasks if isinstance(task, Session) and task.may_share_a_process]
-        if len(sessions) < 2 or not imports(module, self._limits(_IMPORT_SECONDS)):
-            return []
-        self._run_task(sharing.joined(sessions))
-        for session in sessions[1:]:
-            self._emit(session, events.TaskDone())
+    def _run_together(self, tasks: list[Task]) -> list[int]:
+        """Runs in one pytest the sessions that allow it, and gives their numbers."""
+        sessions = sharing.sharers(tasks)
+
+        def emit(event: Event) -> None:
+            for session in sessions[:1] if isinstance(event, events.Result) else sessions:  # a result names its suite
+                self._emit(session, event)
+
+        if sessions:
+            self._run_task(sharing.joined(sessions), emit)
         return [session.number for session in sessions]
 
 

@@ -6,7 +6,6 @@ from dataclasses import replace
 from torchfarm.facts.stack import TORCH
 from torchfarm.farm.suites.records import Catalog, PytestRoot, Suite
 from torchfarm.support.grouping import grouped
-from torchfarm.support.system import IS_LINUX
 from torchfarm_cell.runner.job import Probes, Session, Task
 
 
@@ -33,7 +32,7 @@ def _sessions(suites: list[Suite], root: PytestRoot, packages: Sequence[str], gp
         user_arguments=list(suites[0].arguments),
         foreign=root.matrix_files,
         runs_exit_handlers=not is_built_in,
-        may_share_a_process=is_built_in and not IS_LINUX,
+        may_share_a_process=is_built_in,
     )
     for suite in suites:
         foreign = [] if is_built_in else [file for file, name in root.test_files.items() if name != suite.name]
