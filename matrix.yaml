@@ -37,18 +37,30 @@ profiles:
   validation:
     - {python: "3.10", torch: "1.12.1", packages: *of-its-time, simulate_gpus: [sm_75, sm_80]}
     - {python: "3.10", torch: "1.13.0", packages: *of-its-time, simulate_gpus: sm_90}
-    - {python: "3.10", torch: "1.13.1", xformers: "0.0.16", packages: *of-its-time, simulate_gpus: [sm_70, sm_86, sm_89]}
-    - {python: "3.10", torch: "2.0.1", xformers: "0.0.21", packages: *of-its-time, simulate_gpus: [sm_70, sm_86]}
+    - python: "3.10"
+      torch: "1.13.1"
+      xformers: "0.0.16"
+      packages: *of-its-time
+      simulate_gpus: [sm_70, sm_75, sm_86, sm_89]
+    - {python: "3.10", torch: "2.0.1", xformers: "0.0.21", packages: *of-its-time, simulate_gpus: [sm_70, sm_86, sm_90]}
+    - {python: "3.10", torch: ["2.1.0", "2.3.1"], packages: *of-its-time, simulate_gpus: sm_70}
     - {python: "3.10", torch: ["2.1.1", "2.1.2", "2.3.0"], packages: *of-its-time, simulate_gpus: sm_75}
-    - {python: "3.10", torch: "2.2.0", xformers: "0.0.24", packages: *of-its-time, simulate_gpus: [sm_61, sm_80]}
+    - {python: "3.10", torch: "2.2.0", xformers: "0.0.24", packages: *of-its-time, simulate_gpus: [sm_61, sm_70, sm_80]}
     - {python: "3.12", torch: "2.2.2", packages: *of-its-time, simulate_gpus: sm_70}
     - {python: "3.10", torch: "2.5.0", simulate_gpus: sm_120}
-    - {python: "3.12", torch: "2.5.1", xformers: "0.0.28.post3", simulate_gpus: [sm_61, sm_75, sm_89]}
-    - {python: "3.12", torch: "2.6.0", simulate_gpus: [sm_61, sm_89]}
+    - {python: "3.12", torch: "2.5.1", xformers: "0.0.28.post3", simulate_gpus: [sm_61, sm_70, sm_75, sm_89]}
+    - {python: "3.12", torch: "2.6.0", simulate_gpus: [sm_61, sm_75, sm_89]}
     - {python: "3.12", torch: "2.7.0", xformers: "0.0.30", simulate_gpus: [sm_89, sm_100]}
-    - {python: "3.12", torch: "2.8.0", xformers: "0.0.32.post2", simulate_gpus: [sm_61, sm_89, sm_120]}
+    - {python: "3.12", torch: "2.7.1", simulate_gpus: sm_75}
+    - python: "3.12"
+      torch: "2.8.0"
+      xformers: "0.0.32.post2"
+      simulate_gpus: [sm_61, sm_80, sm_89, sm_100, sm_103, sm_120]
     - {python: "3.12", torch: "2.8.0", triton: "3.2.0", force: true, simulate_gpus: sm_120}
-    - {python: "3.12", torch: "2.9.0", xformers: "0.0.33.post1", simulate_gpus: sm_120}
+    - {python: "3.12", torch: "2.9.0", xformers: "0.0.33.post1", simulate_gpus: [sm_120, sm_121]}
+    - {python: "3.12", torch: "2.10.0", simulate_gpus: sm_60}
+    - {python: "3.12", torch: "2.13.0", simulate_gpus: sm_121}
+    - {python: "3.12", torch: "2.14.0", simulate_gpus: sm_61}
 
   nightly:
     # Every xformers release with the torch that it asks for, on every Python.

@@ -216,3 +216,120 @@ reports:
     test: no-operator-gpu-too-new::test_repro
     error: "your GPU has capability (12, 0) (too new)"
     assumed: "both versions"
+  - source: https://github.com/sgl-project/sglang/issues/7467
+    gpu: T4
+    versions: {torch: 2.7.1, triton: 3.3.1}
+    test: triton-dot-gpu-too-old::test_repro
+    error: "Unsupported conversion from f16 to f16"
+    assumed: "the kernel"
+  - source: https://github.com/dvmazur/mixtral-offloading/issues/25
+    gpu: V100
+    versions: {torch: 2.2.0, triton: 2.2.0}
+    test: owners-reports::test_repro_triton_product_with_packed_weights
+    error: "IndexError"
+    assumed: "the patch release, and which of their kernels failed"
+  - source: https://github.com/unslothai/unsloth/issues/1336
+    gpu: Tesla V100-SXM2-32GB
+    versions: {torch: 2.5.1, triton: 3.1.0}
+    test: owners-reports::test_repro_triton_reduces_a_product
+    error: "ReduceOpToLLVM.cpp"
+    assumed: "the kernel; the versions are those of later comments, and the first had torch 2.4.1"
+  - source: https://github.com/facebookresearch/xformers/issues/1240
+    gpu: Tesla V100-SXM2-32GB
+    versions: {torch: 2.5.1, xformers: 0.0.28.post3}
+    test: xformers-triton-gpu-too-old::test_repro
+    error: "Triton is needed for forward pass but it is not available"
+    assumed: "the operator"
+  - source: https://github.com/rhasspy/piper/issues/295
+    gpu: RTX 4090
+    versions: {torch: 1.13.1}
+    test: owners-reports::test_repro_short_time_fourier_transform
+    error: "CUFFT_INTERNAL_ERROR"
+    assumed: "torch, the newest that their requirements allow"
+
+# These were written down before they were replayed, and nothing was changed to make one agree. Move one to the list
+# above before you mend the simulator by it. Only excerpts of their threads were read.
+held_out:
+  - source: https://github.com/huggingface/diffusers/issues/2296
+    gpu: T4
+    versions: {torch: 1.13.1, xformers: 0.0.16}
+    test: owners-reports::test_repro_xformers_flash_with_heads_of_160
+    error: "max(query.shape[-1] != value.shape[-1]) > 128"
+    assumed: "xformers, from the date"
+  - source: https://github.com/facebookresearch/xformers/issues/678
+    gpu: NVIDIA GeForce RTX 3090
+    versions: {torch: 1.13.1, xformers: 0.0.16}
+    test: health::test_probe_xformers_computes
+    assumed: "the shapes and the dtype; that it ran, from their finding it no faster"
+  - source: https://github.com/pytorch/pytorch/issues/104766
+    gpu: H100
+    versions: {torch: 2.0.1}
+    test: owners-reports::test_repro_sdpa_backward_in_float32
+    error: "llegal instruction"
+    assumed: "the shapes; theirs is the cu118 build"
+  - source: https://github.com/pytorch/pytorch/issues/114463
+    gpu: V100
+    versions: {torch: 2.1.0}
+    test: owners-reports::test_repro_wide_convolution_backward
+    assumed: "the patch release, and that a batch of 1 does as 191 do"
+  - source: https://github.com/triton-lang/triton/issues/4037
+    gpu: V100
+    versions: {torch: 2.3.1, triton: 2.3.1}
+    test: workloads::test_probe_triton_matmul[float16]
+    error: "differs from the float64 reference"
+    assumed: "the sizes; the error is ours, since theirs is a product of zeros"
+  - source: https://github.com/karpathy/autoresearch/pull/321
+    gpu: GTX 1060
+    versions: {torch: 2.5.1}
+    test: health::test_probe_sdpa_computes
+    assumed: "the shapes; theirs is the cu121 build"
+  - source: https://github.com/pytorch/pytorch/issues/156814
+    gpu: Tesla T4
+    versions: {torch: 2.6.0}
+    test: owners-reports::test_repro_script_adds_a_complex_constant
+    error: "UNSUPPORTED DTYPE: complex"
+    assumed: "the GPU, which they name for another release"
+  - source: https://github.com/zzc0721/torch-performance-test-data/issues/108
+    gpu: NVIDIA A100-PCIE-40GB
+    versions: {torch: 2.8.0}
+    test: owners-reports::test_repro_bfloat16_product
+    assumed: "the sizes"
+  - source: https://github.com/unslothai/unsloth-zoo/pull/1008
+    gpu: B200
+    versions: {torch: 2.8.0}
+    test: owners-reports::test_repro_grouped_product
+    error: "only supported on CUDA devices with compute capability = 9.0"
+    assumed: "the shapes"
+  - source: https://github.com/fishaudio/fish-speech/pull/1274
+    gpu: B300
+    versions: {torch: 2.8.0}
+    test: health::test_probe_torch_compile_computes
+    error: "Internal Triton PTX codegen error"
+    assumed: "the function; torch, of which they say only that it is before 2.11"
+  - source: https://github.com/triton-lang/triton/issues/10331
+    gpu: GB10
+    versions: {torch: 2.9.0, triton: 3.5.0}
+    test: health::test_probe_triton_kernel_computes
+    error: "Value 'sm_121a' is not defined for option 'gpu-name'"
+    assumed: "the kernel; theirs is the cu130 build for Arm"
+  - source: https://github.com/Kaggle/docker-python/issues/1546
+    gpu: Tesla P100-PCIE-16GB
+    versions: {torch: 2.10.0}
+    test: no-kernel-image::test_repro
+    error: "no kernel image is available"
+  - source: https://github.com/Kaggle/docker-python/issues/1546
+    gpu: Tesla P100-PCIE-16GB
+    versions: {torch: 2.10.0}
+    test: owners-reports::test_repro_product_of_copied_matrices
+    assumed: "the shapes and the dtype"
+  - source: https://github.com/pytorch/pytorch/issues/172629
+    gpu: NVIDIA GB10
+    versions: {torch: 2.13.0}
+    test: owners-reports::test_repro_bfloat16_training_step
+    assumed: "the model; theirs is the build for Arm"
+  - source: https://github.com/hvoss-tech/AutoForge/pull/59
+    gpu: NVIDIA GeForce GTX 1060 6GB
+    versions: {torch: 2.14.0}
+    test: no-kernel-image::test_repro
+    error: "no kernel image is available"
+    assumed: "the operation"

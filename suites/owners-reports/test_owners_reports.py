@@ -106,3 +106,64 @@ def test_repro_bfloat16_in_triton():
 def test_repro_grouped_product():
     left, right, _ = random_inputs(4, 16, 16, dtype=torch.bfloat16)
     torch._grouped_mm(left, right.transpose(1, 2))
+
+
+def test_repro_triton_product_with_packed_weights():
+    require("triton")
+    from suitekit.triton_kernels import product_with_packed_weights
+
+    rows, _, _ = random_inputs(16, 64, dtype=torch.float16)
+    packed = torch.zeros(16, 64, dtype=torch.uint8, device="cuda")
+    scales = torch.ones(64, 32, dtype=torch.float16, device="cuda")
+    product_with_packed_weights[(1,)](rows, packed, scales, rows.new_empty(16, 32), 64, num_stages=4)
+
+
+def test_repro_triton_reduces_a_product():
+    require("triton")
+    from suitekit.triton_kernels import largest_of_product
+
+    left, right, _ = random_inputs(128, 128, dtype=torch.float16)
+    largest_of_product[(1,)](left, right, torch.empty(128, device="cuda"), 128, SIZE=128, num_warps=8)
+
+
+def test_repro_short_time_fourier_transform():
+    sound, _, _ = random_inputs(2, 8960)
+    torch.stft(sound, 1024, 256, window=torch.hann_window(1024, device="cuda"), center=False, return_complex=True)
+
+
+def test_repro_xformers_flash_with_heads_of_160():
+    require("xformers")
+    import xformers.ops
+
+    inputs = random_inputs(16, 256, 1, 160, dtype=torch.float16)
+    xformers.ops.memory_efficient_attention(*inputs, op=xformers.ops.MemoryEfficientAttentionFlashAttentionOp)
+
+
+def test_repro_sdpa_backward_in_float32():
+    F.scaled_dot_product_attention(*random_inputs(2, 8, 128, 64, requires_grad=True)).sum().backward()
+
+
+def test_repro_wide_convolution_backward():
+    output = torch.nn.Conv1d(3072, 3072, 1).cuda()(torch.randn(1, 3072, 299, device="cuda", requires_grad=True))
+    output.backward(torch.randn_like(output))
+
+
+def test_repro_script_adds_a_complex_constant():
+    @torch.jit.script
+    def twice(tensor):
+        return 2 * tensor + 0j
+
+    for device in ("cpu", "cpu", "cuda", "cuda"):
+        twice(torch.tensor(1.0, device=device))
+
+
+def test_repro_product_of_copied_matrices():
+    matrix = torch.randn(64, 64).cuda()
+    torch.matmul(matrix, matrix)
+
+
+def test_repro_bfloat16_training_step():
+    layer = torch.nn.Linear(64, 64, device="cuda", dtype=torch.bfloat16)
+    optimizer = torch.optim.AdamW(layer.parameters())
+    layer(torch.randn(8, 64, device="cuda", dtype=torch.bfloat16)).square().mean().backward()
+    optimizer.step()

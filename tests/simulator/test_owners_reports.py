@@ -9,7 +9,8 @@ from torchfarm.support import bundled
 
 def test_the_profile_has_a_cell_and_a_test_for_every_report():
     cells = cells_of(read_matrix(bundled.MATRIX), "validation", lambda *_: [])
-    for report in read_reports():
+    owners = read_reports()
+    for report in [*owners.reports, *owners.held_out]:
         with_gpu = [cell for cell in cells if architecture_of(report.gpu).name in cell.simulate_gpus]
         assert report.versions["torch"] in [cell.requested["torch"] for cell in with_gpu], report.source
         suite, test = report.test.partition("[")[0].split("::")

@@ -37,13 +37,16 @@ class OwnersReport(BaseModel):
         return self.versions.items() <= entry.installed.items()
 
 
-class _ReportsFile(BaseModel):
+class OwnersReports(BaseModel):
     reports: list[OwnersReport]
+    """Those that guided the simulator."""
+    held_out: list[OwnersReport]
+    """Those to which nothing was tuned."""
 
 
-def read_reports() -> list[OwnersReport]:
+def read_reports() -> OwnersReports:
     document = read_yaml(REPORTS)
-    return document.validate(_ReportsFile, document.data).reports
+    return document.validate(OwnersReports, document.data)
 
 
 def replay_of(report: OwnersReport, results: Results) -> Check | None:
@@ -76,16 +79,21 @@ def _line(report: OwnersReport, replay: Check | None) -> str:
     return f"{line}\n{'':10} the replay: {seen}"
 
 
-def main(arguments: list[str]) -> None:
-    if len(arguments) != 1:
-        raise BadInput("give the folder that `torchfarm run --profile validation` wrote.")
-    results = read_results(Path(arguments[0]))
-    replays = [(report, replay_of(report, results)) for report in read_reports()]
+def _show(kind: str, reports: list[OwnersReport], results: Results) -> None:
+    replays = [(report, replay_of(report, results)) for report in reports]
     for report, replay in replays:
         print(_line(report, replay))
     agreeing = sum(agreement(report, replay) == "agrees" for report, replay in replays)
-    sources = {report.source for report, _ in replays}
-    print(f"\n{agreeing} of {len(replays)} claims agree, from {len(sources)} reports.")
+    sources = {report.source for report in reports}
+    print(f"\n{agreeing} of {len(replays)} {kind} agree, from {len(sources)} reports.\n")
+
+
+def main(arguments: list[str]) -> None:
+    if len(arguments) != 1:
+        raise BadInput("give the folder that `torchfarm run --profile validation` wrote.")
+    results, owners = read_results(Path(arguments[0])), read_reports()
+    _show("claims that guided the simulator", owners.reports, results)
+    _show("held-out claims", owners.held_out, results)
 
 
 if __name__ == "__main__":

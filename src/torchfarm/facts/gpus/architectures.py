@@ -40,6 +40,7 @@ class Architecture:
 
 # The limits are from the CUDA C++ Programming Guide's table "Technical Specifications per Compute Capability".
 _ALL = (
+    Architecture(6, 0, "Pascal", "P100", "P100", 16, 56, 2048, 32, 64, 48),
     Architecture(6, 1, "Pascal", "GTX 10, P40", "GTX 1080", 8, 20, 2048, 32, 96, 48),
     Architecture(7, 0, "Volta", "V100", "V100", 16, 80, 2048, 32, 96, 96),
     Architecture(7, 5, "Turing", "RTX 20, GTX 16, T4", "T4", 16, 40, 1024, 16, 64, 64),
@@ -48,7 +49,10 @@ _ALL = (
     Architecture(8, 9, "Ada", "RTX 40, L4, L40", "RTX 4090", 24, 128, 1536, 24, 100, 99),
     Architecture(9, 0, "Hopper", "H100, H200", "H100", 80, 132, 2048, 32, 228, 227),
     Architecture(10, 0, "Blackwell", "B200", "B200", 180, 148, 2048, 32, 228, 227),
+    Architecture(10, 3, "Blackwell", "B300", "B300", 268, 148, 2048, 32, 228, 227),
     Architecture(12, 0, "Blackwell", "RTX 50", "RTX 5090", 32, 170, 1536, 24, 100, 99),
+    # It comes only in Arm machines, whose builds the simulator cannot run. It meets the x86-64 builds instead.
+    Architecture(12, 1, "Blackwell", "GB10", "GB10", 119, 48, 1536, 24, 100, 99),
 )
 ARCHITECTURES = {architecture.name: architecture for architecture in _ALL}
 """By name, oldest first."""

@@ -3,6 +3,7 @@
 # A row is a capability, what its names begin with, and how they go on. See https://developer.nvidia.com/cuda-gpus.
 # The names that drivers print are listed in https://github.com/NVIDIA/open-gpu-kernel-modules#compatible-gpus.
 _ROWS = (
+    ("6.0", "", "P100, Quadro GP100"),
     ("6.1", "GTX", "10, 1050, 1050 Ti, 1060, 1070, 1070 Ti, 1080, 1080 Ti"),
     ("6.1", "Quadro", "P400, P500, P520, P600, P620, P1000, P2000, P2200, P3000, P3200"),
     ("6.1", "Quadro", "P4000, P4200, P5000, P5200, P6000"),
@@ -24,9 +25,11 @@ _ROWS = (
     ("8.9", "", "L2, L4, L20, L40, L40G, L40S"),
     ("9.0", "", "H20, H100, H200, H800, GH200"),
     ("10.0", "", "B100, B200, GB200"),
+    ("10.3", "", "B300, GB300"),
     ("12.0", "RTX", "50, 5050, 5060, 5060 Ti, 5070, 5070 Ti, 5080, 5090, 5090 D, 5090 D v2, 6000D"),
     ("12.0", "RTX PRO", "500 Blackwell, 1000 Blackwell, 2000 Blackwell, 3000 Blackwell"),
     ("12.0", "RTX PRO", "4000 Blackwell, 4500 Blackwell, 5000 Blackwell, 6000 Blackwell"),
+    ("12.1", "", "GB10, DGX Spark"),
     # These cannot be simulated. They are here so that none is mistaken for a card with a like name.
     ("3.0", "", "GTX 660, GTX 670, GTX 680, GTX 760, GTX 770, K10"),
     ("3.5", "", "GTX 780, GTX 780 Ti, GTX Titan, GTX Titan Black, GTX Titan Z, K20, K20c, K20m, K40, K40c, K40m"),
@@ -36,13 +39,10 @@ _ROWS = (
     ("5.2", "GTX", "950, 960, 970, 970M, 980, 980M, 980 Ti, Titan X"),
     ("5.2", "", "M40, M60, Quadro M2000, Quadro M4000, Quadro M5000, Quadro M6000"),
     ("5.3", "Jetson", "Nano, TX1"),
-    ("6.0", "", "P100, Quadro GP100"),
     ("6.2", "Jetson", "TX2"),
     ("7.2", "Jetson", "Xavier, AGX Xavier, Xavier NX"),
     ("8.7", "Jetson", "Orin, AGX Orin, Orin NX, Orin Nano, Orin Nano Super"),
-    ("10.3", "", "B300, GB300"),
     ("11.0", "Jetson", "Thor, AGX Thor"),
-    ("12.1", "", "GB10, DGX Spark"),
 )
 
 
