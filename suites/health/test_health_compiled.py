@@ -1,7 +1,6 @@
-import pytest
 import torch
 
-from suitekit import assert_close, require, require_gpu
+from suitekit import assert_close, compiled_for_the_gpu, require, require_gpu
 
 PRELOAD = ("torch._dynamo", "suitekit.warm_compiler")
 
@@ -18,17 +17,6 @@ def test_probe_triton_kernel_computes():
 
 
 def test_probe_torch_compile_computes():
-    require("triton")
-    if not hasattr(torch, "compile"):
-        pytest.skip("this torch has no torch.compile")
-    require_gpu("torch.compile writes triton kernels for a GPU")
-    if torch.cuda.get_device_capability() < (7, 0):
-        pytest.skip("torch.compile does not serve this GPU")
-    try:
-        compiled = torch.compile(lambda tensor: tensor.sin() + 1, options={"pattern_matcher": False})
-    except RuntimeError as error:
-        if "Python" not in str(error):
-            raise
-        pytest.skip("torch.compile does not serve this Python")
+    compiled = compiled_for_the_gpu(lambda tensor: tensor.sin() + 1, options={"pattern_matcher": False})
     values = torch.randn(8, device="cuda")
     assert_close(compiled(values), values.double().sin() + 1)

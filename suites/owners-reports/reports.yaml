@@ -231,7 +231,7 @@ reports:
   - source: https://github.com/unslothai/unsloth/issues/1336
     gpu: Tesla V100-SXM2-32GB
     versions: {torch: 2.5.1, triton: 3.1.0}
-    test: owners-reports::test_repro_triton_reduces_a_product
+    test: triton-reduces-product-gpu-too-old::test_repro
     error: "ReduceOpToLLVM.cpp"
     assumed: "the kernel; the versions are those of later comments, and the first had torch 2.4.1"
   - source: https://github.com/facebookresearch/xformers/issues/1240

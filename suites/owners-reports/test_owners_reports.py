@@ -118,14 +118,6 @@ def test_repro_triton_product_with_packed_weights():
     product_with_packed_weights[(1,)](rows, packed, scales, rows.new_empty(16, 32), 64, num_stages=4)
 
 
-def test_repro_triton_reduces_a_product():
-    require("triton")
-    from suitekit.triton_kernels import largest_of_product
-
-    left, right, _ = random_inputs(128, 128, dtype=torch.float16)
-    largest_of_product[(1,)](left, right, torch.empty(128, device="cuda"), 128, SIZE=128, num_warps=8)
-
-
 def test_repro_short_time_fourier_transform():
     sound, _, _ = random_inputs(2, 8960)
     torch.stft(sound, 1024, 256, window=torch.hann_window(1024, device="cuda"), center=False, return_complex=True)

@@ -1,15 +1,35 @@
-"""Gives a test the PATH of a machine without compilers."""
+"""Gives a test torch's compiler, or the PATH of a machine without compilers."""
 
 import os
 import shutil
 import tempfile
-from typing import Iterable
+from typing import Any, Iterable
 
 import pytest
+import torch
+
+from suitekit.devices import require_gpu
+from suitekit.requirements import require
 
 _COMPILERS = ("cc", "gcc", "g++", "clang", "clang++", "cl")
 # triton 2.0 and 2.1 need these before they look for a compiler, and they lie in its folder.
 _FIND_THE_DRIVER = ("whereis", "dirname")
+
+
+def compiled_for_the_gpu(model: Any, **settings: Any) -> Any:
+    """Calls `torch.compile`, and ends the test where that serves neither this torch, this Python nor this GPU."""
+    require("triton")
+    if not hasattr(torch, "compile"):
+        pytest.skip("this torch has no torch.compile")
+    require_gpu("torch.compile writes triton kernels for a GPU")
+    if torch.cuda.get_device_capability() < (7, 0):
+        pytest.skip("torch.compile does not serve this GPU")
+    try:
+        return torch.compile(model, **settings)
+    except RuntimeError as error:
+        if "Python" not in str(error):
+            raise
+        pytest.skip("torch.compile does not serve this Python")
 
 
 def hide_compilers(monkeypatch: pytest.MonkeyPatch) -> None:

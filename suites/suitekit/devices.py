@@ -6,6 +6,7 @@ import contextlib
 import re
 from typing import Any, Iterator
 
+import pytest
 import torch
 
 from torchfarm_cell import needs_gpu, stand_in
@@ -20,6 +21,13 @@ def best_device() -> str:
 def require_gpu(why: str) -> None:
     if not torch.cuda.is_available():
         needs_gpu(why)
+
+
+def require_gpu_before(major: int, minor: int) -> None:
+    """Ends a test that is about old GPUs, unless there is one with a lower compute capability than this."""
+    require_gpu("the GPU's generation decides it")
+    if torch.cuda.get_device_capability() >= (major, minor):
+        pytest.skip("this GPU is not an old one")
 
 
 @contextlib.contextmanager
@@ -39,6 +47,15 @@ def half_precision() -> torch.dtype:
         return torch.float16
     stand_in("bfloat16 for float16")
     return torch.bfloat16
+
+
+def card_dtype(name: str) -> torch.dtype:
+    """Gives the dtype of this name, and ends the test unless there is a GPU that computes in it."""
+    require_gpu("it runs a GPU's kernels")
+    if name == "bfloat16" and torch.cuda.get_device_capability() < (8, 0):
+        pytest.skip("a GPU before the A100 has no bfloat16")
+    dtype: torch.dtype = getattr(torch, name)
+    return dtype
 
 
 def random_inputs(*shape: int, **options: Any) -> list[torch.Tensor]:

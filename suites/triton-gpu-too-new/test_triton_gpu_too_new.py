@@ -10,7 +10,7 @@ def test_repro():
     require("triton")
     require_gpu("triton compiles for a GPU")
     if torch.cuda.get_device_capability() < (8, 0):
-        pytest.skip("this GPU is not a new one")  # triton's support for it is another matter
+        pytest.skip("this GPU is not a new one")  # triton-dot-gpu-too-old has those
     from suitekit.triton_kernels import matrix_square
 
     matrix = torch.randn(16, 16, dtype=torch.float16, device="cuda")

@@ -177,7 +177,7 @@ DIAGNOSES = {
     "triton on a T4": (
         report("Ubuntu 22.04", "Tesla T4", "torch==2.7.0 triton==3.3.0")
         + "error: Unsupported conversion from f16 to f16",
-        "triton 3.3 cannot compile",
+        "cannot compile a half-precision matrix product",
         r"install torch==2\.[68]\.0 .*triton==3\.[24]\.0$",
     ),
 }

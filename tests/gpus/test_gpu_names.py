@@ -5,6 +5,7 @@ from torchfarm.facts.gpus.card_names import architecture_of, capability_of, make
 from torchfarm.facts.gpus.cards import CARDS
 
 NAMES = {
+    "sm_60": ["Tesla P100-PCIE-16GB", "Quadro GP100"],
     "sm_61": ["NVIDIA GeForce GTX 1060 6GB", "1080ti", "TITAN X (Pascal)", "NVIDIA TITAN Xp", "GeForce MX150", "P40"],
     "sm_70": ["Tesla V100-PCIE-16GB", "Tesla V100S-PCIE-32GB", "Tesla V100-SXM2-32GB-LS", "NVIDIA TITAN V", "7.0+PTX"],
     "sm_75": [
@@ -24,6 +25,8 @@ NAMES = {
     ],
     "sm_90": ["SM_90a", "9.0a", "NVIDIA H100 80GB HBM3", "NVIDIA H100 NVL", "NVIDIA GH200 144G HBM3e", "H20-3e"],
     "sm_100": ["NVIDIA B200", "GB200 NVL72", "sm_100f", "10.0"],
+    "sm_103": ["NVIDIA B300 SXM6", "sm_103a"],
+    "sm_121": ["NVIDIA GB10", "DGX Spark", "sm_121a"],
     "sm_120": [
         *("RTX 5090", "rtx5090", "rtx-5070-ti", "RTX\N{NO-BREAK SPACE}5090", " RTX 5090\n", "RTX 50 series", "12.0"),
         *("RTX PRO 6000", "NVIDIA RTX PRO 6000 Blackwell Max-Q Workstation Edition"),
@@ -110,14 +113,11 @@ def test_no_card_is_hidden_by_another():
 @pytest.mark.parametrize(
     ("name", "capability", "nearest"),
     [
-        ("Tesla P100-PCIE-16GB", "6.0", "sm_61"),
         ("GeForce GTX 970", "5.2", "sm_61"),
         ("GeForce GTX TITAN X", "5.2", "sm_61"),
         ("Tesla K80", "3.7", "sm_61"),
         ("Orin", "8.7", "sm_86"),
-        ("NVIDIA B300 SXM6", "10.3", "sm_100"),
-        ("NVIDIA GB10", "12.1", "sm_120"),
-        ("sm_121a", "12.1", "sm_120"),
+        ("Jetson TX2", "6.2", "sm_61"),
     ],
 )
 def test_another_architecture_is_named_and_refused(name, capability, nearest):

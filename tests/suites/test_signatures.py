@@ -68,6 +68,8 @@ FAILURES = [
     ("triton-not-installed", NO_TRITON, IN_USERS_CODE),
     ("triton-absent-warning", NO_TRITON, rf'File "{WINDOWS}\xformers\__init__.py", line 9, in _is_triton_available'),
     ("triton-absent-warning", "Error caught was: No module named 'triton'", ""),
+    ("cufft-gpu-too-new", "RuntimeError: cuFFT error: CUFFT_INTERNAL_ERROR", ""),
+    ("triton-dot-gpu-too-old", "RuntimeError: PassManager::run failed", "Unsupported conversion from f16 to f16"),
     ("triton-fp8-gpu-too-old", f"killed by SIGABRT (Aborted): {UNREACHABLE}", NO_FLOAT8),
 ]
 LOOK_ALIKES = [
@@ -81,6 +83,9 @@ LOOK_ALIKES = [
     "src/fast.c:4:10: fatal error: Python.h: No such file or directory",
     "RuntimeError: 2 active drivers ([a, b]). There should only be one.",
     "ModuleNotFoundError: No module named 'tritonclient'",
+    "RuntimeError: PassManager::run failed",
+    "IndexError: map::at",
+    "ptxas fatal : Value 'sm_120' is not defined for option 'gpu-name'",  # nvcc's
     NO_BODY,
     NO_VERBOSE,
     UNREACHABLE,

@@ -73,7 +73,7 @@ class _Driver:
             ending = device.current().isolate(work, self._receive, self.now.limits, is_fresh)
 
         if result := self.now.awaiting_output:
-            result.outcome.output = outcomes.tail(ending.output + result.outcome.output)
+            result.outcome.output = outcomes.excerpt(ending.output + result.outcome.output)
             self.emit(result)
         if self.now.running:
             return self._after_lost_test(ending)

@@ -17,6 +17,7 @@ from torchfarm_cell.runner.system.records import Ending
 _MESSAGE_KEPT = 4000
 _TRACEBACK_KEPT = 12000
 _OUTPUT_KEPT = 6000
+_OUTPUT_START_KEPT = 1000
 _LAST_WORDS_KEPT = 600
 _SKIP_PREFIXES: dict[Status, str] = {"needs-gpu": notes.NEEDS_GPU, "blocked": notes.BLOCKED}
 _COMPLAINT = re.compile(r"^(?:FAIL |ERROR:|\S+: error:|[\w.]+(?:Error|Exception|Exit)\b).*", re.MULTILINE)
@@ -26,14 +27,16 @@ _TORCH_INIT = f"{os.sep}torch{os.sep}__init__.py"
 _BYTECODE_LOADER = "<frozen importlib._bootstrap_external>"
 
 
-def _shorten(text: str, limit: int) -> str:
+def _shorten(text: str, limit: int, start: int | None = None) -> str:
     if len(text) > limit:
-        text = f"{text[: limit // 2]}\n[...]\n{text[-limit // 2 :]}"
+        start = start or limit // 2
+        text = f"{text[:start]}\n[...]\n{text[start - limit :]}"
     return text.encode(errors="replace").decode()  # a lone surrogate cannot be stored
 
 
-def tail(output: str) -> str:
-    return _shorten(output[-_OUTPUT_KEPT:], _OUTPUT_KEPT)
+def excerpt(output: str) -> str:
+    """Keeps the start too, since a compiler gives its reason before it dumps the program."""
+    return _shorten(output, _OUTPUT_KEPT, start=_OUTPUT_START_KEPT)
 
 
 def from_exception(error: BaseException) -> Outcome:
@@ -106,7 +109,7 @@ def from_failure(report: Any) -> Outcome:
 
 
 def _captured(report: Any) -> str:
-    sections = [f"--- {title} ---\n{tail(text).rstrip()}\n" for title, text in report.sections]
+    sections = [f"--- {title} ---\n{excerpt(text).rstrip()}\n" for title, text in report.sections]
     return _shorten("".join(sections), _OUTPUT_KEPT)
 
 
@@ -151,7 +154,7 @@ def from_ending(ending: Ending) -> Outcome:
         if last_words := printed.rpartition("\n")[2]:  # of a library that called exit() or abort()
             message += f": {_shorten(last_words, _LAST_WORDS_KEPT)}"
     lines = [line for line in output.splitlines(keepends=True) if not _names_machinery(line)]
-    return Outcome(ending.status, message, "".join(lines)[-_MESSAGE_KEPT:], output=tail(ending.captured or ""))
+    return Outcome(ending.status, message, "".join(lines)[-_MESSAGE_KEPT:], output=excerpt(ending.captured or ""))
 
 
 def from_pytest_ending(ending: Ending) -> Outcome:
@@ -163,4 +166,4 @@ def from_pytest_ending(ending: Ending) -> Outcome:
     if complaints := _COMPLAINT.findall(ending.output):
         message += f": {_shorten(complaints[-1], _LAST_WORDS_KEPT)}"
     is_misused = ending.exit_code == pytest.ExitCode.USAGE_ERROR
-    return Outcome("failed", message, tail(ending.output), usage_error=is_misused)
+    return Outcome("failed", message, excerpt(ending.output), usage_error=is_misused)

@@ -64,7 +64,7 @@ class ProcessPerTest:
 
         if any(report.failed for report in reports):
             if ending.output:
-                reports[-1].sections.insert(0, ("Captured output", outcomes.tail(ending.output)))
+                reports[-1].sections.insert(0, ("Captured output", outcomes.excerpt(ending.output)))
         elif ending.exit_code != 0:
             late = outcomes.from_ending(ending)
             reports[-1] = _report_of(item, "teardown", replace(late, message=f"in an exit handler: {late.message}"), 0)

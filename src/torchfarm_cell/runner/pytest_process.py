@@ -35,7 +35,7 @@ def run_pytest(instructions_path: str, channel: Channel) -> int:
     if not session.process_per_test:
         return pytest.main(arguments, plugins=[reporter])
 
-    # No capture: output goes to a pipe whose tail is kept, so gigabytes of it cost no disk.
+    # No capture: output goes to a pipe of which little is kept, so gigabytes of it cost no disk.
     arguments += ["-s", "--maxfail=0", "-o", f"cache_dir={os.path.dirname(instructions_path)}"]
     if session.shares_its_process:
         arguments.append("--continue-on-collection-errors")

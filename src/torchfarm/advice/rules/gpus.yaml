@@ -236,17 +236,9 @@ rules:
     title: This triton cannot compile a kernel for so old a GPU
     signatures:
       - "mma -> mma layout conversion is only supported on Ampere"
-      - "Cannot select: intrinsic %llvm\\.nvvm\\.shfl\\.sync"
       - "requires \\.target sm_(?:70|75) or higher"
     cause: The kernel needs instructions of a later generation. triton's own minimum has risen to compute capability 8.0.
     remedy: Turn off torch.compile or the library's triton kernels on this GPU, or use an older torch with its own triton.
-  triton-half-dot-on-old-gpu:
-    title: triton 3.3 cannot compile a half-precision matrix product for a GPU before sm_80
-    source: https://github.com/sgl-project/sglang/issues/7467
-    signatures: "Unsupported conversion from f16 to f16"
-    cause: triton 3.3, which comes with torch 2.7, fails on tl.dot for a T4, a V100 or an RTX 20. 3.2 and 3.4 compile it.
-    remedy: Move to torch 2.8 or 2.6, each with its own triton, or turn the triton kernel off.
-    cures: [torch>=2.8 triton>=3.4, torch<2.7 triton<3.3]
   amd-gpu-not-in-build:
     title: This ROCm build has no kernels for the GPU
     signatures:

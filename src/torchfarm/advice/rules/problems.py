@@ -56,7 +56,7 @@ LOOKUPS: dict[str, Callable[[ErrorContext], Explanation | None]] = {
     "source-build": installers.source_build,
 }
 """By the name that a rule gives as its `lookup`."""
-_KNOW_THE_GPU = ("kernels", "flash-attn")
+_KNOW_THE_GPU = ("kernels", "compiler", "flash-attn")
 """The words of these lookups replace a suite's."""
 
 

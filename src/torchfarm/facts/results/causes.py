@@ -69,8 +69,8 @@ def _known_cause(suite: str, suites: Mapping[str, Knowledge]) -> Cause:
 
 
 def _matching_suites(check: Check, suites: Mapping[str, Knowledge], match_cache: MatchCache) -> list[str]:
-    traceback = check.traceback or ""
-    message = check.message or traceback
+    message = check.message or check.traceback or ""
+    traceback = f"{check.output or ''}\n{check.traceback or ''}"
     if (message, traceback) not in match_cache:
         matching = [name for name, knowledge in suites.items() if _explains(knowledge, message, traceback)]
         match_cache[message, traceback] = matching

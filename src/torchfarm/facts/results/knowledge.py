@@ -49,7 +49,7 @@ class Signature(BaseModel, extra="forbid"):
     error: Pattern
     """Found in the exception's type and message."""
     context: Patterns = []
-    """All found in the traceback too. They tell this failure from others with the same message."""
+    """All found in the traceback or the output too. They tell this failure from others with the same message."""
     unless: Patterns = []
 
     @model_validator(mode="before")

@@ -34,6 +34,8 @@ OnProgress = Callable[[str], None]
 _JOB_FILE = "job.json"
 _TEXTS = ("message", "traceback", "test", "nodeid", "output", "rerun", "kernel", "stand_in")
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+# It is named as the original is. What was preloaded comes from the first GPU's.
+_COPY_FOR_A_GPU = re.compile(r"<workspace>/sm_\d+/")
 _KILLED = (-9, 137)  # SIGKILL, as a process and as a container report it
 
 
@@ -135,7 +137,7 @@ class Tester:
             for run in runs.values():
                 run.sufficient_timeout, run.threads = sufficient_timeout, limits.threads
                 for check in run.checks:
-                    self._scrub(check, inventory.places, gpu)
+                    self._scrub(check, inventory.places)
             real_gpu = Gpu.model_validate(inventory.gpu) if inventory.gpu else None
             found[gpu] = Observations(installed=inventory.installed, gpu=real_gpu, runs=runs)
         return found
@@ -169,11 +171,10 @@ class Tester:
         assert isinstance(messages[0].event, events.Inventory)
         return messages[0].event, logs
 
-    def _scrub(self, check: Check, places: Mapping[str, str], gpu: str | None) -> None:
+    def _scrub(self, check: Check, places: Mapping[str, str]) -> None:
         for name in _TEXTS:
             if text := getattr(check, name):
-                # A GPU's copy of the tests is named as the original is.
-                setattr(check, name, self.scrubber.text(text, places).replace(f"<workspace>/{gpu}/", "<workspace>/"))
+                setattr(check, name, _COPY_FOR_A_GPU.sub("<workspace>/", self.scrubber.text(text, places)))
 
 
 def _runner_failure(code: int, output: str, started: bool) -> Exception:

@@ -86,7 +86,8 @@ def _role(suite: Suite, test: str) -> Role:
 
 
 def _fits(knowledge: Knowledge, happened: events.Outcome) -> bool:
-    return any(signature.matches(happened.message, happened.traceback) for signature in knowledge.signatures)
+    printed = f"{happened.output}\n{happened.traceback}"
+    return any(signature.matches(happened.message, printed) for signature in knowledge.signatures)
 
 
 def _only_a_kernel_could_tell(suite: Suite, role: Role, happened: events.Outcome) -> bool:

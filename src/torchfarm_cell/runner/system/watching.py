@@ -13,11 +13,12 @@ from torchfarm_cell.runner.records import decode
 from torchfarm_cell.runner.system.records import Ending, Limits
 
 _OUTPUT_KEPT = 30_000
+_START_KEPT = 1000
 _MEMORY_POLL_SECONDS = 0.2
 
 
 class Watch:
-    """Passes a process's events on, keeps the end of its output, and tells when it is over a limit."""
+    """Passes a process's events on, keeps the start and the end of its output, and tells when it is over a limit."""
 
     def __init__(self, receive: Send, limits: Limits) -> None:
         self.receive = receive
@@ -33,7 +34,9 @@ class Watch:
             self.last_event = time.monotonic()
 
     def add_output(self, data: bytes) -> None:
-        self.output = (self.output + data[-_OUTPUT_KEPT:])[-_OUTPUT_KEPT:]
+        self.output += data
+        if len(self.output) > _OUTPUT_KEPT:
+            self.output = self.output[:_START_KEPT] + b"\n[...]\n" + self.output[2 * _START_KEPT - _OUTPUT_KEPT :]
 
     def overrun(self, ask_for_stacks: Callable[[], None], uses_more_than: Callable[[float], bool]) -> Ending | None:
         limits = self.limits
