@@ -69,12 +69,12 @@ def test_failures_and_the_farms_errors_are_named_without_details_and_the_rest_wi
 
 
 @pytest.mark.parametrize(("columns", "lines_taken"), [(120, 1), (80, 2)])
-def test_nine_gpus_fit_the_screen_beside_a_long_id(printed, columns, lines_taken):
+def test_all_gpus_fit_the_screen_beside_a_long_id(printed, columns, lines_taken):
     name = "py3.12-torch2.3.0-xformers0.0.26.post1-triton3.1.0-forced-source"
     cells = [cell(id=name), *(on_simulated(each, id=name) for each in ARCHITECTURES)]
     lines = printed(Results(cells=cells), columns=columns).splitlines()
     assert max(map(len, lines)) <= columns
-    assert " ".join(lines[3 : 3 + lines_taken]).split() == [name, "✓", *["(✓)"] * 9]
+    assert " ".join(lines[3 : 3 + lines_taken]).split() == [name, "✓", *["(✓)"] * len(ARCHITECTURES)]
     assert lines[1].index("120") == lines[2 + lines_taken].rindex("(✓)")
 
 
