@@ -1,9 +1,11 @@
-"""Times training steps on a simulated GPU, as ratios to the same step on the CPU in float32.
+"""Times operators and training steps on a simulated GPU, as ratios to the same on the CPU in float32.
 
 Run: torchfarm simulate --gpu "RTX 3090" -- python benchmarks/simulator.py
 """
 
+import functools
 import time
+import timeit
 from collections.abc import Callable
 
 import torch
@@ -40,6 +42,17 @@ MODES = {
     "float16": ("cuda", torch.float16),
     "bfloat16": ("cuda", torch.bfloat16),
 }
+OPERATORS: dict[str, Callable[[torch.Tensor], object]] = {
+    "add": lambda matrix: matrix + matrix,
+    "sum": lambda matrix: matrix.sum(),
+    "matmul": lambda matrix: matrix @ matrix,
+    "view": lambda matrix: matrix.t(),
+}
+
+
+def microseconds(operator: Callable[[torch.Tensor], object], device: str) -> float:
+    call = functools.partial(operator, torch.ones(8, 8, device=device))
+    return min(timeit.repeat(call, number=1000, repeat=ROUNDS)) * 1000
 
 
 def training_step(make: Callable[[], Work], device: str, half: torch.dtype | None) -> Callable[[], float]:
@@ -62,6 +75,9 @@ def training_step(make: Callable[[], Work], device: str, half: torch.dtype | Non
 
 def main() -> None:
     print(f"torch {torch.__version__}, {torch.cuda.get_device_name()}, {torch.get_num_threads()} threads")
+    for name, operator in OPERATORS.items():
+        on_cpu, simulated = microseconds(operator, "cpu"), microseconds(operator, "cuda")
+        print(f"{name} of 8 by 8: {on_cpu:.1f} µs on the CPU; {simulated:.1f} µs, {simulated / on_cpu:.1f}")
     for name, make in WORK.items():
         steps = {mode: training_step(make, *how) for mode, how in MODES.items()}
         rounds = [{mode: step() for mode, step in steps.items()} for _ in range(ROUNDS)]
