@@ -2,6 +2,7 @@ title: torch.compile refuses a GPU from before the V100
 brief: GPU too old to compile
 source: https://github.com/apple/ml-cross-entropy/issues/41
 kind: usage
+refuses: compile
 packages: [torch]
 signatures: 'too old to be supported by the triton GPU compiler'
 cause: >-

@@ -2,6 +2,7 @@ title: torch.compile does not support this Python
 brief: Python too new to compile
 source: https://github.com/kyutai-labs/moshi/issues/156
 kind: usage
+refuses: compile
 device_matters: false
 packages: [python, torch]
 signatures:

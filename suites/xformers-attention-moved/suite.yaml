@@ -1,5 +1,5 @@
 title: xformers has no memory_efficient_attention without mslk
-brief: xformers lacks attention
+brief: xformers takes its attention from mslk
 source: https://github.com/facebookresearch/xformers/issues/1399
 kind: environment
 device_matters: false

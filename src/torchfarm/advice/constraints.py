@@ -39,6 +39,8 @@ class Constraints:
     """torch's build has code for the GPU, and runs with the driver."""
     compiles_for_gpu: bool = False
     """The build's CUDA compiler knows the GPU too."""
+    uses_triton: bool = False
+    """The stack's triton was not seen to fail on the GPU, unless none is known to work there."""
     verified: bool = False
     """The stack was seen to work on the machine's target, and every library in the catalog has what it requires."""
     anyattn: frozenset[str] | None = None
@@ -65,6 +67,7 @@ class Constraints:
             build=other.build or self.build,
             uses_gpu=self.uses_gpu or other.uses_gpu,
             compiles_for_gpu=self.compiles_for_gpu or other.compiles_for_gpu,
+            uses_triton=self.uses_triton or other.uses_triton,
             verified=self.verified or other.verified,
             anyattn=frozenset().union(*options) if options else None,
             links={**self.links, **other.links},
@@ -75,6 +78,10 @@ class Constraints:
 
     def asks_for(self, package: str) -> bool:
         return package not in self.absent and (package in self.required or package in self.wished)
+
+
+RECOMMENDED = Constraints(verified=True, uses_triton=True)
+"""What holds for an environment that is recommended for any use."""
 
 
 def require(package: str, allowed: str | SpecifierSet = "") -> Constraints:

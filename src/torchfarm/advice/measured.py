@@ -8,6 +8,7 @@ from torchfarm.advice.machine.record import Machine
 from torchfarm.advice.their_system import DEFAULT_BUILD, build_of
 from torchfarm.facts.results.answer import Answer
 from torchfarm.facts.results.index import Index
+from torchfarm.facts.results.parts import PACKAGE_OF
 from torchfarm.facts.results.records import FAILURES, CellResult, Check, ResolvedCell
 from torchfarm.facts.results.targets import CPU, Target
 from torchfarm.facts.results.tested_install import against_metadata
@@ -174,7 +175,7 @@ def answers_at(versions: Mapping[str, str], index: Index, target: Target | None 
         if is_theirs and is_their_python:
             found.append(answer)
     on_their_patch = [answer for answer in found if patch_asked_for(answer.cell)]
-    return on_their_patch or found
+    return [index.parts.answer(answer, PACKAGE_OF) for answer in on_their_patch or found]
 
 
 def refusals_at(versions: Mapping[str, str], index: Index) -> Iterator[CellResult]:
@@ -200,7 +201,7 @@ def _measure(suite: str, versions: Mapping[str, str], runs: _Runs, index: Index)
         return None
     # torch and xformers shape the whole environment, so cells that share them come first.
     compared = {name: versions[name] for name in versions if name in deciding or name in IMPORTED_DIRECTLY}
-    failures, passed = _outcomes(suite, _fitting(compared, deciding, runs))
+    failures, passed = _outcomes(suite, _fitting(suite, compared, deciding, runs))
     if not failures:
         return None
     failed = sorted(failures, key=lambda answer: len(_differences(versions, answer.cell)))
@@ -248,8 +249,8 @@ def _passes_the_test(answer: Answer, failure: Check) -> bool:
     return any(check.outcome in _PASSED for check in same_test)
 
 
-def _fitting(versions: Mapping[str, str], deciding: list[str], runs: _Runs) -> list[Answer]:
-    """Gives each target's runs with these versions, or else the next best.
+def _fitting(suite: str, versions: Mapping[str, str], deciding: list[str], runs: _Runs) -> list[Answer]:
+    """Gives each target's runs of the suite with these versions, or else the next best.
 
     A sweep takes one release of a series, and few numpys.
     """
@@ -259,7 +260,7 @@ def _fitting(versions: Mapping[str, str], deciding: list[str], runs: _Runs) -> l
         loosest[NUMPY] = loosest[NUMPY].partition(".")[0]
     best: dict[Target, list[Answer]] = {}
     for wanted in (loosest, by_series, versions):
-        best |= grouped(runs.having(wanted), lambda answer: answer.target)
+        best |= grouped((each for each in runs.having(wanted) if each.checks_of(suite)), lambda answer: answer.target)
     return [answer for target in runs.targets for answer in best.get(target, [])]
 
 

@@ -13,7 +13,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from torchfarm.advice.constraints import ANY, PYTHON, Constraints, require
+from torchfarm.advice.constraints import ANY, PYTHON, RECOMMENDED, Constraints, require
 from torchfarm.advice.machine.in_text import machine_in
 from torchfarm.advice.machine.record import Machine
 from torchfarm.advice.machine.versions import ALIASES
@@ -197,7 +197,7 @@ def _parse_keep(text: str) -> Keep:
 
 
 def _starting_point(machine: Machine, declared: "Declared | None", sources: Sources) -> tuple[Machine, Constraints]:
-    constraints = Constraints(verified=True)
+    constraints = RECOMMENDED
     if declared:
         pins, wishes = wishes_of(declared, machine)
         machine = replace(

@@ -16,7 +16,7 @@ from torchfarm.advice.rules.modules import STAND_INS
 from torchfarm.advice.sources import Sources
 from torchfarm.facts.modules import distribution_of
 from torchfarm.facts.packages import extensions, successor
-from torchfarm.facts.stack import OF_TORCHS_BUILD, TORCH, XFORMERS
+from torchfarm.facts.stack import OF_TORCHS_BUILD, TORCH, TRITON, XFORMERS
 from torchfarm.facts.systems import LINUX
 from torchfarm.setup.recipe import Recipe
 from torchfarm.support.grouping import grouped
@@ -40,6 +40,12 @@ class Needs:
     """The repository has C++ or CUDA of its own."""
     unread: tuple[str, ...] = ()
     """The lines and files that were passed over, each with why."""
+
+    @property
+    def uses_triton(self) -> bool:
+        """Tells whether the code cannot do without triton or torch.compile. A frozen list names triton either way."""
+        paths = (f"{each.module}.{name}." for each in self.imports for name in each.names or [""])
+        return any(path.startswith((f"{TRITON}.", f"{TORCH}.compile.")) for path in paths)
 
     def allows_python(self, series: str) -> bool:
         """A pin of one patch stands for its series."""

@@ -72,6 +72,7 @@ def planned(needs: Needs, machine: Machine, sources: Sources, can_use: Callable[
     build = needs.build if needs.build and can_use(index_url(needs.build)) else None
     machine = replace(machine, packages=pins, build=build if TORCH in pins else None)
     constraints = Constraints(wished={TORCH: ANY, **ranges}, as_of=recipe.date, build=build, verified=True)
+    constraints &= Constraints(uses_triton=needs.uses_triton)
     without_xformers = constraints & Constraints(absent=frozenset([XFORMERS]))
 
     def usable(constraints: Constraints, python: str | None = None) -> Iterator[Plan]:
@@ -204,10 +205,11 @@ def _first_recipe(plan: Plan, needs: Needs, machine: Machine, sources: Sources) 
         why = f"No release is known to work with torch {plan.versions[TORCH]}{there}. anyattn stands in."
         recipe = recipe.leaving_out(XFORMERS, why).with_anyattn()
     faults = check_build(replace(machine, build=machine.build or _default_label(machine, sources)), sources)
+    with_triton = ", with its triton," if needs.uses_triton else ""
     reason = (
         f"{faults[0].knowledge.title}.".replace("This build of torch", f"torch {machine.torch}")
         if faults
-        else f"It is the nearest that is known to work on {machine.description}."
+        else f"It is the nearest that is known to work{with_triton} on {machine.description}."
     )
     # Everything is installed anew, whatever the planner took for present.
     plan = replace(plan, replaces_torch=True, constraints=replace(plan.constraints, absent=frozenset()))

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from torchfarm.advice.constraints import PYTHON, Constraints
+from torchfarm.advice.constraints import PYTHON, RECOMMENDED
 from torchfarm.advice.machine.options import with_options
 from torchfarm.advice.machine.record import Machine
 from torchfarm.advice.planner.builds import needed_driver, objection
@@ -154,7 +154,7 @@ class Recommendations:
         return kept
 
     def _answer(self, machine: Machine, keeps: _Keeps) -> _Answered:
-        constraints = Constraints(verified=True)
+        constraints = RECOMMENDED
         for keep in parse_keeps(keeps):
             constraints &= keep.constraints
         if found := plan(machine, constraints, self.sources):

@@ -1,7 +1,7 @@
 """What the results say of one stack on one machine, and by which method."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from torchfarm.advice.constraints import PYTHON
 from torchfarm.advice.machine.record import Machine
@@ -10,7 +10,10 @@ from torchfarm.advice.their_system import SystemRun, compared, nearest_run
 from torchfarm.facts.contents.builds import Build
 from torchfarm.facts.packages import Supplier
 from torchfarm.facts.results.answer import Answer
-from torchfarm.facts.results.index import Combination
+from torchfarm.facts.results.index import Combination, Index
+from torchfarm.facts.results.knowledge import Part
+from torchfarm.facts.results.parts import PartResult, pins_triton
+from torchfarm.facts.results.pooled_parts import PartialAnswer
 from torchfarm.facts.results.records import Check, ResolvedCell
 from torchfarm.facts.results.targets import CPU, Method, Target
 from torchfarm.facts.results.tested_install import against_metadata, source_builds
@@ -25,6 +28,9 @@ _METHODS_ELSEWHERE: dict[str, Method | None] = {"not-resolved": None, "does-not-
 
 @dataclass(frozen=True)
 class Evidence:
+    """Its answers are judged by torch, and by xformers if the stack has one. `compiling` tells of triton."""
+
+    index: Index = field(repr=False)
     combination: Combination
     ran: Answer
     """On Linux or on their system, with the stack's Python: on their target where it ran there, else on the CPU."""
@@ -68,6 +74,13 @@ class Evidence:
     def fails_on_every_gpu(self) -> bool:
         return {answer.verdict for answer in self.answers.values() if answer.on_gpu} == {"broken"}
 
+    def compiling(self, target: Target) -> PartResult:
+        """Gives the verdict of torch.compile and triton there. Linux's speaks for a GPU that their system lacked."""
+        answer = self.combination.on(target)
+        if answer.cell.host.system != LINUX and isinstance(borrowed := self.answers.get(target), PartialAnswer):
+            answer = borrowed.whole
+        return self.index.parts_for(answer).result(answer, "compile")
+
     def is_free_of(self, suite: str, targets: Collection[str]) -> bool:
         """Asks on those targets, if it ran on several, or else on the reader's or the CPU."""
         on_gpus = [answer for answer in self.answers.values() if answer.on_gpu]
@@ -101,32 +114,30 @@ def evidence_for(
     """Gives None if nothing says that these versions of the combination suit the machine's GPUs."""
     has_xformers = XFORMERS in versions
     target = machine.target
-    own = [answer for answer in combination.answers.values() if _vouches(answer, has_xformers)]
-    ran = min(own, key=lambda answer: (answer.target != target, answer.target != CPU), default=None)
+    nearest_first = sorted(combination.answers.values(), key=lambda each: (each.target != target, each.target != CPU))
+    judged = (_judged(answer, has_xformers, sources) for answer in nearest_first)
+    ran = next((answer for answer in judged if _vouches(answer, has_xformers)), None)
     if ran is None or (target and ran.target not in (target, CPU)):
         return None
     run = _on_their_system(ran, versions, build, machine, sources)
     if _is_outranked(ran, run):
         return None
-    on_gpus = sources.shared(
-        ("on GPUs", ran.cell.plan_key, has_xformers), lambda: _on_gpus(combination, has_xformers, sources)
-    )
     answers = {ran.target: ran}
     method = ran.method
     faults = list(ran.faults)
     if target is None and not (build and build.index == "cpu"):
-        answers |= on_gpus
+        answers |= _on_gpus(combination, has_xformers, sources)
     for card in (machine.gpu, *machine.other_gpus):
         if card is None or card.target == CPU:
             continue
-        there = on_gpus.get(card.target)
+        there = _on_gpu(card.target, combination, has_xformers, sources)
         if there and there.verdict in USABLE:
             answers[card.target] = there
             method = there.method if card == machine.gpu and method != "documented" else method
             faults = list(there.faults) or faults
         elif _is_documented_for(card.capability, card.maker, there, build, has_xformers, sources):
             method = "documented"
-            faults = faults or _faults_of_its_generation(card.capability, on_gpus)
+            faults = faults or _faults_of_its_generation(card.capability, combination, has_xformers, sources)
         else:
             return None
     if machine.system and machine.system != LINUX and method != "documented":
@@ -135,7 +146,16 @@ def evidence_for(
         else:
             method = _METHODS_ELSEWHERE.get(combination.on_system(machine.system).state, "resolved")
     is_whole = sources.shared(("is whole", ran.address), lambda: is_installed_whole(ran.cell))
-    return Evidence(combination, ran, answers, method, tuple(faults), is_whole, run)
+    return Evidence(sources.index, combination, ran, answers, method, tuple(faults), is_whole, run)
+
+
+def _judged(answer: Answer, has_xformers: bool, sources: Sources) -> Answer:
+    """A triton that fails leaves the rest of use, unless the cell is about that triton or anyattn mends it."""
+    parts = sources.index.parts_for(answer)
+    others: list[Part] = ["xformers"] if has_xformers else []
+    if pins_triton(answer.cell) or parts.own_result(answer, "compile").verdict == "works-with-anyattn":
+        others.append("compile")
+    return parts.answer(answer, others)
 
 
 def _on_their_system(
@@ -179,47 +199,82 @@ def _is_documented_for(
     return not has_xformers and default is not None and default.serves(capability) is False
 
 
-def _faults_of_its_generation(capability: str | None, on_gpus: Mapping[Target, Answer]) -> list[Check]:
+def _faults_of_its_generation(
+    capability: str | None, combination: Combination, has_xformers: bool, sources: Sources
+) -> list[Check]:
     """A pass on a like GPU vouches for nothing, but a failure there is reason enough for anyattn."""
-    for answer in on_gpus.values():
-        is_alike = capability is not None and answer.target.name[:-1] == f"sm_{capability.partition('.')[0]}"
-        if is_alike and answer.verdict == "works-with-anyattn":
-            return answer.faults
+    for target in _gpus(sources):
+        if capability and target.name[:-1] == f"sm_{capability.partition('.')[0]}":
+            answer = _on_gpu(target, combination, has_xformers, sources)
+            if answer and answer.verdict == "works-with-anyattn":
+                return answer.faults
     return []
 
 
+def _gpus(sources: Sources) -> list[Target]:
+    tried = {target for index in sources.index.each_system for target in index.gpus}
+    return sorted(tried, key=lambda target: target.order)
+
+
 def _on_gpus(combination: Combination, has_xformers: bool, sources: Sources) -> dict[Target, Answer]:
-    """Gives one for each GPU: its own, or else the best of other combinations with the same releases."""
+    def on_each() -> dict[Target, Answer]:
+        answers = (_on_gpu(target, combination, has_xformers, sources) for target in _gpus(sources))
+        return {answer.target: answer for answer in answers if answer}
+
+    return sources.shared(("on GPUs", combination.sample.cell.plan_key, has_xformers), on_each)
+
+
+def _on_gpu(target: Target, combination: Combination, has_xformers: bool, sources: Sources) -> Answer | None:
+    """Gives its own answer there, or else the best of other combinations with the same releases."""
+    plan_key = combination.sample.cell.plan_key
+
+    def doubt(answer: Answer) -> tuple[bool, bool, int]:
+        may_be_the_fault_of_xformers = answer.verdict != "works" and not _vouches(answer, has_xformers, LABELS)
+        return may_be_the_fault_of_xformers, answer.cell.plan_key != plan_key, list(LABELS).index(answer.verdict)
+
+    def best() -> Answer | None:
+        alike = sources.shared(("alike", plan_key, has_xformers), lambda: _alike(combination, has_xformers, sources))
+        ran = (each.answers[target] for each in alike if target in each.answers and each.answers[target].on_gpu)
+        telling = []
+        for answer in (_judged(each, has_xformers, sources) for each in ran):
+            if answer.verdict == "works" and answer.cell.plan_key == plan_key:
+                return answer
+            if answer.verdict in ("works", "broken") or _vouches(answer, has_xformers):
+                telling.append(answer)
+        if telling or not has_xformers:
+            return min(telling, key=doubt, default=None)
+        # No xformers mends a GPU on which torch alone fails.
+        alone = _on_gpu(target, combination, False, sources)
+        return alone if alone and alone.verdict == "broken" else None
+
+    return sources.shared(("on a GPU", target, plan_key, has_xformers), best)
+
+
+def _alike(combination: Combination, has_xformers: bool, sources: Sources) -> list[Combination]:
+    """Lists the combination, and then the plain ones on Linux that have its releases."""
     cell = combination.sample.cell
     torch = cell.installed.get(TORCH, "")
     shared = [XFORMERS] if has_xformers else []
     if cell.host.system == LINUX:
         shared.append(TRITON)
-        others = sources.by_torch.get(torch, [combination])
+        others = sources.by_torch.get(torch, [])
     else:
         # What fails on Linux without any GPU is Linux's affair.
         on_linux = sources.by_torch.get(public(torch), [])
-        others = [combination, *(each for each in on_linux if each.on(CPU).verdict != "broken")]
-    answers = []
-    for other in others:
-        installed = other.sample.cell.installed
-        is_alike = all(installed.get(name) == cell.installed.get(name) for name in shared)
-        if other is combination or (is_alike and not is_installed_whole(other.sample.cell)):
-            answers += [answer for answer in other.answers.values() if answer.on_gpu and answer.verdict != "not-run"]
+        others = [each for each in on_linux if _judged(each.on(CPU), has_xformers, sources).verdict != "broken"]
 
-    def doubt(answer: Answer) -> tuple[bool, bool, int]:
-        may_be_the_fault_of_xformers = answer.verdict != "works" and not _vouches(answer, has_xformers, LABELS)
-        return may_be_the_fault_of_xformers, answer.cell.plan_key != cell.plan_key, list(LABELS).index(answer.verdict)
+    def is_alike(other: Combination) -> bool:
+        its = other.sample.cell
+        return all(its.installed.get(name) == cell.installed.get(name) for name in shared) and not is_installed_whole(
+            its
+        )
 
-    best: dict[Target, Answer] = {}
-    for answer in sorted(answers, key=doubt):
-        if answer.verdict != "works-with-anyattn" or _vouches(answer, has_xformers):
-            best.setdefault(answer.target, answer)
-    return dict(sorted(best.items(), key=lambda item: item[0].order))
+    on_gpus = (each for each in others if each is not combination and any(target.is_gpu for target in each.answers))
+    return [combination, *filter(is_alike, on_gpus)]
 
 
 def _vouches(answer: Answer, has_xformers: bool, verdicts: Collection[str] = USABLE) -> bool:
-    """A run with xformers speaks for a stack without it only where all went well."""
+    """A run with xformers speaks for a stack without it only where torch needed no anyattn."""
     if not has_xformers and XFORMERS in answer.cell.installed:
         return answer.verdict == "works"
     return answer.verdict in verdicts

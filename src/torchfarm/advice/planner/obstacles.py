@@ -8,6 +8,8 @@ from torchfarm.advice.planner.builds import card_newer_than_driver, needed_drive
 from torchfarm.advice.planner.planner import depends_on_unknown_torch, plan, with_ports
 from torchfarm.advice.sources import Sources
 from torchfarm.facts.packages import port_of
+from torchfarm.facts.results.answer import places
+from torchfarm.facts.results.targets import CPU
 from torchfarm.facts.stack import TORCH, TRITON
 
 FOR_A_JETSON = (
@@ -29,6 +31,8 @@ def obstacle(machine: Machine, constraints: Constraints, sources: Sources) -> st
         return f"The {card.title} needs a newer driver than yours: {driver} or later. Update it first."
     if TRITON in constraints.required and machine.os not in ("linux", None) and not port_of(TRITON, machine.os):
         return f"triton has no wheel for {machine.system_title}."
+    if words := _failing_triton(machine, constraints, sources):
+        return words
     if machine.knows_driver and (found := plan(replace(machine, driver=None, driver_cuda=None), constraints, sources)):
         driver = needed_driver(found.build, machine)
         return f"That takes a build of torch that needs driver {driver} or later. Update yours first."
@@ -42,3 +46,20 @@ def obstacle(machine: Machine, constraints: Constraints, sources: Sources) -> st
             wanted, where = constraints.required[TORCH], f"{machine.gpu.title} on {machine.system_title}"
             return f"No recorded build of torch{wanted} is known to work with the {where}."
     return None
+
+
+def _failing_triton(machine: Machine, constraints: Constraints, sources: Sources) -> str | None:
+    if not constraints.uses_triton or machine.gpu is None:
+        return None
+    found = plan(machine, replace(constraints, uses_triton=False), sources)
+    evidence = found.stack.evidence if found else None
+    if not found or not evidence:
+        return None
+    results = (evidence.compiling(target) for target in (*(card.target for card in machine.cards), CPU))
+    failed = next((each for each in results if each.verdict == "broken"), None)
+    if failed is None:
+        return None
+    return (
+        f"torch {found.versions.get(TORCH)} itself works, but its triton fails on {places([failed.seen_in])} "
+        f"({failed.brief}). If you use neither triton nor torch.compile, add --keep triton==none."
+    )

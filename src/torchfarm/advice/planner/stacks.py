@@ -11,6 +11,7 @@ from packaging.version import Version
 from torchfarm.advice.constraints import ANY, PYTHON, Constraints
 from torchfarm.advice.machine.record import NO_GPU, Machine
 from torchfarm.advice.planner.builds import BuildChooser, compiles_for_all, cuda_major, objection
+from torchfarm.advice.planner.compiling import TritonJudge
 from torchfarm.advice.planner.evidence import Evidence, evidence_for, is_installed_whole
 from torchfarm.advice.planner.releases import Releases, allows
 from torchfarm.advice.sources import Sources
@@ -59,6 +60,7 @@ class _Drawbacks(NamedTuple):
     broken_wishes: int = 0
     is_in_doubt: bool = False
     fails_on_every_gpu: bool = False
+    cannot_compile: bool = False
     needs_anyattn: bool = False
     is_installed_whole: bool = False
     faults: int = 0
@@ -176,6 +178,10 @@ class StackFinder:
         return self.sources.shared(("builds", self.chooser.inputs), dict)
 
     @cached_property
+    def _triton(self) -> TritonJudge:
+        return TritonJudge(self.chooser, self.constraints, self.sources)
+
+    @cached_property
     def wants_xformers(self) -> bool:
         constraints = self.constraints
         needed = any(XFORMERS in self.sources.index.suites[suite].requires for suite in constraints.free_of)
@@ -276,7 +282,8 @@ class StackFinder:
         machine = self.machine
         # A run on their own GPU outranks what is recorded about the kernels of the build that ran.
         there = combination.answers.get(machine.target) if machine.target and machine.target.is_gpu else None
-        if there and there.method == "real" and there.verdict in USABLE and machine.system == LINUX:
+        is_real = there and there.method == "real" and machine.system == LINUX
+        if there and is_real and self.sources.on_linux.parts.result(there, "torch").verdict in USABLE:
             default = self.sources.contents.build(torch, LINUX.name)
             if default is None or objection(default, replace(machine, gpu=None)) is None:
                 return [default]
@@ -303,6 +310,8 @@ class StackFinder:
         if machine.system != LINUX and is_default and combination.on_system(machine.system).state == "does-not-install":
             return False
         if stack.is_whole and not (machine.system == LINUX and is_default and self._asks_for_all_of(combination)):
+            return False
+        if self._triton.rules_out(evidence):
             return False
         return all(evidence.is_free_of(suite, constraints.targets) for suite in constraints.free_of)
 
@@ -341,6 +350,7 @@ class StackFinder:
             broken_wishes=self._breaks_wishes(stack),
             is_in_doubt=evidence.is_in_doubt,
             fails_on_every_gpu=machine.target is None and evidence.fails_on_every_gpu,
+            cannot_compile=TORCH in changed and self._triton.counts_against(evidence),
             needs_anyattn=stack.needs_anyattn,
             is_installed_whole=moves and stack.is_whole,
             faults=len(evidence.faults) if moves else 0,

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from torchfarm.advice.constraints import Constraints
+from torchfarm.advice.constraints import RECOMMENDED, Constraints
 from torchfarm.advice.machine.record import NO_GPU, Card, Machine
 from torchfarm.advice.planner.command import command_for
 from torchfarm.advice.planner.planner import plans
@@ -112,7 +112,7 @@ def _advice_for(answer: Answer, machine: Machine, sources: Sources) -> Advice | 
     gpu = answer.result.gpu if answer.result else None
     machine = replace(machine, gpu=Card(answer.target.name, gpu.capability) if gpu else NO_GPU, other_gpus=())
     # The same versions have just failed here, whatever they did on the farm.
-    found = next((each for each in plans(machine, Constraints(verified=True), sources) if each.changes), None)
+    found = next((each for each in plans(machine, RECOMMENDED, sources) if each.changes), None)
     if answer.verdict == "works-with-anyattn" and (found is None or found.stack.needs_anyattn):
         found = next(plans(machine, Constraints(anyattn=frozenset()), sources), None)
     return Advice(found, command_for(found)) if found else None

@@ -14,6 +14,7 @@ from torchfarm.advice.their_system import DEFAULT_BUILD, SystemRun
 from torchfarm.facts.contents.builds import Build
 from torchfarm.facts.gpus.architectures import ARCHITECTURES
 from torchfarm.facts.results.answer import Answer, places
+from torchfarm.facts.results.pooled_parts import PartialAnswer
 from torchfarm.facts.results.records import ResolvedCell
 from torchfarm.facts.results.targets import BY_RUNNING
 from torchfarm.facts.results.tested_install import against_metadata, source_builds
@@ -59,8 +60,15 @@ def verdicts(answers: Iterable[Answer], with_causes: bool = True) -> list[str]:
     groups: dict[tuple[str, str], list[Answer]] = {}
     for answer in sorted(answers, key=lambda answer: list(LABELS).index(answer.verdict)):
         cause = f" ({answer.brief})" if with_causes and answer.verdict == "broken" else ""
-        groups.setdefault((LABELS[answer.verdict], cause), []).append(answer)
+        groups.setdefault((_label(answer), cause), []).append(answer)
     return [f"{label} on {places(group)}{cause}" for (label, cause), group in groups.items()]
+
+
+def _label(answer: Answer) -> str:
+    parts = answer.parts if isinstance(answer, PartialAnswer) else ()
+    if [each.part for each in parts if each.verdict == "broken"] == ["compile"]:
+        return "torch works but triton fails"
+    return LABELS[answer.verdict]
 
 
 def result(plan: Plan, with_causes: bool = False) -> str:
@@ -81,6 +89,10 @@ def result(plan: Plan, with_causes: bool = False) -> str:
         answers = [answer for answer in answers if answer.on_gpu and not evidence.runs[0].on_gpu]
     on_their_gpus = [answer for answer in answers if answer.on_gpu and machine.gpu]
     seen = "; ".join(verdicts(on_their_gpus or answers, with_causes))
+    if not machine.gpu:  # a note tells of their own
+        compiling = (evidence.compiling(answer.target) for answer in answers if answer.verdict in USABLE)
+        if failing := [each.seen_in for each in compiling if each.verdict == "broken"]:
+            seen += f"; triton fails on {places(failing)}"
     on_linux = f"{where}: {seen}" if where and seen else seen
     return "; ".join(
         filter(None, [_what_was_not_run(evidence, machine), run_in_words(evidence.on_their_system), on_linux])
@@ -156,9 +168,28 @@ def notes(plan: Plan) -> Iterator[str]:
         yield f"It is not the +{asked} build that was asked for: no such one is known to suit this machine."
     if plan.replaces_torch and build:
         yield from _about_the_gpu(build, plan)
+    if machine.gpu and machine.gpu.target.needs_arm and machine.processor != "arm64":
+        yield f"The {machine.gpu.target.cards} comes only in Arm machines. For their command, add --os linux-arm."
+    yield from about_compiling(plan)
     if plan.anyattn is not None:
         does = "stands in for xformers, which has no build here" if plan.stack.drops_xformers else "is then on"
         yield f"anyattn {does}, for every program of the environment. `-m anyattn --disable` turns it off."
+
+
+def about_compiling(plan: Plan) -> Iterator[str]:
+    """Yields a line for each of their GPUs on which triton or torch.compile is known not to work."""
+    evidence = plan.stack.evidence
+    if evidence is None:
+        return
+    for card in plan.machine.cards:
+        found = evidence.compiling(card.target)
+        where = f"your {card.name}" + ("" if found.seen_in.cell.host.system == plan.machine.system else " under Linux")
+        if found.verdict == "broken" and found.refusal:
+            yield f"triton kernels and torch.compile do not work on {where}. The rest of torch needs neither."
+        elif found.verdict == "broken":
+            yield f"Its triton fails on {where}, so triton kernels and torch.compile may not work."
+        elif found.verdict == "refused":
+            yield f"torch.compile does not work on {where}: {found.reason}."
 
 
 def _about_the_gpu(build: Build, plan: Plan) -> Iterator[str]:
@@ -211,6 +242,11 @@ def limits(plan: Plan) -> Iterator[str]:
         yield _about_the_build(build)
     if XFORMERS in plan.stack.versions and evidence.method == "documented" and not evidence.supplier:
         yield "No document says which GPUs a build of xformers serves."
+    for card in plan.machine.cards:
+        if (compiling := evidence.compiling(card.target)).verdict == "not-run":
+            yield f"torch.compile was not tried on {card.target.name} with these releases."
+        elif compiling.verdict == "broken":
+            yield f"On {places([compiling.seen_in])}, in {compiling.seen_in.cell.id}: {compiling.brief}."
     if run := evidence.on_their_system:
         yield from _limits_of_their_system(run, plan)
     yield from _limits_of_the_method(answers, plan)
@@ -243,5 +279,8 @@ def _limits_of_the_method(answers: list[Answer], plan: Plan) -> Iterator[str]:
         yield f"The simulated GPU had no values, so shapes were checked there in the place of numbers.{advice}"
     elif all(answer.method == "simulated" for answer in on_gpus):
         yield f"A simulated GPU's values come from the CPU, so a fault inside a precompiled kernel is unseen.{advice}"
+    for answer in on_gpus:
+        if answer.method == "simulated" and answer.target.needs_arm and answer.target == plan.machine.target:
+            yield f"The {answer.target.cards} was simulated with the builds for x86-64, and not with those for Arm."
     if gaps := dict.fromkeys(gap for answer in answers for gap in answer.gaps):
         yield f"Some checks gave no answer, since the simulator lacks {', '.join(gaps)}."

@@ -40,6 +40,8 @@ def _show_offer(answer: Recommendation, details: bool) -> None:
     advice = _distinct([best, *answer.elsewhere])
     if machine.torch and not plan.changes and plan.anyattn is None and not answer.declared:
         paragraph(f"No change is needed{there}: {plan_words.headline(plan)}.")
+        for note in plan_words.about_compiling(plan):
+            paragraph(note)
     else:
         is_one_stack = all(each.plan.stack.versions == plan.stack.versions for each in advice)
         paragraph(f"Recommended{there}: {plan_words.headline(plan) if is_one_stack else f'Python {plan.stack.python}'}")

@@ -24,6 +24,8 @@ class Architecture:
     shared_kib_per_multiprocessor: int
     shared_kib_per_block: int
     """The most that a kernel may ask for."""
+    needs_arm: bool = False
+    """It comes only in Arm machines, whose builds the simulator cannot run. It meets the x86-64 builds instead."""
 
     @property
     def name(self) -> str:
@@ -51,8 +53,7 @@ _ALL = (
     Architecture(10, 0, "Blackwell", "B200", "B200", 180, 148, 2048, 32, 228, 227),
     Architecture(10, 3, "Blackwell", "B300", "B300", 268, 148, 2048, 32, 228, 227),
     Architecture(12, 0, "Blackwell", "RTX 50", "RTX 5090", 32, 170, 1536, 24, 100, 99),
-    # It comes only in Arm machines, whose builds the simulator cannot run. It meets the x86-64 builds instead.
-    Architecture(12, 1, "Blackwell", "GB10", "GB10", 119, 48, 1536, 24, 100, 99),
+    Architecture(12, 1, "Blackwell", "GB10", "GB10", 119, 48, 1536, 24, 100, 99, needs_arm=True),
 )
 ARCHITECTURES = {architecture.name: architecture for architecture in _ALL}
 """By name, oldest first."""

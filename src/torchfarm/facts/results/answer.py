@@ -85,7 +85,9 @@ class Answer:
     @cached_property
     def causes(self) -> list[Cause]:
         result, criteria = (self.broken_by or self).result, self.criteria
-        return causes(result, criteria.suites, criteria.of_a_project, criteria.match_cache) if result else []
+        return (
+            causes(self.faults, result, criteria.suites, criteria.of_a_project, criteria.match_cache) if result else []
+        )
 
     @cached_property
     def tests(self) -> list[Check]:

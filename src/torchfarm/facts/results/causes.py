@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from torchfarm.facts.results.knowledge import Knowledge
 from torchfarm.facts.results.own_tests import error_of, is_project_test
 from torchfarm.facts.results.records import CellResult, Check
-from torchfarm.facts.results.verdict import faults, uncovered
+from torchfarm.facts.results.verdict import uncovered
 
 _WENT_WRONG = {"crashed": "crashes", "timeout": "times out", "blocked": "cannot run"}
 
@@ -25,12 +25,13 @@ MatchCache = dict[tuple[str, str], list[str]]
 """For a message and a traceback, the suites that match them. Many cells fail in the same words."""
 
 
-def causes(cell: CellResult, suites: Mapping[str, Knowledge], by_error: bool, match_cache: MatchCache) -> list[Cause]:
-    """The most telling first: a closed gate, then what no fix covers, then known failures.
+def causes(
+    found: list[Check], cell: CellResult, suites: Mapping[str, Knowledge], by_error: bool, match_cache: MatchCache
+) -> list[Cause]:
+    """Gathers faults of the cell, the most telling first: a closed gate, then what no fix covers, then known failures.
 
     `by_error` gathers a project's tests under their errors, since hundreds may fail for one reason.
     """
-    found = faults(cell, suites)
     reproduced = [check.suite for check in found if check.outcome == "reproduced"]
     # Equal causes share the first one's list of checks.
     distinct: dict[Cause, Cause] = {}

@@ -10,6 +10,7 @@ from functools import cached_property
 from torchfarm.facts.results.answer import Answer, Criteria, release_without_wheel
 from torchfarm.facts.results.installs_elsewhere import SystemAnswer, on_system, systems_of
 from torchfarm.facts.results.knowledge import Knowledge
+from torchfarm.facts.results.pooled_parts import PooledParts
 from torchfarm.facts.results.records import CellResult, PlannedCell, ResolvedCell, Results
 from torchfarm.facts.results.shared_checks import shared_checks_of
 from torchfarm.facts.results.targets import CPU, METHODS, Target
@@ -31,6 +32,7 @@ class Combination:
     """The entry that stands, for each target that was tried or planned."""
     refusal: Answer | None = None
     """It cannot be installed, which holds for every target of its system."""
+    _untried: dict[Target, Answer] = field(default_factory=dict, init=False, repr=False, compare=False)
     _on_systems: dict[System, SystemAnswer] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @property
@@ -50,7 +52,9 @@ class Combination:
     def on(self, target: Target) -> Answer:
         if self.refusal:
             return replace(self.refusal, target=target)
-        return self.answers.get(target) or _unanswered(self._versions, target, NOT_TRIED)
+        if target not in self.answers and target not in self._untried:
+            self._untried[target] = _unanswered(self._versions, target, NOT_TRIED)
+        return self.answers.get(target) or self._untried[target]
 
     @cached_property
     def _versions(self) -> ResolvedCell:
@@ -86,6 +90,15 @@ class Index:
             if index.system == system:
                 return index
         return replace(self, combinations={}, targets=[CPU], system=system or LINUX, others=())
+
+    @cached_property
+    def parts(self) -> PooledParts:
+        """The verdicts of torch, torch.compile and xformers, for this system's answers."""
+        return PooledParts((each.answers for each in self.combinations.values()), bool(self.project))
+
+    def parts_for(self, answer: Answer) -> PooledParts:
+        """Gives those of the answer's own system."""
+        return self.under(answer.cell.host.system).parts
 
     @cached_property
     def host(self) -> Host:

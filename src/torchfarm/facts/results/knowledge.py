@@ -8,6 +8,9 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ValidationInfo,
 
 from torchfarm.support.yaml import as_list
 
+Part = Literal["torch", "compile", "xformers"]
+"""Of a stack, as parts.py judges them."""
+
 SHIPPED = "shipped"
 """The context for validating a file that ships with torchfarm. The tests compile its patterns, so no command does."""
 
@@ -87,6 +90,8 @@ class Knowledge(BaseModel):
     """False if the outcome is the same on every device. Such a suite runs once for a cell, on no simulated GPU."""
     gate: bool = False
     """It runs first on each simulated GPU. Where it fails, torch can do nothing there, and no other suite is tried."""
+    refuses: Literal["compile", "xformers"] | None = None
+    """The part that turns the GPU or the Python down by design, where this reproduces."""
     profiles: Annotated[list[str], BeforeValidator(as_list)] = []
     """If any are named, it runs in those profiles alone, and `check` and `diagnose` leave it out."""
     requires: Annotated[list[PackageName], BeforeValidator(as_list)] = []

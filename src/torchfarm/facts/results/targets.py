@@ -37,6 +37,10 @@ class Target:
         return known.cards if known else ""
 
     @property
+    def needs_arm(self) -> bool:
+        return self.name in ARCHITECTURES and ARCHITECTURES[self.name].needs_arm
+
+    @property
     def full_title(self) -> str:
         return f"{self.title} ({self.cards})" if self.cards else self.title
 

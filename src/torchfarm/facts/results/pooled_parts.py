@@ -1,0 +1,171 @@
+"""Each part's verdict on a GPU, with what other cells of the same releases showed there.
+
+A cell that ran before a check existed must not vouch for releases that failed the check in another cell.
+"""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+
+from torchfarm.facts.results.answer import Answer
+from torchfarm.facts.results.causes import Cause
+from torchfarm.facts.results.knowledge import Part
+from torchfarm.facts.results.parts import PartResult, is_about_triton_alone, own_parts
+from torchfarm.facts.results.records import CellResult, Check
+from torchfarm.facts.results.targets import CPU, METHODS, Target
+from torchfarm.facts.results.verdict import USABLE, Verdict, uncovered
+from torchfarm.facts.results.version_order import series, version_key
+from torchfarm.facts.stack import STACK, TORCH, TRITON, XFORMERS
+from torchfarm.support.grouping import grouped
+
+_AnswersByTarget = Mapping[Target, Answer]
+
+
+@dataclass(frozen=True, eq=False)
+class PartialAnswer(Answer):
+    """An answer for somebody who uses only some parts. It has torch's verdict, unless another of them fails."""
+
+    whole: Answer = field(kw_only=True)
+    parts: tuple[PartResult, ...] = field(kw_only=True)
+
+    @cached_property
+    def checks(self) -> list[Check]:
+        return self.whole.checks
+
+    @cached_property
+    def result(self) -> CellResult | None:
+        return self.whole.result
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        found = {each.verdict for each in self.parts}
+        if "broken" in found:
+            return "broken"
+        if self.parts[0].verdict not in USABLE:
+            return "not-installable" if self.is_refused else "not-run"
+        return "works-with-anyattn" if "works-with-anyattn" in found else "works"
+
+    @cached_property
+    def faults(self) -> list[Check]:
+        return [check for each in self.parts for check in each.faults]
+
+    @cached_property
+    def causes(self) -> list[Cause]:
+        gravest_first = sorted(self.parts, key=lambda each: each.verdict != "broken")
+        return list(dict.fromkeys(cause for each in gravest_first if each.faults for cause in each.causes))
+
+
+class PooledParts:
+    """Judges the answers of one system when asked, since advice looks at few of them."""
+
+    def __init__(self, combinations: Iterable[_AnswersByTarget], of_a_project: bool) -> None:
+        self._of_a_project = of_a_project
+        self._on_gpus = [each for each in combinations if any(answer.on_gpu for answer in each.values())]
+        self._own: dict[Answer, dict[Part, PartResult]] = {}
+        self._pooled: dict[tuple[Answer, Part], PartResult] = {}
+        self._partial: dict[tuple[Answer, tuple[Part, ...]], Answer] = {}
+
+    def result(self, answer: Answer, part: Part) -> PartResult:
+        if (answer, part) not in self._pooled:
+            self._pooled[answer, part] = self._judged(answer, part)
+        return self._pooled[answer, part]
+
+    def answer(self, answer: Answer, others: Collection[Part] = ()) -> Answer:
+        """Judges it by torch and those other parts. A project's tests have no parts, and stay whole."""
+        if self._of_a_project:
+            return answer
+        names: tuple[Part, ...] = ("torch", *sorted(others))
+        if (answer, names) not in self._partial:
+            values = {each.name: getattr(answer, each.name) for each in fields(Answer)}
+            parts = tuple(self.result(answer, name) for name in names)
+            self._partial[answer, names] = PartialAnswer(**values, whole=answer, parts=parts)
+        return self._partial[answer, names]
+
+    def own_result(self, answer: Answer, part: Part) -> PartResult:
+        if answer not in self._own:
+            self._own[answer] = own_parts(answer)
+        return self._own[answer][part]
+
+    def _judged(self, answer: Answer, part: Part) -> PartResult:
+        if self._of_a_project:
+            return PartResult(part, answer.verdict if part == "torch" else "not-run", answer)
+        own = self.own_result(answer, part)
+        if own.verdict == "broken" or part == "xformers" or not answer.target.is_gpu or answer.is_refused:
+            return own
+        # A torch that was not tried on a GPU stays so. No other cell is needed to keep it from vouching.
+        if part == "torch" and not answer.on_gpu:
+            return own
+        witnesses = sorted(self._witnesses(answer, part), key=lambda each: each.seen_in.recency, reverse=True)
+        for seen in witnesses:
+            if lent := self._failure_for(answer, seen):
+                return lent
+        if part == "compile" and own.verdict == "not-run" and self.result(answer, "torch").verdict != "broken":
+            return next((seen for seen in witnesses if _settles(seen, answer)), own)
+        return own
+
+    def _witnesses(self, answer: Answer, part: Part) -> Iterator[PartResult]:
+        """Yields the results on its GPU of the other cells with its torch, or with its series of triton."""
+        installed = answer.cell.installed
+        if part == "torch":
+            alike = self._by_plain_torch.get(installed.get(TORCH, ""), [])
+        else:
+            alike = self._by_triton_series.get(series(installed[TRITON]), []) if TRITON in installed else []
+        for answers in alike:
+            other = answers.get(answer.target)
+            if other and other is not answer and other.on_gpu:
+                seen = self.own_result(other, part)
+                # What fails without a GPU too may lie with that cell's Python or its other packages.
+                if not (seen.faults and CPU in answers and self.own_result(answers[CPU], part).faults):
+                    yield seen
+
+    def _failure_for(self, answer: Answer, seen: PartResult) -> PartResult | None:
+        """Gives what of a witness's failure holds for this answer too."""
+        other = seen.seen_in
+        if seen.verdict != "broken" or other.result is None:
+            return None
+        found = [check for check in seen.faults if not _has_outlived(answer, check, other)]
+        if seen.part == "compile" and not _has_the_same(answer, other, TORCH, TRITON):
+            # A later patch may have mended it. An earlier one has it too, for all that is known.
+            is_later = version_key(answer.version(TRITON)) > version_key(other.version(TRITON))
+            found = [each for each in found if not is_later and is_about_triton_alone(each, other.criteria.suites)]
+        return replace(seen, faults=tuple(found)) if uncovered(found, other.result) else None
+
+    @cached_property
+    def _by_plain_torch(self) -> dict[str, list[_AnswersByTarget]]:
+        """In a cell with more than torch, a failure of torch may be the doing of the rest."""
+        plain = [each for each in self._on_gpus if _is_torch_alone(_sample(each))]
+        return grouped(plain, lambda each: _sample(each).version(TORCH))
+
+    @cached_property
+    def _by_triton_series(self) -> dict[str, list[_AnswersByTarget]]:
+        return grouped(self._on_gpus, lambda each: series(_sample(each).version(TRITON)))
+
+
+def _sample(answers: _AnswersByTarget) -> Answer:
+    return next(answer for answer in answers.values() if answer.on_gpu)
+
+
+def _is_torch_alone(answer: Answer) -> bool:
+    cell = answer.cell
+    return not cell.force and XFORMERS not in cell.installed and cell.requested.keys() <= {"python", *STACK}
+
+
+def _has_the_same(one: Answer, other: Answer, *packages: str) -> bool:
+    return all(one.version(name) == other.version(name) for name in packages)
+
+
+def _has_outlived(answer: Answer, failure: Check, failed: Answer) -> bool:
+    """Tells whether it passed that very check, by a stronger method or else no earlier."""
+    if not any(check.test == failure.test and check.is_good for check in answer.checks_of(failure.suite)):
+        return False
+    assert answer.method and failed.method
+    return (-METHODS.index(answer.method), answer.recency) >= (-METHODS.index(failed.method), failed.recency)
+
+
+def _settles(seen: PartResult, answer: Answer) -> bool:
+    """Tells whether a witness's pass or refusal holds for an answer that has neither."""
+    other = seen.seen_in
+    if seen.verdict not in ("works", "refused") or not _has_the_same(answer, other, TORCH, TRITON):
+        return False
+    is_the_gpu_refused = seen.refusal is not None and other.criteria.suites[seen.refusal.suite].device_matters
+    return is_the_gpu_refused or series(answer.version("python")) == series(other.version("python"))
