@@ -97,8 +97,8 @@ def test_a_changed_pin_is_resolved_from_uvs_cache_only_if_that_holds_everything(
 
 def test_a_blank_page_that_only_uv_was_sent_is_not_kept(project, index):
     project.matrix("core: 1.0.0")
-    # The second request is torchfarm's own.
-    index.fault = lambda path: b"<html></html>" if path.endswith("/core/") and index.requests.count(path) != 2 else None
+    # The first request is torchfarm's own.
+    index.fault = lambda path: b"<html></html>" if path.endswith("/core/") and index.requests.count(path) > 1 else None
     plan(project, code=3)
     index.fault = lambda path: None
     assert plan(project)[0] == [{"core": "1.0.0"}]

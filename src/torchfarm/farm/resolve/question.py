@@ -25,6 +25,7 @@ from torchfarm.support.files import digest, temporary_folder, write_lines
 from torchfarm.support.requirement_files import local_path
 
 RUNNER_NEEDS = "pytest>=7"
+PYTEST_AND_ITS_PARTS = ("pytest", "pluggy", "iniconfig", "pygments", "packaging", "exceptiongroup", "tomli")
 _RESOLVE_SECONDS = 900
 _WITH_A_HASH_SIGN = re.compile(r"(?:-e )?(?P<url>file:[^\[]*%23[^\[]*)(?P<extras>.*)")
 _AT_A_LINE = re.compile(r"/(wanted\.txt|constraints\.txt):(\d+):\d+$", re.M)
@@ -95,7 +96,10 @@ def ask(question: Question, uv: Uv, pages: UvPages, python: Path | str, scratch:
             return uv.attempt(*command, timeout=_RESOLVE_SECONDS)
 
         if not question.cell.block.has_files_or_links:
-            process = pages.resolve(run_uv, lambda names: fetch_pages(uv, names, [*target, "--refresh"], folder))
+            likely = [*question.pins, *question.cell.axes_of_kind("auto"), *PYTEST_AND_ITS_PARTS]
+            process = pages.resolve(
+                likely, run_uv, lambda names: fetch_pages(uv, names, [*target, "--refresh"], folder)
+            )
         elif question.is_aside or question.system:  # the cell's first question has refreshed them
             process = run_uv()
         else:  # files and links change without the index

@@ -19,7 +19,7 @@ from torchfarm.farm.resolve.package_index import IndexRefused
 from torchfarm.farm.resolve.pin_reader import PackageTable, versions_in
 from torchfarm.farm.resolve.plain_sources import PlainSources
 from torchfarm.farm.resolve.projects import may_build_in_cell
-from torchfarm.farm.resolve.question import Question, UvAnswer, ask
+from torchfarm.farm.resolve.question import PYTEST_AND_ITS_PARTS, Question, UvAnswer, ask
 from torchfarm.farm.resolve.solver_errors import error_for
 from torchfarm.farm.resolve.torch_libraries import library_constraints
 from torchfarm.farm.resolve.uv import is_trouble, trouble
@@ -29,8 +29,7 @@ from torchfarm.farm.resolve.workspace import Workspace
 from torchfarm.support.errors import BadInput
 from torchfarm.support.processes import Once
 
-_PYTEST_AND_ITS_PARTS = ("pytest", "pluggy", "iniconfig", "pygments", "packaging", "exceptiongroup", "tomli")
-_PYTEST_OF_ANY_DAY = [f"--exclude-newer-package={name}=false" for name in _PYTEST_AND_ITS_PARTS]
+_PYTEST_OF_ANY_DAY = [f"--exclude-newer-package={name}=false" for name in PYTEST_AND_ITS_PARTS]
 _NEEDS_BUILD = re.compile(r"Building source distributions for `(?P<name>[\w.-]+)` is disabled")
 _NO_SUCH_EXTRA = re.compile(r"The package `(?P<name>\S+) @ file:[^`]*` does not have an extra named `(?P<extra>[^`]+)`")
 

@@ -1,4 +1,4 @@
-"""Keeps uv's cache consistent when unpacked wheels are taken out of it."""
+"""Reads the layout of uv's cache, and keeps it consistent when unpacked wheels are taken out of it."""
 
 import os
 import re
@@ -29,6 +29,10 @@ def linked_archive(entry: Path, cache: Path) -> Path | None:
         if _NAME_OF_AN_ARCHIVE.fullmatch(text := file.read(200)):
             return cache / text.decode()
     return None
+
+
+def has_pages(cache: Path) -> bool:
+    return any(cache.glob("simple-v*"))
 
 
 def _entries(cache: Path) -> Iterator[Path]:

@@ -12,6 +12,7 @@ from torchfarm.farm.resolve.package_index import PackageIndex
 from torchfarm.farm.resolve.projects import LocalPackages, contents_digest
 from torchfarm.farm.resolve.pythons import Pythons
 from torchfarm.farm.resolve.uv import Uv
+from torchfarm.farm.resolve.uv_cache import has_pages
 from torchfarm.farm.resolve.uv_pages import UvPages
 from torchfarm.support.files import digest, write_atomically
 from torchfarm.support.home import Home
@@ -47,7 +48,7 @@ class Workspace:
 
     def uv_pages(self, block: Block) -> UvPages:
         index = self.index(block)
-        return self._uv_pages.get(index, lambda: UvPages(index))
+        return self._uv_pages.get(index, lambda: UvPages(index, has_pages(self.home.uv_cache)))
 
     def scrubber(self, block: Block) -> Scrubber:
         settings = self.index(block).settings
