@@ -16,7 +16,7 @@ from importlib import metadata, util
 
 MARK = "@@torchfarm "
 STEP_LIMIT = "TORCHFARM_STEP_SECONDS"
-"""A variable. A step that takes longer prints where it hangs, and ends the process."""
+"""The environment variable with a step's time limit. A step that exceeds it prints where it hangs, and exits."""
 _COMPILED = re.compile(r"^([^,\n]+\.(?:so|pyd)),", re.MULTILINE)
 
 
@@ -26,7 +26,7 @@ def report(**event: object) -> None:
 
 
 def survey() -> dict[str, object]:
-    """Where torch is; and each package's compiled files. It imports none of them."""
+    """Finds torch's folder and each package's compiled files, without importing any of them."""
     packages: dict[str, object] = {}
     for distribution in metadata.distributions():
         name = re.sub(r"[-_.]+", "-", distribution.metadata["Name"] or "").lower()
@@ -39,7 +39,7 @@ def survey() -> dict[str, object]:
 
 
 def use_the_gpu() -> str | None:
-    """Its name. None for a build without CUDA."""
+    """Checks a matrix product on the GPU, and returns the GPU's name. Returns None for a CPU build of torch."""
     import torch
 
     if not (torch.version.cuda or getattr(torch.version, "hip", None)):

@@ -10,7 +10,7 @@ from importlib import metadata
 
 
 def installed(borrowed: str | None) -> dict[str, str]:
-    """`borrowed` is a folder of packages that the farm adds for its own use, and so not part of the environment."""
+    """Returns the version of Python and of each package, except those in `borrowed`, a folder that the farm adds."""
     own_path = [entry for entry in sys.path if entry != borrowed]
     versions: dict[str, str] = {}
     for distribution in metadata.distributions(path=own_path):

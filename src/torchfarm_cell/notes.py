@@ -19,7 +19,7 @@ def register_markers(config: pytest.Config) -> None:
 
 
 def summary(item: pytest.Item) -> dict[str, Any]:
-    """What the test has said so far, by the names of a check's fields."""
+    """Returns the test's notes so far, keyed by the names of a check's fields."""
     said = {key: ", ".join(dict.fromkeys(values)) for key, values in recorded.items()}
     return {**said, "anyattn_covers": item.get_closest_marker("anyattn_covers") is not None}
 
@@ -35,7 +35,7 @@ def record_kernel(name: str) -> None:
 
 
 def needs_gpu(why: str) -> NoReturn:
-    """Ends the test: on a CPU it shows nothing."""
+    """Ends a test that would show nothing on a CPU."""
     _skip(NEEDS_GPU + why)
 
 

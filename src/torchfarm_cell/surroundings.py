@@ -18,7 +18,7 @@ _OF_AN_EXTRA = re.compile(r";.*\bextra\b")
 
 
 def torch_build() -> str | None:
-    """The default index's wheels have no label in their metadata, but torch's own file has it."""
+    """Returns the build, such as cu121, from torch's version.py: the default index's wheels have no label."""
     spec = util.find_spec("torch")
     path = Path(spec.origin).with_name("version.py") if spec and spec.origin else None
     if not path or not path.is_file():
@@ -34,7 +34,7 @@ def torch_build() -> str | None:
 
 
 def packages() -> dict[str, object]:
-    """Gives what each requires and holds. An extension requires torch, and has a compiled Python module."""
+    """Lists what each package requires and holds. An extension requires torch, and has a compiled Python module."""
     requirements: dict[str, list[str]] = {}
     modules: dict[str, str] = {}
     extensions, not_from_an_index = [], []

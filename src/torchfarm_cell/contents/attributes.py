@@ -18,9 +18,9 @@ _TABLES = (dict, list, set, frozenset, tuple)
 class Names:
     has: set[str] = field(default_factory=set)
     possible: set[str] = field(default_factory=set)
-    """It may have these on another machine, or later on."""
+    """The names that the owner may have on another machine, or later on."""
     is_complete: bool = False
-    """It has no others."""
+    """Whether the owner has no other names."""
 
 
 def loaded_names() -> set[str]:

@@ -21,13 +21,13 @@ _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 @dataclass
 class Source:
     certain: set[str] = field(default_factory=set)
-    """Bound whenever the import succeeds."""
+    """The names that are bound whenever the import succeeds."""
     possible: set[str] = field(default_factory=set)
     star_imports: set[str] = field(default_factory=set)
     assigned_elsewhere: set[tuple[str, str]] = field(default_factory=set)
-    """The owner and the name, as in `torch.cuda.x = 1`."""
+    """The owner and the name in each assignment to another object, such as `torch.cuda.x = 1`."""
     is_plain: bool = False
-    """It makes no names but those that can be read from it."""
+    """Whether all the module's names can be read from its source."""
     writes_globals: bool = False
 
 

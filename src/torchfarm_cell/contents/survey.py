@@ -26,7 +26,7 @@ _MOST_ATTEMPTS = 8
 @dataclass
 class _Step(Event):
     module: str | None
-    """The one that is being imported."""
+    """The module that is being imported."""
 
 
 @dataclass
@@ -35,11 +35,13 @@ class _Answer(Event):
 
 
 def survey(package: str) -> dict[str, Any]:
-    """Holds `keys`, or else `error`. With `lasting`, another attempt in the same environment would fail too."""
+    """Returns a package's `keys`, or else an `error`, which is `lasting` if another attempt here would fail too."""
     left_out: set[str] = set()
     for _ in range(_MOST_ATTEMPTS):
         received: list[Event] = [_Step(None)]
-        ending = isolate(functools.partial(_look, package, left_out), received.append, Limits(_SECONDS_FOR_A_STEP))
+        ending = isolate(
+            functools.partial(_list_contents, package, left_out), received.append, Limits(_SECONDS_FOR_A_STEP)
+        )
         last = received[-1]
         if isinstance(last, _Answer):
             return last.listing
@@ -50,7 +52,7 @@ def survey(package: str) -> dict[str, Any]:
     return {"error": f"{ending.message}: {last_words}", "lasting": False}
 
 
-def _look(package: str, left_out: Collection[str], channel: Channel) -> None:
+def _list_contents(package: str, left_out: Collection[str], channel: Channel) -> None:
     sys.argv[1:] = []
     gc.disable()  # nearly all that imports make stays alive
     warnings.simplefilter("ignore")

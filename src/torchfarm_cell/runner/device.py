@@ -13,7 +13,7 @@ from torchfarm_cell.runner.events import Event, Inventory, Outcome, Send
 from torchfarm_cell.runner.system.records import Channel, Ending, Limits, Work
 
 MODULE_VARIABLE = "TORCHFARM_DEVICE"
-"""Names a module whose `DEVICE` takes the place of this machine's."""
+"""The environment variable that names a module whose `DEVICE` takes the place of this machine's."""
 
 # NVIDIA's, WSL's and AMD's, and NVIDIA's driver for Windows.
 _DEVICE_FILES = ("/dev/nvidiactl", "/dev/dxg", "/dev/kfd", os.path.expandvars(r"${SYSTEMROOT}\System32\nvcuda.dll"))
@@ -23,11 +23,11 @@ class Device:
     pytest_plugins: tuple[str, ...] = ()
 
     def become(self, description: str, caches: str) -> None:
-        """Makes it one of the job's targets, for this process and those below it. `caches` is for that one alone."""
+        """Switches this process and its children to one of the job's targets. `caches` is that target's folder."""
         raise NotImplementedError("this machine's own device has no other targets")
 
     def can_fork(self) -> bool:
-        """A child cannot use CUDA once its parent has."""
+        """Tells whether it is safe to fork. A child cannot use CUDA once its parent has."""
         cuda = getattr(sys.modules.get("torch"), "cuda", None)
         return not (cuda and cuda.is_initialized()) and system.can_fork()
 
@@ -35,15 +35,15 @@ class Device:
         return system.isolate(work, receive, limits, fresh)
 
     def excuse(self, outcome: Outcome) -> Outcome | None:
-        """The outcome that holds instead, where the device itself kept this process from a true one."""
+        """Returns the outcome to report instead, if a limit of the device itself caused this one."""
         return None
 
     def take_peak_memory(self) -> int:
-        """The most bytes that a process has had on the device since the last call, or 0 where nobody counts."""
+        """Returns the most bytes that a process has had on the device since the last call, or 0 if not measured."""
         return 0
 
     def gpu(self) -> dict[str, str | None] | None:
-        """The real GPU that this cell's torch can use."""
+        """Describes the real GPU that this cell's torch can use, if there is one."""
         answers: list[Event] = []
         if any(map(os.path.exists, _DEVICE_FILES)):
             self.isolate(_ask_torch, answers.append, Limits(seconds=300))

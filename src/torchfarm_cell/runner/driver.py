@@ -46,7 +46,7 @@ class _Attempt:
     is_restarting: bool = False
 
     def oldest_test(self) -> tuple[Place, float]:
-        """With the seconds that it has run."""
+        """Returns the test that has been running longest, and for how many seconds."""
         test, started = next(iter(self.running.values()))
         return test, time.monotonic() - started
 
@@ -157,7 +157,7 @@ class _Driver:
         return is_new and (self.session.shares_its_process or not self.session.only_its_files)
 
     def _judge(self, ending: Ending) -> None:
-        """Whatever fails plain pytest is a failure, even if every test passed."""
+        """Reports how the session ended. Whatever fails plain pytest is a failure, even if every test passed."""
         code = ending.exit_code
         if self.now.is_finishing and code == pytest.ExitCode.NO_TESTS_COLLECTED:
             if not self.instructions.finished:

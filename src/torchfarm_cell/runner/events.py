@@ -8,14 +8,14 @@ from typing import Any, Callable, Literal
 from torchfarm_cell.runner.records import Record
 
 PREFIX = "torchfarm-event "
-"""Starts each line of the runner's output that holds a `Message`."""
+"""The start of each line of the runner's output that holds a `Message`."""
 
 Status = Literal["passed", "failed", "crashed", "timeout", "skipped", "needs-gpu", "blocked"]
 
 
 @dataclass
 class Outcome(Record):
-    """What happened. Whether an error is a known one is the farm's to judge."""
+    """How a test, an import or a session ended. The farm judges whether an error is a known one."""
 
     status: Status
     message: str = ""
@@ -37,7 +37,7 @@ class Outcome(Record):
 class Place(Record):
     suite: str
     file: str
-    """Relative to the session's `folder`."""
+    """The file's path, relative to the session's `folder`."""
     nodeid: str = ""
 
 
@@ -84,7 +84,7 @@ class Collected(Event):
 
 
 class NothingCollected(Event):
-    """pytest ended with its exit code for that. It is no failure yet, since other sessions may have tests."""
+    """pytest exited with its code for "no tests". That is no failure yet, since other sessions may have tests."""
 
 
 @dataclass
@@ -100,9 +100,9 @@ class Usage(Event):
     """What a process of the session has used so far."""
 
     imported: list[str]
-    """Among the packages on the cell's axes."""
+    """The packages on the cell's axes that were imported."""
     shadowed: dict[str, str]
-    """For such a package, the project's file that takes its place."""
+    """The project's files that shadow a package on an axis, by package."""
     network: bool
 
 
@@ -128,7 +128,7 @@ class JobDone(Event):
 @dataclass
 class Importing(Event):
     file: Place | None
-    """None when the import has ended."""
+    """The file that is being imported, or None once the import has ended."""
 
 
 @dataclass

@@ -31,7 +31,7 @@ def _was_read(file: Path) -> bool:
 
 
 def collect(folder: Path, patterns: Sequence[str], since: int, target: Path, watched: Collection[Path]) -> None:
-    """Copies what was made or changed since then. The project's own files, such as a .env, are no test's output."""
+    """Copies the matching files made or changed after `since`, and so none of the project's own, such as a .env."""
     matches = [match for pattern in patterns for match in folder.glob(pattern)]
     for file in (path for match in matches for path in [match, *match.rglob("*")]):
         if not file.is_file() or folder.resolve() not in file.resolve().parents:  # a link may lead anywhere

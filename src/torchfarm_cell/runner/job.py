@@ -16,19 +16,19 @@ COLLECTED = "collected"
 class Task(Record):
     number: int = 0
     target: str | None = None
-    """One of the job's `targets`. None is the machine's own device."""
+    """One of the job's `targets`, or None for the machine's own device."""
     is_gate: bool = False
-    """It runs first, and if it fails nothing else runs on its target."""
+    """Whether this task runs first, and by failing keeps all others from running on its target."""
     preload: list[str] = field(default_factory=list)
     """Modules that may be imported, in this order, once for all tasks that start alike."""
     preload_from: list[str] = field(default_factory=list)
-    """Where a suite's own modules among those are found."""
+    """The folders in which to find the suite's own modules among `preload`."""
     packages: list[str] = field(default_factory=list)
-    """Those on the cell's axes."""
+    """The packages on the cell's axes."""
 
     @property
     def folder(self) -> str:
-        """Each target has a copy of the tests. A task's paths start from there."""
+        """The folder with this target's copy of the tests, to which the task's paths are relative."""
         return self.target or "."
 
 
@@ -47,7 +47,7 @@ class Session(Task):
     """What pytest collects unless the user names other paths. Without any, it has defaults of its own."""
     user_arguments: list[str] = field(default_factory=list)
     gpu_arguments: list[str] = field(default_factory=list)
-    """More of the user's, for a real or simulated GPU alone."""
+    """More of the user's arguments, which apply only on a real or simulated GPU."""
     suites: dict[str, list[str]] = field(default_factory=dict)
     """The suites that it runs, with the packages that each requires."""
     folders: dict[str, str] = field(default_factory=dict)
@@ -62,7 +62,7 @@ class Session(Task):
     process_per_test: bool = False
     runs_exit_handlers: bool = True
     may_share_a_process: bool = False
-    """Importing its files changes nothing, and its tests tidy up after themselves or are marked `own_process`."""
+    """Whether importing its files changes nothing, and its tests tidy up or are marked `own_process`."""
     shares_its_process: bool = False
 
 
@@ -70,7 +70,7 @@ class Session(Task):
 class Job(Record):
     tasks: list[Task]
     targets: dict[str, str]
-    """What the device is told in order to be each target."""
+    """The description to give `Device.become`, by target."""
     require_gpu: bool
     timeout: float
     memory: int | None

@@ -35,7 +35,7 @@ def _shorten(text: str, limit: int, start: int | None = None) -> str:
 
 
 def excerpt(output: str) -> str:
-    """Keeps the start too, since a compiler gives its reason before it dumps the program."""
+    """Shortens output, but keeps its start too, since a compiler gives its reason before it dumps the program."""
     return _shorten(output, _OUTPUT_KEPT, start=_OUTPUT_START_KEPT)
 
 
@@ -71,12 +71,12 @@ def _is_from_importing_torch(error: BaseException) -> bool:
 
 
 def _is_pytests_wrapper(error: BaseException) -> bool:
-    """pytest does not export the class for a conftest."""
+    """Tells whether pytest wrapped an import error in this one. It does not export the class for a conftest."""
     return isinstance(error, pytest.Collector.CollectError) or type(error).__name__ == "ConftestImportFailure"
 
 
 def attach_error(report: Any, error: BaseException) -> None:
-    """xdist carries a report's plain attributes to its controller, but not the exception."""
+    """Stores an error on a report as plain attributes, since xdist does not carry exceptions to its controller."""
     report.torchfarm_error = vars(from_exception(error))
 
 
@@ -92,7 +92,7 @@ def impose(report: Any, outcome: Outcome) -> None:
 
 
 def from_reports(reports: Sequence[Any]) -> Outcome:
-    """The reports are those of one test's phases, or the one of a file."""
+    """Returns the outcome of one test from the reports of its phases, or of a file from its one report."""
     for report in reports:
         if hasattr(report, "torchfarm_imposed"):
             return Outcome(**report.torchfarm_imposed)
@@ -114,7 +114,7 @@ def _captured(report: Any) -> str:
 
 
 def _from_text(text: str) -> Outcome:
-    """For a failure that pytest tells only in words, such as a doctest's or a missing fixture's."""
+    """Makes an outcome of a failure that pytest gives only as text, such as a doctest's or a missing fixture's."""
     text = _shorten(text, _TRACEBACK_KEPT)
     marked = re.findall(r"^E +(.*)", text, re.MULTILINE)
     doctest = re.search(r"^(Expected|UNEXPECTED EXCEPTION).*", text, re.MULTILINE | re.DOTALL)
@@ -141,7 +141,7 @@ def _from_skip(report: Any) -> Outcome:
 
 
 def from_ending(ending: Ending) -> Outcome:
-    """For the test or the import that was under way when its process ended."""
+    """Returns the outcome of the test or the import that was under way when its process ended."""
     if ending.excuse:
         return ending.excuse
     output = ending.output
@@ -158,7 +158,7 @@ def from_ending(ending: Ending) -> Outcome:
 
 
 def from_pytest_ending(ending: Ending) -> Outcome:
-    """For a pytest process that failed while no test was running."""
+    """Returns the outcome of a pytest process that failed while no test was running."""
     if ending.exit_code is None:
         outcome = from_ending(replace(ending, captured=None))
         return replace(outcome, message=f"while no test was running: {outcome.message}")

@@ -19,7 +19,7 @@ _STRAYS = ("test", "tests", "testing", "docs", "examples", "benchmarks", "script
 
 @functools.lru_cache(maxsize=None)
 def modules_of(package: str) -> list[str]:
-    """Those of its own name, or else each that it installs."""
+    """Returns the package's modules that bear its own name, or else all that it installs."""
     own_name = package.replace("-", "_")
     record = "".join(each.read_text("RECORD") or "" for each in metadata.distributions(name=package))
     files = {name.replace("/", ".") for name in _MODULE_FILE.findall(record)}
@@ -28,7 +28,7 @@ def modules_of(package: str) -> list[str]:
         return module.lower().replace(".", "_") == own_name
 
     def first_real(file: str) -> str:
-        """A namespace package imports whatever is wrong below it."""
+        """Returns the outermost module that is no namespace package, since those import even when broken."""
         names = list(itertools.accumulate(file.split("."), "{}.{}".format))
         real = (name for name in names if f"{name}.__init__" in files or (name in files and is_own(name)))
         return next(real, names[0])
@@ -43,13 +43,13 @@ def imported(packages: Iterable[str]) -> list[str]:
 
 
 def shadowed(packages: Iterable[str], project: Path) -> dict[str, str]:
-    """Gives the project's file that takes each package's place. It imports nothing."""
+    """Maps each shadowed package to the project's file that takes its place, without importing anything."""
     files = [(each, _loaded_from(module) or _found_at(module)) for each in packages for module in modules_of(each)]
     return {each: os.path.relpath(file, project) for each, file in files if file and project in Path(file).parents}
 
 
 def _loaded_from(module: str) -> str | None:
-    """None for a mock too."""
+    """Returns the file of an imported module, or None if it is not imported or is a mock."""
     file = getattr(sys.modules.get(module), "__file__", None)
     return file if isinstance(file, str) else None
 

@@ -1,4 +1,4 @@
-"""For pytest with no driver, as in a cell's shell: it finds the modules, marks and device that a run does.
+"""A plugin that gives pytest without a driver, as in a cell's shell, the modules, marks and device of a run.
 
 PYTEST_DONT_REWRITE
 """

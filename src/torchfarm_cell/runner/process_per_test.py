@@ -31,7 +31,7 @@ class ProcessPerTest:
         pass
 
     def after_unforked_test(self, item: pytest.Item, nextitem: pytest.Item | None) -> None:
-        """There is no fork, or an import has started CUDA or threads. So the test ran in the session itself."""
+        """Is called after a test ran in the session itself, for lack of fork or after CUDA or threads started."""
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item | None) -> bool:
@@ -82,7 +82,7 @@ class ProcessPerTest:
 
 
 def lift_coverage_floor(config: pytest.Config) -> bool:
-    """For a session in which not all tests can add to the coverage. Tells whether there was a floor."""
+    """Turns off pytest-cov's minimum, for a session that sees only some tests. Tells whether there was one."""
     coverage = config.pluginmanager.get_plugin("_cov")  # pytest-cov has no public way to change it this late
     if not coverage or not coverage.options.cov_fail_under:
         return False
@@ -91,7 +91,7 @@ def lift_coverage_floor(config: pytest.Config) -> bool:
 
 
 def _skip_rendering(item: pytest.Item) -> None:
-    """pytest would parse every file in a traceback, which takes longer than most tests."""
+    """Replaces pytest's rendering of tracebacks, which parses every file and takes longer than most tests."""
     render = item._repr_failure_py
 
     def plainly(excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:

@@ -46,7 +46,7 @@ def run_pytest(instructions_path: str, channel: Channel) -> int:
 
 
 class _DrivenProcessPerTest(process_per_test.ProcessPerTest):
-    """Under a driver, which can start pytest again, and for which this session holds only some of the tests."""
+    """Isolates tests under a driver, which can restart pytest, and may give this session only some of the tests."""
 
     def __init__(self, instructions: Instructions, channel: Channel) -> None:
         super().__init__(Limits(instructions.timeout, instructions.memory), instructions.session.runs_exit_handlers)

@@ -15,7 +15,7 @@ class Record:
 
 
 def _fields(value: object) -> object:
-    """A plugin may put any object on a report."""
+    """Encodes a record as its fields, and anything else as its repr: a plugin may put any object on a report."""
     return {_TYPE: type(value).__name__, **vars(value)} if isinstance(value, Record) else repr(value)
 
 

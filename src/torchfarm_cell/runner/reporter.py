@@ -26,7 +26,7 @@ class Reporter:
         self.retried: dict[str, Any] = {}
         """The last failure of each test that a plugin ran again."""
         self.files: dict[str, Place] = {}
-        """Paths are slow enough to show in a suite of thousands."""
+        """A cache by file name, since working out paths is slow enough to show in a suite of thousands."""
         self.has_shared_capture = False
 
     @pytest.hookimpl(hookwrapper=True)
@@ -125,6 +125,6 @@ class Reporter:
 
 
 def _counts(report: Any) -> bool:
-    """A subtest speaks for its test only by failing."""
+    """Tells whether a report counts towards its test's outcome. A subtest's counts only if it failed."""
     is_subtest = hasattr(report, "context")
     return bool(report.failed) or not is_subtest

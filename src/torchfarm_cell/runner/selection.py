@@ -36,14 +36,14 @@ class Instructions(Record):
         return Path(os.path.relpath(path, self.folder))
 
     def suite_of(self, file: Path) -> str:
-        """`file` is a relative path. One that lies in no suite belongs to the first."""
+        """Returns the suite of a relative path. A file that lies in no suite belongs to the first."""
         folders = (folder.as_posix() for folder in (file, *file.parents))
         suites = (self.session.folders[folder] for folder in folders if folder in self.session.folders)
         return next(suites, next(iter(self.session.suites)))
 
 
 class Selection:
-    """A pytest plugin that leaves out the rest."""
+    """A pytest plugin that leaves out the tests which belong to other sessions or have already finished."""
 
     def __init__(self, instructions: Instructions) -> None:
         self.instructions = instructions
@@ -57,7 +57,7 @@ class Selection:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection(self, session: pytest.Session) -> None:
-        """pytest asks no hook whether to ignore a path that it was given."""
+        """Drops unwanted paths from the arguments, since pytest asks no hook whether to ignore those."""
         arguments = session.config.args
         if self.session.paths and not session.config.getoption("file_or_dir"):
             arguments[:] = self.session.paths  # below the folder of its settings, pytest ignores `testpaths`
@@ -82,7 +82,10 @@ class Selection:
 
 
 def remaining(collected: Sequence[str], finished: Collection[str]) -> list[str]:
-    """Random parameters give a test new ids in each session, so a finished id that is gone stands for a new one."""
+    """Returns the tests that have not finished.
+
+    Random parameters give a test new ids in each session, so a finished id that is gone stands for a new one.
+    """
     done = set(finished)
     gone = Counter(map(_function, done.difference(collected)))
     left = []

@@ -10,7 +10,7 @@ from dataclasses import replace
 from torchfarm_cell.runner.job import Session, Task
 
 
-def sharers(tasks: list[Task]) -> list[Session]:
+def joinable(tasks: list[Task]) -> list[Session]:
     """Gives the sessions that can be joined, if there are several."""
     sessions = [task for task in tasks if isinstance(task, Session) and task.may_share_a_process and task.suites]
     return sessions if len(sessions) > 1 else []

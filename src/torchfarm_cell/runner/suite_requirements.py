@@ -11,7 +11,7 @@ from torchfarm_cell.runner.job import Session
 
 
 def runnable(session: Session, installed: Collection[str], emit: Send) -> Session:
-    """The session with the suites that are left. The files of the others are reported here."""
+    """Returns the session without the suites that lack a package, and reports their files as skipped."""
     lacking: dict[str, str] = {}
     for suite, packages in session.suites.items():
         for package in packages:
@@ -28,5 +28,5 @@ def runnable(session: Session, installed: Collection[str], emit: Send) -> Sessio
 
 
 def _has_module(package: str) -> bool:
-    """Another package may bring it: the triton of torch's nightlies is pytorch-triton."""
+    """Tells whether a module of this name exists, whichever package brought it, such as pytorch-triton for triton."""
     return importlib.util.find_spec(package.replace("-", "_")) is not None

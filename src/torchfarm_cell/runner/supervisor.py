@@ -63,7 +63,7 @@ def _stop(*_: object) -> None:
 
 
 def _run_tasks(job: Job, versions: Collection[str], job_file: Path) -> None:
-    """The gates first, then the rest on the targets that passed them."""
+    """Runs the gates first, and then the other tasks on the targets that passed them."""
     failing: set[str | None] = set()
 
     def tell(message: Message) -> None:
@@ -80,7 +80,7 @@ def _run_tasks(job: Job, versions: Collection[str], job_file: Path) -> None:
 
 @dataclass(frozen=True)
 class _Runner:
-    """Tasks that start with the same imports share one process that has made them, even across targets."""
+    """Runs tasks. Those that start with the same imports share one process that made them, even across targets."""
 
     job: Job
     job_file: Path
@@ -145,7 +145,7 @@ class _Runner:
         self.tell(Message(event, task.number))
 
     def _run_on_each_target(self, tasks: list[Task]) -> None:
-        """The device takes up its target when it is first used, which happens only in processes below this one."""
+        """Runs the tasks of each target in turn. The device is first used only in child processes, so it can switch."""
         variables = dict(os.environ)
         for name, description in self.job.targets.items():
             device.current().become(description, os.path.abspath(os.path.join("tmp", name)))
@@ -172,7 +172,7 @@ class _Runner:
 
         ending = device.current().isolate(work, receive, limits) if system.can_fork() else None
         # A failed import would leave debris for the tests that follow it.
-        if not ending and sharing.sharers(tasks) and imports(module, limits):
+        if not ending and sharing.joinable(tasks) and imports(module, limits):
             for number in self._run_together(tasks):
                 del left[number]
         if ending and ending.exit_code and self._awaits_a_target:  # the import needs to know its target
@@ -184,7 +184,7 @@ class _Runner:
 
     def _run_together(self, tasks: list[Task]) -> list[int]:
         """Runs in one pytest the sessions that allow it, and gives their numbers."""
-        sessions = sharing.sharers(tasks)
+        sessions = sharing.joinable(tasks)
 
         def emit(event: Event) -> None:
             for session in sessions[:1] if isinstance(event, events.Result) else sessions:  # a result names its suite
@@ -196,7 +196,7 @@ class _Runner:
 
 
 def _import(module: str, tasks: list[Task]) -> bool:
-    """Tells whether that went well."""
+    """Preloads a module, and tells whether the import succeeded."""
     folders = [os.path.abspath(os.path.join(task.folder, each)) for task in tasks for each in task.preload_from]
     sys.path.extend(folders)
     gc.disable()  # nearly all that an import makes is kept, so collecting meanwhile is time lost

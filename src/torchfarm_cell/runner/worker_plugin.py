@@ -1,4 +1,4 @@
-"""Loaded wherever a session's tests run: in pytest's own process, and in each xdist worker. It adds to their reports.
+"""Adds details to the reports wherever a session's tests run: in pytest's own process, and in each xdist worker.
 
 PYTEST_DONT_REWRITE
 """
@@ -69,7 +69,7 @@ class ReportDetails:
             outcomes.attach_error(report, call.excinfo.value)
 
     def _attach_usage(self, report: Any) -> None:
-        """Only where it may have changed: finding modules is slow enough to show in a suite of thousands."""
+        """Adds the usage to a report if it may have changed. Finding modules is too slow to repeat for every test."""
         state = len(sys.modules), len(sys.path), network.watch.was_used
         if state != self.state_of_last_usage:
             self.state_of_last_usage = state
@@ -78,7 +78,10 @@ class ReportDetails:
 
 
 def _is_told_by_its_traceback(item: pytest.Item, error: pytest.ExceptionInfo[BaseException]) -> bool:
-    """A skip, a missing fixture, a doctest, or a plugin's own kind of test is better told by pytest's text."""
+    """Tells whether a traceback explains the error best.
+
+    pytest's own text is better for a skip, a missing fixture, a doctest, or a plugin's own kind of test.
+    """
     return isinstance(item, pytest.Function) and not error.errisinstance(
         (pytest.FixtureLookupError, pytest.skip.Exception)
     )

@@ -1,4 +1,4 @@
-"""The side of the process that does the work, on any system."""
+"""The child's side of `isolate`, on any system."""
 
 from __future__ import annotations
 

@@ -52,7 +52,7 @@ def isolate(
 
 
 def can_fork() -> bool:
-    """A child hangs on thread pools that it did not inherit."""
+    """Tells whether it is safe to fork. A child hangs on thread pools that it did not inherit."""
     if procfs.thread_count() > 1:
         # Pools that know about fork (OpenBLAS) shut down for one. Only the threads that stay are a danger.
         pid = os.fork()
@@ -130,7 +130,7 @@ class _Pipes:
         self.watch = watch
 
     def drain(self) -> str:
-        """Gives the end of the output."""
+        """Reads what is left in the pipes, closes them, and returns the output that was kept."""
         while self.open and self.read(0):
             pass
         for descriptor in self.open:

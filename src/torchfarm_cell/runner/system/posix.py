@@ -16,7 +16,7 @@ _STREAMS = array.array("i", [1, 2])
 
 
 def ending_of(code: int) -> Ending:
-    """A negative code is a signal, as subprocess has it."""
+    """Describes how a process ended from its return code, which is negative for a signal."""
     if code >= 0:
         return exited(code)
     try:

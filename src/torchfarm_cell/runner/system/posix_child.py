@@ -1,4 +1,5 @@
-"""A child and all below it, with what any POSIX system has: a process group, and `ps`. macOS runs on this."""
+"""Controls a child process and its descendants with what any POSIX system has: a process group, and `ps`. macOS runs on
+this."""
 
 from __future__ import annotations
 
@@ -19,7 +20,7 @@ _LIST_PROCESSES = ["/bin/ps", "-A", "-o", "pid=", "-o", "ppid=", "-o", "pgid=", 
 
 
 class Child:
-    """The command gets one more argument, for `capture_sharer` and `print_stacks_when_asked`."""
+    """A process group. Its command gets one more argument, for `capture_sharer` and `print_stacks_when_asked`."""
 
     def __init__(self, command: list[str], **options: Any) -> None:
         self._captures, self._far_end = socket.socketpair(type=socket.SOCK_DGRAM)
@@ -42,7 +43,7 @@ class Child:
             return posix.received_captures(self._captures)
 
     def _members(self) -> dict[int, int]:
-        """The resident bytes of each. One that has left the group, and has lost its parent, cannot be found."""
+        """Returns the resident bytes by process id. It misses a process that left the group and lost its parent."""
         listing = subprocess.run(_LIST_PROCESSES, stdout=subprocess.PIPE, check=True).stdout
         rows = [tuple(map(int, line.split())) for line in listing.splitlines()]
         found: dict[int, int] = {}

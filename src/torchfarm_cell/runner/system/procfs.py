@@ -15,7 +15,7 @@ _OOM_COUNTERS = ("/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.o
 
 
 def adopt_orphans() -> None:
-    """Daemons that a test leaves behind become our children, so that they can be found and ended."""
+    """Makes this process the parent of daemons that a test leaves behind, so that they can be found and ended."""
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
@@ -47,7 +47,7 @@ def descendants(spare: Collection[int] = ()) -> dict[int, int]:
 
 
 def has_children() -> bool:
-    """Far cheaper than `descendants`, and nearly always enough."""
+    """Tells whether this process has any child, which is far cheaper than listing `descendants`."""
     try:
         os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
     except ChildProcessError:

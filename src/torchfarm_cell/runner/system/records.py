@@ -11,7 +11,7 @@ from torchfarm_cell.runner.events import Event, Outcome
 
 @dataclass
 class Limits:
-    """The clock restarts with each event, and the receiver of an event may change the limits."""
+    """A process's limits. The clock restarts with each event, and the receiver of an event may change them."""
 
     seconds: float = math.inf
     memory: float = math.inf
@@ -20,23 +20,23 @@ class Limits:
 @dataclass
 class Ending:
     status: Literal["crashed", "timeout"]
-    """What to call it if the work was not finished."""
+    """The status to report if the work was not finished."""
     message: str
     exit_code: int | None = None
-    """None if the process was killed."""
+    """The exit code, or None if the process was killed."""
     output: str = ""
     captured: str | None = None
     """What pytest had captured and not yet read."""
     excuse: Outcome | None = None
-    """The device's own account of it, which holds over any other."""
+    """The device's explanation of the ending, which overrides any other."""
 
 
 class Channel(Protocol):
     def send(self, event: Event) -> None: ...
 
     def share_capture(self) -> None:
-        """Call it while pytest captures: its files have no names, so a crash would take them along."""
+        """Passes pytest's capture files to the parent, or a crash would lose them. Call it while pytest captures."""
 
 
 Work = Callable[[Channel], Optional[int]]
-"""It gives the process's exit code."""
+"""A function to run in another process. It returns that process's exit code."""

@@ -29,7 +29,7 @@ _children: list[native.Child] = []
 
 
 def isolate(work: Work, receive: Send, limits: Limits, fresh: bool = False) -> Ending:
-    """Events come through a file, since Windows cannot wait for a pipe and a clock at once."""
+    """Runs `work` in a new interpreter. Events come through a file, since Windows cannot poll a pipe."""
     watch = Watch(receive, limits)
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "work").write_bytes(pickle.dumps((work, fresh)))

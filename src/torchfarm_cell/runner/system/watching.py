@@ -1,4 +1,4 @@
-"""The side of the process that waits for the work, on any system."""
+"""The parent's side of `isolate`, on any system."""
 
 from __future__ import annotations
 
@@ -55,7 +55,7 @@ def exited(code: int) -> Ending:
 
 
 def last_captured(descriptors: Iterable[int]) -> str | None:
-    """The ends of those of pytest's captures that are files. It closes them all."""
+    """Returns the end of each of pytest's captures that is a file, and closes all the descriptors."""
     tails = []
     for descriptor in descriptors:
         status = os.fstat(descriptor)

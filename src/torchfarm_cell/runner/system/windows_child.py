@@ -1,4 +1,4 @@
-"""A child and all below it, on Windows. Two processes speak through an event and a pipe of the parent's."""
+"""Controls a child process and its descendants on Windows, through an event and a pipe of the parent's."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ _ERRORS = range(0xC0000000, 0xC1000000)
 
 
 class Child(Job):
-    """The command gets one more argument, for `capture_sharer` and `print_stacks_when_asked`."""
+    """A child in a job. Its command gets one more argument, for `capture_sharer` and `print_stacks_when_asked`."""
 
     def __init__(self, command: list[str], **options: Any) -> None:
         self._asking = call("CreateEventW", None, False, False, None)
@@ -64,7 +64,7 @@ def ending_of(code: int) -> Ending:
 
 
 def capture_sharer(link: str) -> Callable[[], None]:
-    """Copies of the two handles are put into the parent, which is told their numbers."""
+    """Returns a function that copies the handles of stdout and stderr into the parent, and sends it their numbers."""
     pid, _, pipe = map(int, link.split())
 
     def share() -> None:
@@ -77,7 +77,10 @@ def capture_sharer(link: str) -> Callable[[], None]:
 
 
 def print_stacks_when_asked(link: str, errors: int) -> None:
-    """Windows has no signal for it, so a thread waits. It cannot answer while a hang holds the interpreter's lock."""
+    """Starts a thread that prints the stacks on request, as Windows has no signal for that.
+
+    It cannot answer while a hang holds the interpreter's lock.
+    """
     pid, event, _ = map(int, link.split())
     asking = _copied(event, _process(pid), _winapi.GetCurrentProcess())
     wait = ctypes.WinDLL("kernel32").WaitForSingleObject

@@ -66,7 +66,7 @@ def call(function: str, *arguments: object) -> int:
 
 class Job:
     def __init__(self, command: Sequence[Any] | str, own_console: bool = True, **options: Any) -> None:
-        """With a console of its own, which is hidden, Ctrl-C passes neither to it nor from it."""
+        """Starts the command. With `own_console` it gets a hidden one, so Ctrl-C passes neither to it nor from it."""
         self._handle = call("CreateJobObjectW", None, None)
         limits = _Limits(flags=_KILL_ON_JOB_CLOSE | _DIE_ON_UNHANDLED_EXCEPTION)
         call("SetInformationJobObject", self._handle, _EXTENDED_LIMITS, ctypes.byref(limits), ctypes.sizeof(limits))
@@ -88,7 +88,7 @@ class Job:
         return sum(map(_memory_of, self._members()))
 
     def end(self) -> None:
-        """Waits for them, since their files cannot be removed until then."""
+        """Ends the job's processes and waits for them, since their files cannot be removed until then."""
         call("TerminateJobObject", self._handle, 1)
         deadline = time.monotonic() + _ENDING_SECONDS
         while self._members() and time.monotonic() < deadline:
@@ -103,7 +103,7 @@ class Job:
 
 
 def _memory_of(pid: int) -> int:
-    """Neither mapped files count, which are not private, nor what is only reserved, which is not resident."""
+    """Returns the bytes that a process uses, without mapped files (not private) or reservations (not resident)."""
     counters = _Memory()
     if process := _kernel.OpenProcess(_QUERY_AND_READ, False, pid):  # it may have ended
         _kernel.K32GetProcessMemoryInfo(process, ctypes.byref(counters), ctypes.sizeof(counters))
