@@ -24,7 +24,7 @@ def source_files(folder: Path) -> list[Path]:
 
 
 def _walk(folder: Path, ignored: set[Path], above: tuple[Path, ...]) -> Iterator[Path]:
-    """`above` keeps it from following a link in circles."""
+    """Yields a folder's source files. `above` holds its parents, so that no link is followed in circles."""
     for path in sorted(folder.iterdir()):
         if path in ignored or is_generated(path):
             continue
@@ -35,7 +35,7 @@ def _walk(folder: Path, ignored: set[Path], above: tuple[Path, ...]) -> Iterator
 
 
 def is_generated(path: Path) -> bool:
-    """Whether it is an environment, a cache or what a build left."""
+    """Tells whether a path is an environment, a cache or the output of a build."""
     if path.name in _GENERATED or path.name.endswith(".egg-info"):
         return True
     return os.path.isdir(path) and any(os.path.exists(path / marker) for marker in _MARKERS)
@@ -47,7 +47,7 @@ def _holds_source(path: Path) -> bool:
 
 
 def _ignored_by_git(folder: Path) -> set[Path]:
-    """Nothing if the folder is itself ignored, as an installed copy of the built-in suites may be."""
+    """Lists what git ignores, or nothing if the folder itself is ignored, as installed built-in suites may be."""
     ignored = _git_lists(folder, "--others", "--ignored", "--exclude-standard", "--directory")
     return set() if folder in ignored else ignored
 

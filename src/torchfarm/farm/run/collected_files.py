@@ -35,7 +35,7 @@ class CollectedFiles:
                 raise not_ours(self.folder / cell / min(foreign), "--out")
 
     def keep(self, entry: CellResult) -> None:
-        """Replaces a cell's files by the new ones. Its first entry speaks for all its devices."""
+        """Replaces a cell's collected files by the new ones, once, when the first of its entries arrives."""
         is_first = entry.id not in self.seen
         self.seen.add(entry.id)
         if not is_first or entry.status == "error":
@@ -50,7 +50,7 @@ class CollectedFiles:
                 remove_tree(source)
 
     def _list_those_of_early_releases(self) -> None:
-        """Those wrote no list, and wrote a cell's files before its result."""
+        """Lists the files of early versions of torchfarm, which kept no list and wrote files before results."""
         cells = {entry.id for entry in self.out.earlier.cells if (self.folder / entry.id).is_dir()}
         if cells:
             written = (self.out.path / RESULTS).stat().st_mtime

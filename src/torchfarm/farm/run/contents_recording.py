@@ -44,7 +44,7 @@ class _Listing(BaseModel):
     build: _BuildFacts | None = None
     error: str | None = None
     lasting: bool = False
-    """The error would recur with the same lock, so it is not worth another try."""
+    """Whether the error would recur with the same lock, so that it is not worth another try."""
 
 
 class Recording:
@@ -69,7 +69,7 @@ class Recording:
             return [pin for pin in lock.pins if _is_a_release(pin) and not self._is_settled(pin, lock)]
 
     def record(self, cell: Cell, lock: Lock, environment: Environment, job: Callable[[Path, list[str]], Job]) -> None:
-        """A release that cannot be recorded costs a warning, and never the cell's result."""
+        """Records the cell's releases that are due. A failure costs a warning, and never the cell's result."""
         for pin in self.due(cell, lock):
             if not environment.is_intact() or not self._claim(pin):
                 continue
@@ -82,11 +82,11 @@ class Recording:
                 self.under_way.discard((pin.name, pin.version))
 
     def write_into(self, folder: Path) -> None:
-        """What was known, and what is new."""
+        """Writes the known and the new records into the folder, as one archive."""
         write_into(folder, merged([self.known, *self.new.values()]))
 
     def _is_settled(self, pin: Pin, lock: Lock) -> bool:
-        """It is recorded, or has failed for good. A record that an earlier run stored is taken over."""
+        """Tells whether a release is recorded or has failed for good. It takes over an earlier run's record."""
         if (pin.name, pin.version) in self.new or pin.version in self.known.table(pin.name).releases:
             return True
         if self.fresh:
@@ -141,7 +141,7 @@ class Recording:
 def recording_for(
     matrix: Matrix, workspace: Workspace, out: Path, previous: str | None, fresh: bool
 ) -> Recording | None:
-    """None unless the matrix asks for it, on Linux. The built-in matrix goes on from what was published."""
+    """Returns a recording if the matrix asks for one, on Linux. The built-in matrix extends the published one."""
     if not matrix.record_contents or not system.IS_LINUX:
         return None
     places = [out, bundled.PUBLISHED_RESULTS] if matrix.document.path.resolve() == bundled.MATRIX else [out]
@@ -149,7 +149,7 @@ def recording_for(
 
 
 def _is_a_release(pin: Pin) -> bool:
-    """Of one of our packages, and as its makers published it."""
+    """Tells whether the pin is a published final release of a package that is recorded."""
     version = parse(pin.version)
     if pin.name not in _RECORDED_PACKAGES or version is None or version.is_prerelease:
         return False

@@ -34,9 +34,9 @@ class Device:
     simulated: Architecture | None
     suites: Mapping[str, Suite]
     key: str = ""
-    """Names its findings in the store."""
+    """The key of this device's findings in the store."""
     compared_with: Past | None = None
-    """Given in a run that looks for regressions."""
+    """The earlier outcomes, in a run that looks for regressions."""
     found: Observations = field(default_factory=Observations)
     cached: bool = True
 
@@ -52,7 +52,7 @@ class Device:
 
     @property
     def newly_failing(self) -> dict[str, list[Check]]:
-        """By suite."""
+        """The checks that would be regressions, by suite."""
         if self.compared_with is None:
             return {}
         return second_look.suspects(self.found.checks, self._earlier())
@@ -119,7 +119,7 @@ class OpenCell:
     def test(
         self, devices: Sequence[Device], earlier_stages: Mapping[Stage, float], headers: Path | None = None
     ) -> None:
-        """The machine's own device, or with `headers` simulated GPUs."""
+        """Runs the missing suites on the machine's own device or, given `headers`, on simulated GPUs."""
         started = time.monotonic()
         self._run_missing(devices, headers)
         self._run_new_failures(devices, headers)
@@ -160,7 +160,7 @@ class OpenCell:
 
 
 def share_faults(own: CellResult, simulated: list[CellResult], suites: Mapping[str, Knowledge]) -> None:
-    """A suite that no device can change ran only once. What it held against the cell holds on each GPU."""
+    """Copies the faults of suites that no device can change, and that so ran only once, to each simulated GPU."""
     faulty = {check.suite for check in faults(own, suites)}
     shared = {name for name, knowledge in suites.items() if name in faulty and not knowledge.device_matters}
     copies = [check.model_copy(update={"ran_on": own.device}) for check in own.checks if check.suite in shared]

@@ -13,7 +13,7 @@ from torchfarm.support.files import digest, temporary_folder
 from torchfarm.support.home import Home
 
 FOLDER = "simulator"
-"""In a job's folder."""
+"""The simulator's folder inside a job's folder."""
 LAUNCHER = ["-m", "torchfarm_cell.simulator", FOLDER]
 """Python's arguments, before the command that is to have the GPU."""
 
@@ -28,7 +28,7 @@ _KIB = 2**10
 
 
 def description(card: SimulatedCard) -> str:
-    """As the simulator's gpu.c reads it."""
+    """Describes a card in the format that the simulator's gpu.c reads."""
     architecture = card.architecture
     fields = (
         architecture.capability,
@@ -44,7 +44,7 @@ def description(card: SimulatedCard) -> str:
 
 
 def choosing(gpu: str) -> dict[str, str]:
-    """The variables with which any process plays this architecture."""
+    """Returns the environment variables that make a process simulate this architecture."""
     return {"TORCHFARM_SIMULATED_GPU": description(sample_card(gpu))}
 
 
@@ -54,7 +54,7 @@ def around_bash(arguments: list[str]) -> list[str]:
 
 
 def fetch_headers(uv: Uv, home: Home, scratch: Path) -> Path:
-    """Once for the farm. The folder has one below it for each major version."""
+    """Downloads CUDA's headers unless they are cached. Returns a folder with a subfolder for each major version."""
     kept = home.built / f"cuda-headers-{digest(HEADER_WHEELS, _HEADERS)}"
     with home.locked("cuda-headers"):
         if not kept.exists():

@@ -29,7 +29,7 @@ class SuiteRun(BaseModel):
     checks: list[Check]
     used_network: bool = False
     is_self_contained: bool = False
-    """It read none of the files that its `own_digest` leaves out."""
+    """Whether the suite read none of the files that its `own_digest` leaves out."""
     sufficient_timeout: float = 0
     threads: int = 0
     peak_gpu_memory: int = 0
@@ -39,7 +39,7 @@ class Observations(BaseModel):
     installed: dict[str, str] = {}
     gpu: Gpu | None = None
     runs: dict[str, SuiteRun] = {}
-    """By suite."""
+    """The runs by the name of their suite."""
     stages: dict[Stage, float] = {}
 
     @property
@@ -59,7 +59,7 @@ class TaskLog:
 def suite_runs(
     suites: Sequence[Suite], logs: list[TaskLog], catalog: Catalog, is_simulated: bool
 ) -> dict[str, SuiteRun]:
-    """`logs` are those of one device. A suite that a failed gate kept from starting has no run."""
+    """Makes a run for each suite from one device's logs, unless a failed gate kept the suite from starting."""
     _refuse_if_meaningless(logs)
     reported = [*_without_repeats(_all(events.Result, logs)), *_where_no_test_was_collected(logs, catalog)]
     results = grouped(reported, lambda result: result.place.suite)
@@ -94,13 +94,16 @@ def _all(kind: type[Kind], logs: Sequence[TaskLog]) -> list[Kind]:
 
 
 def _without_repeats(results: list[events.Result]) -> list[events.Result]:
-    """A conftest that fails has failed the test files already, and needs no check for the session too."""
+    """Drops a session's result if a file has the same error, as happens when a conftest fails."""
     of_files = {result.outcome.message for result in results if result.scope == "file"}
     return [result for result in results if result.scope != "session" or result.outcome.message not in of_files]
 
 
 def _where_no_test_was_collected(logs: list[TaskLog], catalog: Catalog) -> Iterator[events.Result]:
-    """That fails plain pytest. The user's arguments need select a test below only one of several pytest roots."""
+    """Yields a failure where no test was collected, as plain pytest would.
+
+    The user's arguments need to select a test below only one of several pytest roots.
+    """
     sessions = [(log.task, log) for log in logs if isinstance(log.task, Session) and not log.task.is_gate]
     groups = grouped(sessions, lambda pair: "" if pair[0].user_arguments else pair[0].tree)
     for group in groups.values():
@@ -114,7 +117,10 @@ def _where_no_test_was_collected(logs: list[TaskLog], catalog: Catalog) -> Itera
 
 
 def _refuse_if_meaningless(logs: list[TaskLog]) -> None:
-    """A test may raise any error by itself, so its words alone prove no error of the farm's."""
+    """Raises if a shadowed package, damaged bytecode or bad arguments make the results meaningless.
+
+    A test may raise any error by itself, so the message alone is no proof.
+    """
     for usage in _all(events.Usage, logs):
         for package, file in usage.shadowed.items():
             cure = f"Keep it off the tests' import path, as in a src/ layout, or drop the axis {package}."

@@ -34,7 +34,7 @@ class _Line:
     words: str
     time: float
     pause: float
-    """Until the next."""
+    """The seconds to wait before the next line."""
 
 
 class Progress:
@@ -62,7 +62,7 @@ class Progress:
             ended.set()
 
     def _log_counts(self, ended: threading.Event) -> None:
-        """By the clock, or the count would stay untold for as long as a slow test runs."""
+        """Logs the cells' progress on a timer, or a count would stay untold for as long as a slow test runs."""
         while not ended.wait(0.5):
             for cell, words in list(self.doing.items()):
                 last = self.logged[cell]
@@ -81,7 +81,7 @@ class Progress:
         self.doing[cell] = line
 
     def counter(self, cell: str, words: str) -> Callable[[str], None]:
-        """Starts a stage, and takes how far it has come."""
+        """Starts a stage, and returns a function that reports its progress."""
         self.stage(cell, words)
         return lambda done: self.stage(cell, words, done)
 

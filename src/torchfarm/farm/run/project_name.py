@@ -14,7 +14,7 @@ def has_own_suites(matrix: Matrix) -> bool:
 
 
 def project_name(matrix: Matrix, locks: Sequence[Lock]) -> tuple[str | None, bool]:
-    """Gives None where only the built-in suites run, and tells whether the answer is more than a guess."""
+    """Returns the project's name, or None if only built-in suites run, and whether that is more than a guess."""
     if not has_own_suites(matrix):
         return None, True
     declared = _declared_name(matrix.folder)
@@ -30,6 +30,6 @@ def _declared_name(folder: Path) -> str | None:
 
 
 def _built_name(locks: Sequence[Lock]) -> str | None:
-    """A setup.py tells its name only to a build."""
+    """Finds the project's name in the locks, since a setup.py tells it only to a build."""
     local = {pin.path: pin.name for lock in locks for pin in lock.pins if pin.path}
     return local.popitem()[1] if len(local) == 1 else local.get(".")

@@ -20,7 +20,7 @@ _PUBLIC_REMOTE = re.compile(
 
 
 def project_source(project: str | None, steps: Sequence[Step], workspace: Workspace) -> str | None:
-    """A link that pip installs. None where the project's name will do, or nothing better is known."""
+    """Returns a link from which pip installs the project, or None if its name will do or no link is known."""
     name = canonicalize_name(project or "")
     for step in steps:
         for pin in step.pins:

@@ -26,10 +26,10 @@ class Recorder:
         partial: bool = False,
         some_tests: bool = False,
     ) -> None:
-        """`cells` are those of this shard. The history of what the folder held goes on.
+        """Starts the record of a run, and continues the history of what the folder held.
 
-        `previous` is what to compare with instead. `partial` says that cells, suites or GPUs were left out,
-        and `some_tests` that each entry is a selection.
+        `cells` are those of this shard. `previous` is what to compare with instead of the folder. `partial` says that
+        cells, suites or GPUs were left out, and `some_tests` that each entry is a selection.
         """
         self.previous = previous
         self.partial = partial
@@ -44,7 +44,7 @@ class Recorder:
 
     @cached_property
     def earlier(self) -> dict[tuple[str, str | None], CellResult]:
-        """Those of this host, by cell and simulated GPU. None is this machine's own device."""
+        """The earlier entries of this host, by cell and simulated GPU, where None is this machine's own device."""
         hosts = {plan.host for plan in self.start.planned}
         findings = [entry for entry in self.out.earlier.cells if entry.status != "error" and entry.host in hosts]
         return {(entry.id, _simulated_gpu(entry)): entry for entry in findings}
@@ -90,7 +90,7 @@ class Recorder:
         return self.start.model_copy(update={"cells": entries})
 
     def _still_stands(self, own: CellResult | None, new: dict[str | None, CellResult]) -> bool:
-        """Whether an earlier entry of this machine's own device counts. With `cpu: false` it may no longer be meant."""
+        """Tells whether an earlier entry of this machine's own device counts. `cpu: false` may rule it out."""
         if own is None or (new and None not in new):
             return False
         return not own.ran_on_a_cpu or all(plan.cpu for plan in self.start.planned if plan.id == own.id)

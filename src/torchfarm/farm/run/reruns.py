@@ -11,7 +11,7 @@ from torchfarm.farm.suites.records import Catalog, Suite
 
 
 def in_the_shell(check: Check, suite: Suite, catalog: Catalog, given_paths: Collection[str]) -> str | None:
-    """`given_paths` are those of the user's arguments that pytest took for paths."""
+    """Returns the command that reruns a failed check in a cell's shell. `given_paths` are the user's test paths."""
     if check.outcome not in FAILURES and not check.flaky:
         return None
     arguments = [*suite.gpu_arguments, *suite.arguments]
@@ -24,7 +24,7 @@ def in_the_shell(check: Check, suite: Suite, catalog: Catalog, given_paths: Coll
 
 
 def _without(paths: Collection[str], arguments: list[str]) -> list[str]:
-    """Each goes once, since an option before it may name it too, as in `--cov mine mine`."""
+    """Removes each path from the arguments once, since an option may name it too, as in `--cov mine mine`."""
     backwards = arguments[::-1]
     for path in paths:
         if path in backwards:
@@ -33,7 +33,10 @@ def _without(paths: Collection[str], arguments: list[str]) -> list[str]:
 
 
 def from_outside(entry: CellResult, gpu: str | None, options: Sequence[str]) -> list[Check]:
-    """Stored checks serve every cell with the same lock, so the cell's name is added last."""
+    """Wraps each check's rerun command in `torchfarm shell`.
+
+    Stored checks serve every cell with the same lock, so the cell's name is added last.
+    """
     shell = ["torchfarm", "shell", entry.id, *options]
     if entry.profile not in (None, "default"):
         shell += ["--profile", str(entry.profile)]
@@ -46,7 +49,7 @@ def from_outside(entry: CellResult, gpu: str | None, options: Sequence[str]) -> 
 
 
 def _quoted(command: str) -> str:
-    """Single quotes inside single quotes are hard to read."""
+    """Quotes a command, in double quotes where that is safe and avoids nested single quotes."""
     if sys.platform != "win32" and "'" in command and not re.search(r'["$\\`!]', command):
         return f'"{command}"'
     return for_the_cell_shell([command])

@@ -20,7 +20,10 @@ def suspects(found: BySuite, earlier: PastOutcomes) -> dict[str, list[Check]]:
 
 
 def to_repeat(suites: Mapping[str, Suite], failing: BySuite) -> list[Suite]:
-    """A session is repeated whole: alone, a test that fails because of an earlier one would pass."""
+    """Returns the suites to run again.
+
+    A session is repeated whole: alone, a test that fails because of an earlier one would pass.
+    """
     sessions = {suites[name].session for name in failing}
     # That no test was collected shows only among all the suites.
     if any(check.message == NO_TEST for checks in failing.values() for check in checks):
@@ -41,7 +44,7 @@ def _only_files_of(checks: Sequence[Check], suite: Suite) -> Suite:
 
 
 def reconciled(first: BySuite, second: BySuite, earlier: PastOutcomes) -> dict[str, list[Check]]:
-    """The first findings, in which what did not fail again is flaky, with the tests that only the second reached."""
+    """Merges both runs: a failure that did not recur is flaky, and tests that only the second reached are added."""
     is_clean = not suspects(second, earlier)
     merged = dict(first)
     for name, repeated in second.items():

@@ -45,7 +45,7 @@ class Session:
         return [cell.on_this_system() for cell in cells if cell.id in chosen]
 
     def cell(self, glob: str, profile: str | None) -> Cell:
-        """Without a profile, the default one is searched first."""
+        """Finds the one cell that matches. Without a profile it searches all of them, the default one first."""
         default_first = sorted(self.matrix.profiles, key=lambda name: name != "default")
         profiles = [profile] if profile else default_first
         seen: dict[str, Cell] = {}
@@ -56,7 +56,7 @@ class Session:
         return only_cell(list(seen.values()), glob)
 
     def resolve(self, steps: Sequence[Step]) -> list[Step]:
-        """For this system, and then for the others that the matrix names."""
+        """Resolves the steps for this system, and then for the others that the matrix names."""
         return with_other_systems(resolve_all(steps, self.resolver), self.resolver)
 
     def lock(self, cell: Cell) -> Lock:

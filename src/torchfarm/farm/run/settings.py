@@ -26,4 +26,4 @@ class Settings:
     shell_options: tuple[str, ...] = ()
     """What `torchfarm shell` needs to open these cells."""
     recording: Recording | None = None
-    """Takes down what each new release contains."""
+    """The recorder of what each new release contains."""

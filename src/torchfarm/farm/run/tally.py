@@ -16,7 +16,7 @@ class Tally:
         self.tests = 0
         self.failures = 0
         self.total: int | None = None
-        """Known only inside a session of many files."""
+        """The number of tests, which is known only inside a session of many files."""
         self.before_this_task = 0
 
     def add(self, message: events.Message) -> None:

@@ -10,7 +10,7 @@ from torchfarm_cell.runner.job import Probes, Session, Task
 
 
 def tasks_for(suites: Sequence[Suite], catalog: Catalog, packages: Sequence[str], gpu: str | None) -> list[Task]:
-    """`packages` are those on the cell's axes."""
+    """Returns the tasks that run these suites on one device. `packages` are those on the cell's axes."""
     by_tree = grouped((suite for suite in suites if not suite.probed), lambda suite: catalog.roots[suite.name].tree)
     tasks: list[Task] = []
     for together in by_tree.values():
@@ -21,7 +21,7 @@ def tasks_for(suites: Sequence[Suite], catalog: Catalog, packages: Sequence[str]
 
 
 def _sessions(suites: list[Suite], root: PytestRoot, packages: Sequence[str], gpu: str | None) -> Iterator[Session]:
-    """One for all, or else one for each test file, and one for whatever else pytest collects, such as doctests."""
+    """Yields one session for all suites, or else one for each test file and one for the rest, such as doctests."""
     is_built_in = suites[0].is_built_in
     common = Session(
         target=gpu,

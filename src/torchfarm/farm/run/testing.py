@@ -58,13 +58,13 @@ class Tester:
     projects: Sequence[Path] = ()
     """The wheels of the user's own packages."""
     packages: Sequence[str] = ()
-    """Those on the cell's axes."""
+    """The packages on the cell's axes."""
     collect: Sequence[str] = ()
     """Patterns of the files that tests leave."""
     collect_to: Path = Path()
 
     def job(self, folder: Path, arguments: list[str]) -> Job:
-        """Each cell has a copy of the tests, which may write beside themselves."""
+        """Prepares a job in its own copy of the tests, which may write beside themselves."""
         shutil.copytree(self.catalog.snapshot, folder, symlinks=True, dirs_exist_ok=True)
         cwds = {Path(root.cwd) for root in self.catalog.roots.values()}
         tops = {folder / path for cwd in cwds for path in (cwd, *cwd.parents[:-1])}  # one of them is the project
@@ -95,7 +95,7 @@ class Tester:
         folder: Path,
         on_progress: OnProgress,
     ) -> dict[str, Observations]:
-        """`suites` and the answer are by architecture. Where a gate fails, the other suites are left out."""
+        """Runs each architecture's suites on a simulated GPU. Where a gate fails, the other suites are left out."""
         job = self.simulated_job(folder, [*gpu_simulation.LAUNCHER, "python", *self._runner_arguments(folder)], headers)
         for tree in {root.tree for root in self.catalog.roots.values()}:
             for gpu in suites:
@@ -110,7 +110,7 @@ class Tester:
     def _observe(
         self, environment: Runs, job: Job, suites: Mapping[str | None, Sequence[Suite]], on_progress: OnProgress
     ) -> dict[str | None, Observations]:
-        """`suites` and the answer are by simulated GPU, where None is the machine's own device."""
+        """Runs the job, and returns its observations by simulated GPU, where None is the machine's own device."""
         tasks = [task for gpu, own in suites.items() for task in tasks_for(own, self.catalog, self.packages, gpu)]
         for number, task in enumerate(tasks):
             task.number = number

@@ -17,7 +17,7 @@ _WORDS = "calls a function that Wine cannot find"
 
 
 def set_gap_aside(event: events.Event, catalog: Catalog) -> None:
-    """Skips a test of the user's. Where a built-in check or an import meets one, the cell has no result."""
+    """Turns a user's test that hit a gap in Wine into a skip. For a built-in check or an import, it raises."""
     if not isinstance(event, events.Result | events.Probed) or not event.outcome.is_failure:
         return
     outcome = event.outcome

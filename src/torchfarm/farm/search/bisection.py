@@ -34,7 +34,7 @@ class TurningPoint:
     moved: dict[str, tuple[str | None, str | None]]
     """Other packages that differ between the two."""
     simulated_gpu: str | None
-    """The architecture on which the test changes, unless it does so on this machine's own device."""
+    """The architecture on which the test changes, or None for this machine's own device."""
 
 
 @dataclass
@@ -113,7 +113,7 @@ class Bisection(ReleaseSearch):
         return fitting[-1]
 
     def _target(self, good: str, bad: str) -> Check:
-        """The check to follow. The search settles on the first device on which one changes."""
+        """Chooses the check to follow, and settles the search on the first device on which one changes."""
         at_good = self._entries_that_ran(good)
         at_bad = self._entries_that_ran(bad)
         for before, after in zip(at_good, at_bad, strict=True):
@@ -149,7 +149,7 @@ def _between(releases: Iterable[str], one: str, other: str) -> list[str]:
 
 
 def _changed(good: CellResult, bad: CellResult) -> list[Check]:
-    """Tests come before what failed in the place of several."""
+    """Returns the tests that went from passing to failing, or else the imports, files and sessions that did."""
     before = Counterparts(good.checks)
     tests, wholes = [], []
     for check in bad.checks:
@@ -164,7 +164,7 @@ def _changed(good: CellResult, bad: CellResult) -> list[Check]:
 
 
 def _parts(whole: Check, result: CellResult) -> list[Check]:
-    """A failed import, file or session has no check where it does not fail. The tests that it held have."""
+    """Returns the checks inside an import, a file or a session, which has a check of its own only when it fails."""
     if whole.suite == IMPORT_PROBES or whole.test.endswith(WHOLE_SESSION) or whole.nodeid == ".":
         return result.checks
     starts = tuple(f"{whole.nodeid}{boundary}" for boundary in ("/", "::", "["))
@@ -188,7 +188,7 @@ def _fail_alike(one: Check, other: Check) -> bool:
 
 
 def _compare(result: CellResult, target: Check, at_good: CellResult) -> str:
-    """`good`, `bad`, or why this release cannot tell."""
+    """Returns `good`, `bad`, or why this release cannot tell."""
     if result.status != "ran":
         return f"cannot be installed ({result.reason})"
     check = _deciding_check(result, target, at_good)

@@ -22,10 +22,10 @@ class Run:
     outcome: RunOutcome
     passed: int
     failed: int
-    """Without those that fail whatever the release."""
+    """The number of failures, without the tests that fail at every release."""
     skipped: int
     test: str | None
-    """The first that failed."""
+    """The first test that failed."""
     error: str | None
     moved: dict[str, str]
     """The packages that had to leave the cell's pins. A failure may be theirs."""
@@ -43,7 +43,7 @@ class Difference:
     kind: DifferenceKind
     side: Side
     releases: list[str]
-    """Oldest first. Not each of them was run."""
+    """The releases, oldest first. Not all of them were run."""
     seen_at: str | None
     """The release whose run shows it."""
 
@@ -54,7 +54,7 @@ class Bounds:
     oldest: str | None = None
     newest: str | None = None
     declared: str | None = None
-    """None where the project does not name the package, and empty where it sets no bound."""
+    """The project's bounds: None if it does not name the package, and empty if it sets no bound."""
     requirement: str | None = None
     """The line to declare."""
     differences: list[Difference] = field(default_factory=list)
@@ -62,7 +62,7 @@ class Bounds:
     not_run: list[str] = field(default_factory=list)
     """The releases between the two ends that were not run."""
     failed_inside: list[Run] = field(default_factory=list)
-    """Where the ends come from two cells, what failed between them in either."""
+    """The runs that failed between the two ends, which can happen when those come from two cells."""
     not_tried: list[Obstacle] = field(default_factory=list)
     always_failing: dict[str, str] = field(default_factory=dict)
     """The error of each test that failed whatever the release."""
@@ -120,7 +120,7 @@ class _Edge:
     end: RangeEnd
     other_end: Version
     direction: int
-    """The way out of the range."""
+    """The direction that leads out of the range: `UP` or `DOWN`."""
     excused: frozenset[str]
 
     @property
@@ -155,7 +155,7 @@ class _Edge:
         return [release for release in releases if release in self.end.lane.declared]
 
     def _refused(self) -> list[Version]:
-        """From this end inwards, until the declaration allows one."""
+        """Returns the releases that the declaration refuses, from this end inwards until it allows one."""
         lane = self.end.lane
         oldest, newest = sorted([self.end.release, self.other_end])
         inside = [release for release in lane.releases if oldest <= release <= newest]
@@ -176,7 +176,7 @@ class _Edge:
 
 
 def _requirement(package: str, low: _Edge, high: _Edge) -> str:
-    """It has a cap only if a newer release failed, or if the declared one could not be put to the test."""
+    """Returns the line to declare. It has a cap only if a newer release failed, or the declared cap is untested."""
     clauses = [f">={low.end.release}"]
     declared = high.end.lane.declared
     refuses_the_newest = high.beyond and high.beyond[-1] not in declared
@@ -211,7 +211,7 @@ def _run(release: Version, cell: str, trial: Trial, excused: frozenset[str]) -> 
 
 
 def _obstacles(lane: Lane) -> list[Obstacle]:
-    """Each obstacle covers releases that follow one another, so that its first and last describe it."""
+    """Groups consecutive releases that could not be tried for the same reason."""
     reasons = {release: trial.obstacle for release, trial in lane.trials.items()}
     groups = groupby(lane.releases, reasons.get)
     return [Obstacle(lane.cell, reason, list(map(str, releases))) for reason, releases in groups if reason]

@@ -20,7 +20,7 @@ class Trial:
 
     passed: frozenset[str] = frozenset()
     failed: Mapping[str, str] = field(default_factory=dict)
-    """The error of each."""
+    """The error of each test that failed."""
     skipped: frozenset[str] = frozenset()
     obstacle: str | None = None
     """Why the release could not be installed."""
@@ -28,7 +28,7 @@ class Trial:
     """The versions of those packages whose pins in the cell did not go with this release."""
 
     def passes(self, excused: frozenset[str]) -> bool | None:
-        """None where it cannot tell."""
+        """Tells whether the tests pass, apart from the excused ones. Returns None if the run shows neither."""
         if self.failed.keys() - excused:
             return False
         if self.passed:
@@ -38,22 +38,22 @@ class Trial:
 
 @dataclass
 class Lane:
-    """The releases of the package, in one cell."""
+    """The search through the package's releases in one cell."""
 
     cell: str
     releases: Sequence[Version]
-    """Oldest first."""
+    """The package's releases, oldest first."""
     declared: SpecifierSet
     run: Callable[[Version], Trial]
     trials: dict[Version, Trial] = field(default_factory=dict)
-    """It may start with the releases that are known not to install."""
+    """The trials so far, which may start with the releases that are known not to install."""
 
     def passing(self, excused: frozenset[str]) -> list[Version]:
-        """In the order in which they were tried."""
+        """Returns the releases that passed, in the order in which they were tried."""
         return [release for release, trial in self.trials.items() if trial.passes(excused)]
 
     def beyond(self, release: Version, direction: int) -> list[Version]:
-        """Nearest first."""
+        """Returns the releases past this one in a direction, nearest first."""
         ordered = list(self.releases)[::direction]
         return ordered[ordered.index(release) + 1 :]
 
@@ -90,7 +90,7 @@ class Lane:
         return last, unknown
 
     def _most_telling(self, last: Version, unknown: list[Version], direction: int) -> Version:
-        """A declared bound that is right takes two runs to confirm, and an open end one."""
+        """Chooses the next release to try. Confirming a declared bound takes two runs, and an open end one."""
         usable = self._usable()
         allowed = [release for release in usable if release in self.declared]
         if allowed:
@@ -104,7 +104,7 @@ class Lane:
         return unknown[len(unknown) // 2]
 
     def _next_start(self, direction: int) -> Version | None:
-        """The ends of what is declared, the newest that exists, and then ever finer steps."""
+        """Chooses where to look for a first pass: the declared ends, the newest release, then ever finer steps."""
         usable = self._usable()
         allowed = [release for release in usable if release in self.declared]
         declared_ends = allowed[:1] + allowed[-1:]
@@ -123,7 +123,7 @@ class Lane:
 
 
 def _by_halves(releases: list[Version]) -> list[Version]:
-    """The middle one, then the middles of both halves, and so on."""
+    """Orders releases as a bisection would: the middle one, then the middles of both halves, and so on."""
     ordered = []
     parts = deque([releases])
     while parts:
@@ -146,11 +146,11 @@ class Found:
     excused: frozenset[str]
     """Tests that fail whatever the release. They decide nothing."""
     ends: tuple[RangeEnd, RangeEnd] | None
-    """The oldest and the newest. None where no release was seen to pass."""
+    """The oldest and the newest release that pass, or None if none was seen to."""
 
 
 def search(lanes: Sequence[Lane]) -> Found:
-    """The oldest comes from the first lane in which a release passes, and the newest from the last."""
+    """Finds the oldest passing release in the first cell that has one, and the newest in the last such cell."""
     for lane in lanes:
         direction = UP if lane is lanes[-1] else DOWN
         lane.find_a_start(_failing_anyway(lanes), direction)

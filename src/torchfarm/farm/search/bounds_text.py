@@ -51,7 +51,7 @@ def _what_did_not(bounds: Bounds) -> Iterator[str]:
 
 
 def _is_far_away(obstacle: Obstacle, bounds: Bounds) -> bool:
-    """Beyond all that ran."""
+    """Tells whether an obstacle lies outside the range of the releases that ran."""
     ran = [Version(run.release) for run in bounds.runs]
     if not ran:
         return False

@@ -25,7 +25,7 @@ _MESSAGE_LIMIT = 200
 
 
 def outer_cells(cells: Sequence[Cell], package: str) -> list[Cell]:
-    """The oldest and the newest set-up: an old release needs an old Python, and a new one new neighbours."""
+    """Returns the oldest and the newest cell: an old release needs an old Python, and a new one new neighbours."""
     with_package = [cell for cell in cells if cell.requested.get(package) != "none"]
     candidates = with_package or cells
     unforced = [cell for cell in candidates if not cell.block.force]
@@ -38,13 +38,13 @@ def outer_cells(cells: Sequence[Cell], package: str) -> list[Cell]:
 
 
 def _age(cell: Cell, package: str) -> list[tuple[int, Version]]:
-    """Python counts most."""
+    """Returns a key that sorts cells from old to new, by Python first."""
     others = sorted(cell.values.keys() - {"python", package})
     return [_age_of(cell.values[name]) for name in ["python", *others]]
 
 
 def _age_of(value: Value) -> tuple[int, Version]:
-    """An absent package comes before every version, and an open choice after."""
+    """Returns a sort key in which an absent package comes before every version, and an open choice after."""
     if value.kind == "none":
         return -1, Version("0")
     if value.kind in ("exact", "series"):
@@ -53,7 +53,7 @@ def _age_of(value: Value) -> tuple[int, Version]:
 
 
 def _without_axis(cell: Cell, package: str) -> Cell:
-    """Its id then says what stays the same from run to run."""
+    """Drops the package from the cell's id, which then names only what stays the same from run to run."""
     others = {name: value for name, value in cell.values.items() if name != package}
     return replace(cell, id=cell_id(others, cell.block) or "the cell")
 
@@ -91,7 +91,7 @@ class Trials(ReleaseSearch):
         return trial
 
     def _step(self, release: str) -> Step:
-        """Only the project's word is overruled. The other packages get versions that accept this release."""
+        """Resolves a release, overruling only the project's bounds. Other packages get versions that accept it."""
         if self.package == "python" or self.cell.block.force:
             return self.step_at(self.cell, release)
         without_project = self.step_at(self.cell.with_packages(self.declarations.without_it), release)
@@ -100,7 +100,7 @@ class Trials(ReleaseSearch):
         return resolve_one(self._with_project_forced_in(without_project.cell, without_project.lock), self.resolver)
 
     def _with_project_forced_in(self, cell: Cell, lock: Lock) -> Cell:
-        """Forcing overrides every requirement on the package, so the others are held where they now are."""
+        """Adds the project by force, and pins the other packages, since forcing overrides their requirements too."""
         projects = self.declarations.projects
         packages = [*projects.values(), *self.declarations.without_it]
         packages += [f"{pin.name}=={pin.version}" for pin in lock.pins if not pin.url and pin.name not in projects]

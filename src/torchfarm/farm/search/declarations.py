@@ -26,7 +26,7 @@ _LOCAL = re.compile(r"(?:-e )?(?P<link>file:[^\[]+)(?:\[(?P<extras>.*)\])?")
 
 
 class _Source(IntEnum):
-    """The first that names the package is the project's declaration."""
+    """Where a requirement is declared. The first source that names the package counts as the declaration."""
 
     DEPENDENCIES = 0
     INSTALLED_EXTRA = 1
@@ -48,7 +48,7 @@ class Declarations:
             in_files = lines_of_files([entry])
             self.without_it += self._files_without_it(in_files) if in_files else self._entry_without_it(entry)
         self.declared = self._found[min(self._found)] if self._found else None
-        """None where the project does not name the package."""
+        """The declared bounds, or None if the project does not name the package."""
 
     def _entry_without_it(self, entry: str) -> list[str]:
         if (local := _LOCAL.fullmatch(entry)) and (path := local_path(local["link"])):
@@ -71,7 +71,7 @@ class Declarations:
         return entries
 
     def _line_without_it(self, line: Line) -> list[str]:
-        """Hashes go, since they fit the declared releases alone."""
+        """Rewrites a line without the package's bounds, and without hashes, which fit only the declared releases."""
         if indexes := index_options(line):
             return [shlex.join(option) for option in indexes]
         if requirement := line.requirement:
@@ -114,7 +114,7 @@ class Declarations:
         return lines
 
     def _with_implied(self, extras: set[str], requirements: list[Requirement], project: str) -> set[str]:
-        """An extra may ask for others, as in `dev = ["mine[test]"]`."""
+        """Adds the extras that these extras ask for, as in `dev = ["mine[test]"]`."""
         implied = set(extras)
         for requirement in requirements:
             if canonicalize_name(requirement.name) == project and self._applies(requirement, *extras):

@@ -37,7 +37,7 @@ class ReleaseSearch:
         return self.package == "python" or not reasons.missing_file(self.cell, self.package, str(release), index)
 
     def step_at(self, cell: Cell, release: str) -> Step:
-        """Lets the resolver move as few of the other pins as it must. A forced cell keeps them all."""
+        """Resolves the cell at a release, moving as few other pins as possible. A forced cell keeps them all."""
         for variant in _variants(cell, self.package, release):
             step = resolve_one(variant, self.resolver)
             if step.lock or step.farm_error:

@@ -24,12 +24,12 @@ _QUOTES = str.maketrans('"`', "''")
 
 
 def same_error(one: str, other: str) -> bool:
-    """One may go on where the other ends, as long as they agree up to there."""
+    """Tells whether two messages are the same error. One may be longer, if they agree as far as both go."""
     return all(mine == theirs for mine, theirs in zip(_clauses(one), _clauses(other), strict=False))
 
 
 def _clauses(message: str) -> list[str]:
-    """Returns at least one clause. The first names the error."""
+    """Splits a message into clauses, without advice or varying details. The first clause names the error."""
     text = _ADVICE_IN_BRACKETS.sub("", _VARYING.sub("", _headline(message))).translate(_QUOTES)
     first, *rest = (" ".join(clause.split()) for clause in _END_OF_CLAUSE.split(text))
     return [first, *(clause for clause in rest if clause and not _STARTS_WITH_ADVICE.match(clause))]

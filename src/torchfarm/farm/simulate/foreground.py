@@ -18,7 +18,10 @@ _PR_SET_PDEATHSIG = 1
 
 
 def run_in_the_foreground(program: Path, command: list[str], variables: Mapping[str, str]) -> int:
-    """Gives its exit code, or minus the signal that ended it. Signals stay blocked, so that none cuts the summary."""
+    """Runs the program, and returns its exit code, or minus the signal that ended it.
+
+    Signals stay blocked afterwards, so that none cuts the summary short.
+    """
     awaited = {*_PASSED_ON, signal.SIGCHLD}
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     blocked = signal.pthread_sigmask(signal.SIG_BLOCK, awaited)
@@ -41,7 +44,7 @@ def run_in_the_foreground(program: Path, command: list[str], variables: Mapping[
 
 
 def end_as(code: int) -> NoReturn:
-    """By the same signal, if one ended the program: only then does a shell's loop stop at Ctrl-C."""
+    """Exits as the program did, by the same signal if one ended it: only then does a shell's loop stop at Ctrl-C."""
     if code >= 0:
         sys.exit(code)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))

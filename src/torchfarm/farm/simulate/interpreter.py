@@ -28,7 +28,7 @@ print("\\n" + json.dumps(spec and spec.origin))
 
 
 def find_program(name: str) -> Path:
-    """Links are not followed: a venv's python is one."""
+    """Finds a program as a shell does. It follows no links, since a venv's python is one."""
     if found := shutil.which(name):
         return Path(found)
     if os.path.isfile(name):
@@ -38,7 +38,7 @@ def find_program(name: str) -> Path:
 
 
 def torch_of(program: Path, arguments: list[str]) -> Path | None:
-    """Gives torch's folder. None for a program such as bash or make, whose Pythons are known only as they start."""
+    """Finds the folder of the program's torch, or None for one such as bash, whose Pythons are not yet known."""
     python, *options = [str(program), *arguments] if _is_python(str(program)) else _interpreter_of(program)
     if not _is_python(python):
         return None
@@ -64,7 +64,7 @@ def _is_python(path: str) -> bool:
 
 
 def _interpreter_of(program: Path) -> list[str]:
-    """A script's interpreter with its options. A binary is its own."""
+    """Returns a script's interpreter with its options, or the program itself if it is a binary."""
     try:
         with program.open("rb") as file:
             head = os.fsdecode(file.read(_LONGEST_HEAD))
@@ -81,7 +81,7 @@ def _interpreter_of(program: Path) -> list[str]:
 
 
 def _refuse_isolation(python: str, arguments: list[str]) -> None:
-    """The simulator's Python side starts from PYTHONPATH, as a `sitecustomize`."""
+    """Refuses the options with which Python would skip the simulator's `sitecustomize` on PYTHONPATH."""
     words = iter(arguments)
     for word in words:
         if _ISOLATING_OPTION.fullmatch(word):

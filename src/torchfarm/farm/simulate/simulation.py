@@ -21,11 +21,11 @@ _PYTEST_PLUGIN = "torchfarm_cell.simulator.standalone_plugin"
 @dataclass(frozen=True)
 class Findings:
     peak_memory: int
-    """In bytes, of the process that used most."""
+    """The most bytes of GPU memory that any one process used."""
     notes: list[library.Note]
     """Where the program went beyond the simulator, other than in a test that was skipped for it."""
     skipped_tests: list[str]
-    """Each with its reason."""
+    """The skipped tests, each with its reason."""
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ def open_simulation(
 
 
 def _own_caches(home: Home, card: SimulatedCard, simulator: str) -> dict[str, str]:
-    """Tuning picks kernels without timing them here, and a real GPU must never inherit those choices."""
+    """Returns variables for separate kernel caches, since a real GPU must not inherit untimed tuning choices."""
     folder = home.built / f"kernels-{digest(simulator, card.architecture.name)}"
     folder.mkdir(exist_ok=True)
     folder.touch()

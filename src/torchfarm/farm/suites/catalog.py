@@ -47,7 +47,7 @@ def _holds_a_gate(root: Path) -> bool:
 
 
 def _top_of(root: Path, project: Path) -> Path:
-    """The nearest folder with pytest settings, or else the project's, or else the suite's own."""
+    """Returns where pytest runs: the nearest folder with its settings, or else the project's, or else `root`."""
     common = Path(os.path.commonpath([root, project]) if root.drive == project.drive else root.anchor)
     for folder in (root, *root.parents):
         if folder.is_relative_to(common) and settings_in(folder) is not None:
@@ -56,7 +56,7 @@ def _top_of(root: Path, project: Path) -> Path:
 
 
 def _copy_runner(folder: Path) -> str:
-    """Gives its digest."""
+    """Copies torchfarm_cell and anyattn into the folder, and returns their digest."""
     states = []
     for package in (bundled.CELL_RUNNER, bundled.ANYATTN):
         for path in sorted(package.rglob("*")):
@@ -69,7 +69,7 @@ def _copy_runner(folder: Path) -> str:
 
 
 def _suite_names(trees: list[SuiteTree]) -> dict[Path, str]:
-    """A folder's name; where two share it, with as many parent folders as tell them apart."""
+    """Names each suite after its folder, with as many parent folders as it takes to be unique."""
     depths = {folder: 1 for tree in trees for folder in [*tree.folders, *tree.untested]}
     while True:
         names = {folder: "/".join(folder.parts[-depth:]) for folder, depth in depths.items()}

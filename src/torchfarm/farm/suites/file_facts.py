@@ -14,7 +14,7 @@ _INERT = {*sys.stdlib_module_names, "pytest", NUMPY}
 
 
 def parse(path: Path) -> ast.Module:
-    """Empty if this Python cannot parse it: the cell's own will say what is wrong."""
+    """Parses a file, or returns an empty module if this Python cannot. The cell's own will report any error."""
     try:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(path.read_bytes())
@@ -32,7 +32,7 @@ def preloads(path: Path, conftests: Sequence[Path]) -> list[str]:
 
 
 def _declared_preloads(module: ast.Module) -> list[str]:
-    """The names in its `PRELOAD = [...]`."""
+    """Returns the names in a module's `PRELOAD = [...]`."""
     for node in reversed(module.body):
         if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == "PRELOAD":
             return [str(part.value) for part in ast.walk(node.value) if isinstance(part, ast.Constant)]
@@ -53,7 +53,7 @@ def _imports_torch_first(modules: list[ast.Module]) -> bool:
 
 
 def _is_inert(node: ast.stmt) -> bool:
-    """A constant, a docstring, or a function that is no pytest hook: those run before the tests are loaded."""
+    """Tells whether a statement is a constant, a docstring or a function, but no pytest hook, which runs early."""
     if isinstance(node, ast.FunctionDef):
         return not node.name.startswith("pytest_")
     if any(isinstance(part, ast.Call | ast.Subscript) for part in ast.walk(node)):

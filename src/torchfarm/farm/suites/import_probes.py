@@ -12,7 +12,7 @@ _COVERED_BY_ANYATTN = (XFORMERS, TRITON)
 
 
 def suite_for(packages: Sequence[str], catalog: Catalog) -> dict[str, Suite]:
-    """By name, and empty if there is nothing to probe."""
+    """Returns the suite of import probes under its name, or an empty dict if there is nothing to probe."""
     leading = [catalog.main_suites[0], catalog.suites.get("health")]
     if any(suite and suite.is_built_in for suite in leading):  # they know the stack, and what steps around its faults
         packages = [package for package in packages if package not in STACK]
@@ -23,7 +23,7 @@ def suite_for(packages: Sequence[str], catalog: Catalog) -> dict[str, Suite]:
 
 
 def judge_probes(probes: list[Probed]) -> list[Check]:
-    """Only those that failed: an import that works must not vouch for a cell in which no test passed."""
+    """Returns a check for each failed probe. A working import must not vouch for a cell where no test passed."""
     return [
         Check(
             suite=IMPORT_PROBES,

@@ -28,7 +28,7 @@ class _Test(NamedTuple):
 def judge(
     suite: Suite, results: list[events.Result], known: Iterable[Knowledge], cwd: str, is_simulated: bool
 ) -> list[Check]:
-    """`results` are the suite's own, from a pytest that ran in `cwd`. `known` are all the run's failures."""
+    """Makes checks of a suite's results, from a pytest that ran in `cwd`. `known` are the run's known failures."""
     tests = _each_test_once(results, suite, cwd)
     uses = Counter(test.name for test in tests)
     checks = []
@@ -52,7 +52,7 @@ def judge(
 
 
 def _each_test_once(results: list[events.Result], suite: Suite, cwd: str) -> list[_Test]:
-    """A later session or another xdist worker may report a test again. Its first failure counts, or else the last."""
+    """Keeps one result for each test: its first failure, or else its last. Sessions and workers may repeat it."""
     tests: dict[tuple[str, str], _Test] = {}
     for result in sorted(results, key=lambda result: PurePath(result.place.file)):
         for test in _tests_of(result, suite, cwd):
@@ -63,7 +63,7 @@ def _each_test_once(results: list[events.Result], suite: Suite, cwd: str) -> lis
 
 
 def _tests_of(result: events.Result, suite: Suite, cwd: str) -> Iterator[_Test]:
-    """A file that could not be loaded gives its error to each of its tests."""
+    """Yields the tests that a result covers. A file that could not be loaded gives its error to each of its tests."""
     file = result.place.file
     # pytest's own ids start from its settings, which may lie higher.
     path = relative_path(Path(file), Path(cwd))
@@ -80,7 +80,7 @@ def _tests_of(result: events.Result, suite: Suite, cwd: str) -> Iterator[_Test]:
 
 
 def _role(suite: Suite, test: str) -> Role:
-    """Only a folder with a suite.yaml has roles: elsewhere `test_reproducible` is just a test."""
+    """Returns a test's role. Only a folder with a suite.yaml has roles: elsewhere `test_repro` is just a test."""
     found = _ROLE.match(test.partition("[")[0].rpartition("::")[2])
     return cast(Role, found[1]) if found and suite.knowledge else "check"
 
@@ -91,7 +91,7 @@ def _fits(knowledge: Knowledge, happened: events.Outcome) -> bool:
 
 
 def _only_a_kernel_could_tell(suite: Suite, role: Role, happened: events.Outcome) -> bool:
-    """The CPU's values neither show a kernel's silently wrong numbers nor rule them out."""
+    """Tells whether a repro of silently wrong numbers needs a real kernel. The CPU's values prove nothing there."""
     if role != "repro" or not suite.knowledge or not suite.knowledge.silent:
         return False
     return happened.status == "passed" or (happened.status == "failed" and _fits(suite.knowledge, happened))

@@ -32,14 +32,14 @@ _DOTENV = re.compile(r"(?!.*\b(example|sample|template)\b)(\.env.*|.*\.env(\..*)
 
 
 class ProjectFiles:
-    """Lists what lies in `folders`. Those of `suites` keep even what looks like torchfarm's own output."""
+    """Lists the files in `folders`. Those of `suites` keep even what looks like torchfarm's own output."""
 
     def __init__(self, folders: Sequence[Path], suites: Sequence[Path], left_out: Collection[Path]) -> None:
         self.top = folders[0]
         self.suites = [suite for suite in suites if suite != self.top]
         self.left_out = set(left_out)
         self.sizes: dict[Path, int] = {}
-        """Of each file."""
+        """The size of each file, in bytes."""
         self.links: dict[Path, str] = {}
         self.empty_folders: list[Path] = []
         self.size = 0
@@ -49,7 +49,10 @@ class ProjectFiles:
             self._add(path, above=())
 
     def copy(self, base: Path, target: Path) -> dict[Path, object]:
-        """Gives all that could change an outcome, by path. The copy is read, since the original may be edited."""
+        """Copies the files, and returns by path all that could change an outcome.
+
+        That is read from the copy, since the original may be edited meanwhile.
+        """
         states: dict[Path, object] = dict.fromkeys(self.empty_folders)
         for path in [*self.empty_folders, *self.links, *self.sizes]:
             copy = target / path.relative_to(base)
@@ -67,11 +70,11 @@ class ProjectFiles:
 
     @cached_property
     def _tracked(self) -> set[Path]:
-        """Files, and the folders that lead to them."""
+        """The files that git tracks, and the folders that lead to them."""
         return {path for file in tracked_by_git(self.top) for path in (file, *file.parents)}
 
     def _add_folder(self, folder: Path, above: tuple[Path, ...]) -> None:
-        """`above` keeps it from following a link in circles."""
+        """Adds a folder's contents. `above` holds its parents, so that no link is followed in circles."""
         names = sorted(os.listdir(folder))
         if not names:
             self.empty_folders.append(folder)

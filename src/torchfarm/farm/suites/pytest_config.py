@@ -23,7 +23,7 @@ _DEFAULT_PATTERNS = ("test_*.py", "*_test.py")
 
 
 def settings_in(folder: Path) -> dict[str, Any] | None:
-    """None if no file in the folder is pytest's."""
+    """Returns the pytest settings in a folder, or None if no file there has any."""
     for name, section in CONFIG_FILES.items():
         path = folder / name
         if path.is_file() and (section in (sections := _sections(path)) or section is None):
@@ -44,7 +44,7 @@ def _checked(section: Any, path: Path) -> dict[str, Any]:
 
 
 def is_a_test_file(path: Path, patterns: list[str]) -> bool:
-    """As in pytest, a `*` in a pattern that names a folder reaches into the folders below."""
+    """Matches a path as pytest does: a `*` in a pattern that names a folder reaches into the folders below."""
     for pattern in patterns:
         text = str(path.absolute()) if "/" in pattern else path.name
         if fnmatch(f"/{text}", f"*/{pattern}"):
@@ -53,7 +53,7 @@ def is_a_test_file(path: Path, patterns: list[str]) -> bool:
 
 
 def words_of(settings: dict[str, Any] | None, key: str) -> list[str]:
-    """A setting that is a list in TOML, and elsewhere a line that pytest splits as a shell does."""
+    """Returns a setting's words. It is a list in TOML, and elsewhere a line that pytest splits as a shell does."""
     value = (settings or {}).get(key, [])
     try:
         return list(map(str, value)) if isinstance(value, list) else shlex.split(str(value))

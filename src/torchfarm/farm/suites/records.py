@@ -22,12 +22,12 @@ class Sources:
     left_out: Sequence[Path] = ()
     isolation: Isolation = "session"
     matrix_file: Path | None = None
-    """An edit to it reruns only the cells that it changes, and the tests that read it."""
+    """The matrix's file. An edit to it reruns only the cells that it changes, and the tests that read it."""
 
 
 @dataclass(frozen=True)
 class TestFile:
-    """Its source is parsed only when asked, since most runs of a session never do."""
+    """A test file. Its source is parsed only on demand, since most runs in one session never need it."""
 
     path: str
     root: str
@@ -43,7 +43,7 @@ class TestFile:
 
     @cached_property
     def tests(self) -> dict[str, str]:
-        """The source of each, by name."""
+        """The source of each test, by name."""
         return file_facts.tests_in(self.copy)
 
 
@@ -59,7 +59,7 @@ class PytestRoot:
     folders: dict[str, str]
     """The suite to which the tests in and below each folder belong."""
     test_files: dict[str, str]
-    """The suite of each."""
+    """The suite of each test file."""
     matrix_files: list[str]
     """The matrix, if the copy has it."""
 
@@ -70,20 +70,20 @@ class Suite:
     files: list[TestFile]
     knowledge: Knowledge | None
     digest: str
-    """Of all the files that its tests can see, and the runner."""
+    """The digest of the runner and of all the files that its tests can see."""
     own_digest: str
-    """Leaves out the matrix, and outside a session the tests of other suites, for a run that read none of those."""
+    """The digest without the matrix and, outside a session, other suites' tests. It serves runs that read neither."""
     is_built_in: bool = False
     session: str | None = None
-    """Suites with the same one run together, in one pytest session."""
+    """The name of the pytest session that it shares with other suites, if any."""
     arguments: tuple[str, ...] = ()
-    """The user's, for pytest."""
+    """The user's arguments for pytest."""
     companions: tuple[str, ...] = ()
     """The suites of its session that are chosen, on which its outcomes may depend."""
     probed: tuple[str, ...] = ()
     """The packages that it imports, if it is the suite of import probes."""
     gpu_arguments: tuple[str, ...] = ()
-    """The matrix's, for pytest. The runner leaves them out where it finds no GPU."""
+    """The matrix's `gpu_args` for pytest. The runner leaves them out where it finds no GPU."""
 
     @property
     def is_gate(self) -> bool:
@@ -107,11 +107,11 @@ class Catalog:
     size: int
     suites: dict[str, Suite]
     roots: dict[str, PytestRoot]
-    """By suite."""
+    """The pytest root of each suite."""
     runner: str
     """The digest of the code that runs in a cell."""
     gates: dict[str, Suite] = field(default_factory=dict)
-    """These run on each simulated GPU, whichever suites were chosen."""
+    """The suites that run on each simulated GPU, whichever others were chosen."""
     untested: dict[str, Knowledge] = field(default_factory=dict)
     """The failures that have a suite.yaml and no test. No cell runs them."""
 
@@ -137,11 +137,11 @@ class Catalog:
 
     @property
     def main_root(self) -> PytestRoot:
-        """Where a shell opens: among the user's own tests, if there are any."""
+        """The root in which a shell opens: that of the user's own tests, if there are any."""
         return next(iter(self.roots.values()))
 
     @property
     def main_suites(self) -> list[Suite]:
-        """The user's own; without any, the built-in ones."""
+        """The user's own suites, or the built-in ones if there are none."""
         own = [suite for suite in self.suites.values() if not suite.is_built_in]
         return own or list(self.suites.values())

@@ -14,7 +14,7 @@ def up_to_repository(folder: Path) -> list[Path]:
 
 
 def repository_of(project: Path) -> Path | None:
-    """None too if it ignores the project, as one for a home folder may."""
+    """Returns the top of the project's repository, unless that ignores the project, as one of a home folder may."""
     top = up_to_repository(project)[-1]
     if top == project:
         return top if (top / ".git").exists() else None
@@ -26,10 +26,10 @@ def git(folder: Path, *arguments: str | Path, typed: str = "") -> str:
 
 
 def clone(top: Path, copy: Path, added: list[Path]) -> object:
-    """It borrows the original's objects, and has none of its settings, among which a token may be.
+    """Clones the repository into the copy, and returns all of its state that could change an outcome.
 
+    The clone borrows the original's objects, and has none of its settings, which may hold a token.
     Its status shows neither the files that we `added` to the copy, nor those that we left out.
-    Gives all of its state that could change an outcome.
     """
     folder = copy / ".git"
     folder.mkdir(parents=True)

@@ -42,23 +42,23 @@ def only_suites(catalog: Catalog, globs: Sequence[str], profile: str | None = No
 
 
 def with_gpu_arguments(catalog: Catalog, arguments: tuple[str, ...]) -> Catalog:
-    """For the same suites as `with_arguments`."""
+    """Gives the main suites the arguments that apply on a GPU."""
     changed = {suite.name: replace(suite, gpu_arguments=arguments) for suite in catalog.main_suites}
     return replace(catalog, suites=catalog.suites | changed)
 
 
 def with_arguments(catalog: Catalog, arguments: Sequence[str]) -> Catalog:
-    """A project's own options would be unknown to the built-in suites' pytest."""
+    """Gives pytest's arguments to the main suites alone, since built-in ones do not know a project's options."""
     narrowed = {suite.name: replace(suite, arguments=tuple(arguments)) for suite in catalog.main_suites}
     return replace(catalog, suites=catalog.suites | narrowed)
 
 
 def may_select(arguments: Sequence[str]) -> bool:
-    """Any option of a plugin's or a project's may leave tests out, in ways that pytest never hears of."""
+    """Tells whether the arguments may leave tests out, as any option of a plugin's or a project's might."""
     return not _HARMLESS_ARGUMENTS.fullmatch("".join(f"{argument}\0" for argument in arguments))
 
 
 def has_selected_test(catalog: Catalog, entry: CellResult) -> bool:
-    """Whether pytest's arguments left it a test."""
+    """Tells whether pytest's arguments left the cell a test to run."""
     narrowed = {suite.name for suite in catalog.main_suites}
     return any(check.suite in narrowed and check.message != NO_TEST for check in entry.checks)

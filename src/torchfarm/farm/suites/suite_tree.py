@@ -21,7 +21,10 @@ _LOADED_ON_THE_WAY = ("conftest.py", "__init__.py")
 
 
 class SuiteTree:
-    """pytest runs in `top`. `roots` are the entries of `suites` below it, and `copy` is made at once."""
+    """The suites that share a pytest root, with a copy of their project.
+
+    pytest runs in `top`. `roots` are the entries of `suites` below it, and `copy` is made at once.
+    """
 
     def __init__(self, top: Path, roots: list[Path], sources: Sources, copy: Path) -> None:
         self.top = top
@@ -80,7 +83,7 @@ class SuiteTree:
         return PytestRoot(self.copy.name, self._place(self.top), paths, folders, files, matrix_files)
 
     def _read_above(self, project: Path) -> list[Path]:
-        """Where pytest's settings lie above the project: those, and what it loads on its way down from there."""
+        """Lists the files that pytest reads above the project: its settings, and what it loads on its way down."""
         above = _within(self.rootdir, project.parents)
         files = [folder / name for folder in above for name in (*CONFIG_FILES, *_LOADED_ON_THE_WAY)]
         return list(filter(Path.is_file, files))
@@ -89,20 +92,20 @@ class SuiteTree:
         return self.copy / path.relative_to(self.base)
 
     def _place(self, path: Path) -> str:
-        """Where its copy lies in the snapshot."""
+        """Returns the path of a file's copy, relative to the snapshot."""
         return self._copy_of(path).relative_to(self.copy.parent).as_posix()
 
     def _digest(self, paths: Iterable[Path]) -> str:
         return digest([(str(path.relative_to(self.base)), self.states[path]) for path in paths])
 
     def _owner(self, path: Path) -> Path | None:
-        """The folder of the one suite that a file belongs to. Any other file is every suite's."""
+        """Returns the folder of the one suite that a file belongs to, or None if all suites share the file."""
         if self.is_built_in:
             return next((folder for folder in path.parents if folder in self.folders or folder in self.untested), None)
         return path.parent if path in self.folders.get(path.parent, ()) else None
 
     def _find_test_files(self) -> dict[Path, list[Path]]:
-        """By folder. Each folder is a suite."""
+        """Returns the test files by folder. Each folder is a suite."""
         patterns = test_file_patterns(self.settings)
         files = [path for path in sorted(self.in_suites) if is_a_test_file(path, patterns) and path.is_file()]
         folders = grouped(files, lambda path: path.parent)
@@ -129,7 +132,7 @@ class SuiteTree:
         return untested
 
     def _collected(self, paths: list[Path]) -> list[Path]:
-        """Those that pytest would look at: in a root, or for the whole project in `testpaths`, and not hidden there."""
+        """Keeps the paths that pytest would look at: those not hidden, in a root or in the project's `testpaths`."""
         patterns = words_of(self.settings, "testpaths") if self.roots == [self.rootdir] else []
         named = [self.top / name for each in patterns for name in glob.glob(each, root_dir=self.top, recursive=True)]
         starts = [path for path in named if ".." not in path.parts] or self.roots
