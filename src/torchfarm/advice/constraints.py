@@ -10,7 +10,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 Ranges = Mapping[str, SpecifierSet]
-"""By a package's normalised name. Python counts as a package."""
+"""Version ranges by a package's normalised name. Python counts as a package."""
 
 ANY = SpecifierSet()
 PYTHON = "python"
@@ -20,38 +20,38 @@ ANYATTN = "anyattn"
 @dataclass(frozen=True)
 class Constraints:
     required: Ranges = field(default_factory=dict)
-    """Each is installed, within its range."""
+    """The packages to install, each within its range."""
     wished: Ranges = field(default_factory=dict)
-    """Each is installed, and within its range unless something else forbids that."""
+    """The packages to install, each within its range unless something else forbids that."""
     extras: Mapping[str, frozenset[str]] = field(default_factory=dict)
     absent: frozenset[str] = frozenset()
     reinstalled: frozenset[str] = frozenset()
-    """The installed files of these are wrong, whether or not their release is."""
+    """The packages whose installed files are wrong, whether or not their release is."""
     checked: frozenset[str] = frozenset()
-    """What these require has to hold. A conflict between two other packages that stay as they are is left alone."""
+    """The packages whose requirements must hold. A conflict between two other, unchanged packages is left alone."""
     free_of: frozenset[str] = frozenset()
-    """Suites whose failure was seen not to happen, or anyattn to step around."""
+    """The suites whose failure must have been seen not to happen, or to be avoided by anyattn."""
     targets: frozenset[str] = frozenset()
-    """Where they must be absent, if the machine's GPU is not known."""
+    """The targets on which those failures must be absent, if the machine's GPU is not known."""
     build: str | None = None
     """The build of torch to take wherever it suits the machine, such as cu118."""
     uses_gpu: bool = False
-    """torch's build has code for the GPU, and runs with the driver."""
+    """Whether torch's build must have code for the GPU, and run with the driver."""
     compiles_for_gpu: bool = False
-    """The build's CUDA compiler knows the GPU too."""
+    """Whether the build's CUDA compiler must know the GPU too."""
     uses_triton: bool = False
-    """The stack's triton was not seen to fail on the GPU, unless none is known to work there."""
+    """Whether to avoid a triton that was seen to fail on the GPU, unless none is known to work there."""
     verified: bool = False
-    """The stack was seen to work on the machine's target, and every library in the catalog has what it requires."""
+    """Whether the stack must have been seen to work on the target, and all catalogued libraries' needs be met."""
     anyattn: frozenset[str] | None = None
-    """It is turned on, with these options."""
+    """The options with which to turn anyattn on, or None to do without it."""
     links: Mapping[str, str] = field(default_factory=dict)
     """Packages to install from their makers' repositories, since no index has them."""
     find_links: frozenset[str] = frozenset()
     assumed: Mapping[str, str] = field(default_factory=dict)
     """Versions to stay near, where the machine's own are not known."""
     as_of: date | None = None
-    """What nothing pins comes from this day."""
+    """The day whose releases to take for whatever nothing pins."""
 
     def __and__(self, other: Self) -> "Constraints":
         options = [each for each in (self.anyattn, other.anyattn) if each is not None]

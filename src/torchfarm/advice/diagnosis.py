@@ -33,33 +33,33 @@ if TYPE_CHECKING:
 _ABOUT_THE_GPU = re.compile(r"cuda|cublas|cudnn|nccl|gpu|kernel", re.IGNORECASE)
 _AT_IMPORT = re.compile(r"(?:Import|Attribute|Name|Type)Error|Could not load")
 _SMALL_COST = 3.5
-"""That of moving one package by two or three years. Beyond it, the index is asked for other cures."""
+"""The cost of moving one package by two or three years. Beyond it, the index is asked for other cures."""
 
 
 @dataclass(frozen=True)
 class Diagnosis:
     machine: Machine
     errors: Errors
-    """With the faults that the versions, the machine or an examination show."""
+    """The text's errors, with the faults that the versions, the machine or an examination show."""
     environment: dict[str, str]
     other_environments: list[dict[str, str]] = field(default_factory=list)
     examination: "Examination | None" = None
     cured: list[Problem] = field(default_factory=list)
     """The faults that the advice is for."""
     advice: list[Advice] = field(default_factory=list)
-    """One for each system, where that is not known and they differ."""
+    """The advice, with one entry for each system if the system is unknown and their commands differ."""
     reason: str | None = None
     """Why there is no command, where the machine or a gap in the text is in the way."""
     measured: list[Measured] = field(default_factory=list)
     not_installable: list[CellResult] = field(default_factory=list)
     at_these_versions: list[Answer] = field(default_factory=list)
     nearest_run: SystemRun | None = None
-    """On their Windows or macOS, where nothing ran there with just these versions."""
+    """The closest run on the reader's Windows or macOS, if nothing ran there with just these versions."""
     not_looked_up: list[str] = field(default_factory=list)
 
     @property
     def found_something(self) -> bool:
-        """Neither a warning nor a failure at the same versions explains an error that matched nothing."""
+        """Whether there is an answer. A warning or a failure at the same versions explains no unmatched error."""
         passed = self.examination and self.examination.checked
         has_an_answer = self.errors.problems or self.measured or self.not_installable or passed
         return bool(has_an_answer) and not self.errors.unexplained
@@ -111,7 +111,7 @@ def _with_faults_of_the_machine(errors: Errors, machine: Machine, sources: Sourc
 
 
 def _with_conflicts(errors: Errors, entry: Entry, conflicts: list[Problem], context: ErrorContext) -> Errors:
-    """Beside an error, a conflict counts only where it concerns that error's packages."""
+    """Adds the version conflicts that concern an error's packages, in first place if they are its likely cause."""
     involved = packages_in(entry.frames, context)
     message = entry.message.lower().replace("_", "-")
     concerned = [each for each in conflicts if each.packages[0] in involved or each.packages[0] in message]
@@ -130,7 +130,7 @@ def _with_conflicts(errors: Errors, entry: Entry, conflicts: list[Problem], cont
 
 
 def _distinct(problems: Iterable[Problem]) -> list[Problem]:
-    """Keeps the first of those that say the same."""
+    """Keeps the first problem of each title."""
     by_title: dict[str, Problem] = {}
     for problem in problems:
         by_title.setdefault(problem.knowledge.title, problem)
@@ -138,7 +138,7 @@ def _distinct(problems: Iterable[Problem]) -> list[Problem]:
 
 
 def _with_examination(errors: Errors, examination: "Examination", has_a_text: bool) -> Errors:
-    """What failed just now follows what the text shows, and leads where the text shows nothing that is known."""
+    """Adds an examination's problems after the text's own, or before them if the text shows nothing known."""
     if errors.unexplained and examination.problems and examination.shows(errors.unexplained):
         return replace(errors, problems=[*examination.problems, *errors.problems], unexplained=None, hints=[])
     if has_a_text:

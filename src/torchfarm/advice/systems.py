@@ -18,7 +18,7 @@ class Advice:
 
 
 def possible_machines(machine: Machine) -> list[Machine]:
-    """Where nothing names the system, gives Linux and Windows. The one that torchfarm runs on comes first."""
+    """Returns the machine on each system that it may have, with the one that torchfarm runs on first."""
     if machine.os or machine.is_jetson or machine.processor == "arm64":
         return [machine]
     systems: list[OperatingSystem] = ["linux", "windows"]
@@ -30,7 +30,7 @@ def possible_machines(machine: Machine) -> list[Machine]:
 def advice_for_each_system(
     machine: Machine, planned: Callable[[Machine], Plan | None], sources: Sources
 ) -> list[Advice]:
-    """Gives one piece of advice if its command is right on each system that has a plan."""
+    """Plans for each possible system, and merges the advice if one command is right on all that have a plan."""
     plans = [found for found in map(planned, possible_machines(machine)) if found]
     advice = [Advice(each, command_for(each)) for each in plans]
     on_windows = next((each for each in advice if each.plan.machine.os == "windows"), None)

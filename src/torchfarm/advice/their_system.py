@@ -16,7 +16,7 @@ from torchfarm.facts.systems import LINUX, System
 from torchfarm.support.grouping import grouped
 
 DEFAULT_BUILD = "cpu"
-"""What the default index has for Windows and macOS."""
+"""The build of torch that the default index has for Windows and macOS."""
 
 
 @dataclass(frozen=True)
@@ -25,11 +25,11 @@ class SystemRun:
     other_build: str | None
     """The label of the build that ran, if it is not the one in question."""
     other_versions: Mapping[str, str]
-    """What it had in the place of the versions in question, Python among them."""
+    """The versions that the run had in place of those in question, Python among them."""
 
     @property
     def is_exact(self) -> bool:
-        """Only then does it vouch for those versions, or rule them out."""
+        """Whether the run had just these versions and this build, and so can vouch for them or rule them out."""
         return not self.other_build and not self.other_versions
 
     @property
@@ -50,7 +50,7 @@ def compared(answer: Answer, versions: Mapping[str, str], build: str | None) -> 
 
 
 def nearest_run(versions: Mapping[str, str], build: str | None, machine: Machine, sources: Sources) -> SystemRun | None:
-    """Finds the one with this release of torch that differs least, on their GPU or else on a CPU."""
+    """Finds the run with this release of torch that differs least, on the reader's GPU or else on a CPU."""
     system = machine.system
     if system is None or system == LINUX:
         return None
@@ -63,7 +63,7 @@ def nearest_run(versions: Mapping[str, str], build: str | None, machine: Machine
 
 
 def _plain_runs(system: System, sources: Sources) -> dict[str, list[Answer]]:
-    """Gives them by release of torch. One that was forced, built or on one patch of Python speaks for no other."""
+    """Returns a system's runs by release of torch, without those forced, built, or on one patch of Python."""
 
     def is_plain(answer: Answer) -> bool:
         cell = answer.cell
@@ -74,7 +74,7 @@ def _plain_runs(system: System, sources: Sources) -> dict[str, list[Answer]]:
 
 
 def _is_telling(run: SystemRun, versions: Mapping[str, str]) -> bool:
-    """A failure tells nothing if it may lie with a package that is not in question."""
+    """Tells whether a run bears on these versions. A failure does not if another package may have caused it."""
     answer = run.answer
     if answer.verdict == "works":
         return True

@@ -17,7 +17,7 @@ _BUILD_TOOLS = (SETUPTOOLS, "wheel", "ninja")
 
 
 def standalone_dockerfile(lock: Lock, base: str = DEFAULT_BASE_IMAGE) -> str | None:
-    """None for a lock with names that no resolver writes, as an edited results file may hold."""
+    """Returns a lock's Dockerfile, or None if it has names that no resolver writes, as an edited file may."""
     built = [pin.name for pin in lock.pins if pin.source]
     if not re.fullmatch(r"3(\.\d+){1,2}", lock.python):
         return None
@@ -38,7 +38,7 @@ def dockerfile_for(
     usage: str = "docker build --tag cell . && docker run --rm -it cell",
     ending: Sequence[str] = ('CMD ["python"]',),
 ) -> str:
-    """`install` are commands that have uv and that Python at hand, and `tools` are Debian's packages that they need."""
+    """Fills in the template. `install` are commands that may use uv and Python, and `tools` Debian packages."""
     values = {
         "PYTHON": python,
         "USAGE": usage,
@@ -94,7 +94,7 @@ def _template() -> str:
 
 
 def conda_spec(version: str) -> str:
-    """The build string rules out PyPy and the free-threaded builds."""
+    """Returns conda's spec for a Python, with a build string that rules out PyPy and free-threaded builds."""
     minor = int(version.split(".")[1])
     build = f"cp3{minor}" if minor >= 13 else "cpython"
     return f"python {version}.* *_{build}"

@@ -20,13 +20,13 @@ class Pin(BaseModel, frozen=True):
     size: int = 0
     """Bytes on disk once unpacked."""
     source: bool = False
-    """Built inside the cell, against the cell's other packages."""
+    """Whether it is built inside the cell, against the cell's other packages."""
     path: str | None = None
     """A local project or wheel, relative to the matrix file."""
     url: str | None = None
     """A direct link that the user's requirements name, without credentials."""
     build_constraints: tuple[str, ...] = ()
-    """What held for the tools of its build, if it does not come as a wheel."""
+    """The constraints on its build tools, if it does not come as a wheel."""
 
     @property
     def key(self) -> str:
@@ -76,7 +76,7 @@ class Lock(BaseModel, frozen=True):
 
 
 def applies_to(requirement: Requirement, python: str, extra: str = "") -> bool:
-    """Whether its marker holds for a cell's Python. A series stands for its newest release."""
+    """Tells whether a requirement's marker holds for a cell's Python. A series stands for its newest release."""
     major, minor, patch = [*python.split("."), "99"][:3]
     versions = {"python_version": f"{major}.{minor}", "python_full_version": f"{major}.{minor}.{patch}"}
     return requirement.marker is None or requirement.marker.evaluate(versions | {"extra": extra})
@@ -86,11 +86,11 @@ class SystemLock(BaseModel, extra="allow"):
     """What a cell's versions resolve to on another system, as a difference from its Linux lock. Nothing ran there."""
 
     status: Literal["installs", "refused", "error"]
-    """`error` is a failure of this machine or the index, and says nothing about the system."""
+    """The outcome. `error` is a failure of this machine or the index, and says nothing about the system."""
     without: list[str] = []
-    """The packages of the Linux lock that it does not get, for whatever reason."""
+    """The packages of the Linux lock that this system does not get, for whatever reason."""
     changed: dict[str, str] = {}
-    """Those that only it gets, or gets in another version."""
+    """The packages that only this system gets, or gets in another version."""
     left_out: list[Reason] = []
     """What the cell asked for and has no wheel there. The rest installs without it."""
     reason: str | None = None

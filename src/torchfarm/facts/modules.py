@@ -7,7 +7,10 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 MODULES_FILE = Path(__file__).with_name("modules.txt")
-"""A line holds a module, and its distribution unless that has the same name. torchfarm.report.modules writes it."""
+"""The table of modules, which torchfarm.report.modules writes.
+
+A line holds a module, and its distribution unless that has the same name.
+"""
 
 
 @functools.cache

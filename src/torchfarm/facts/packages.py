@@ -18,7 +18,7 @@ from torchfarm.facts.contents.lookup import published
 from torchfarm.facts.results.version_order import covers, parse
 
 MEASURED = "measured"
-"""Stands in place of a source where the published results show the fact."""
+"""The word that stands in place of a source where the published results show the fact."""
 
 _Row = dict[str, Any]
 
@@ -39,7 +39,7 @@ class Supplier:
 @dataclass(frozen=True)
 class Defect:
     words: str
-    """Completes a sentence that begins with the release, as in "torch 2.4.0 needs a DLL of Visual Studio"."""
+    """The rest of a sentence that begins with the release, as in "torch 2.4.0 needs a DLL of Visual Studio"."""
     source: str
 
 
@@ -48,19 +48,19 @@ class Extension:
     """A package that `pip install NAME` may not fit to the installed torch or GPU."""
 
     kind: Literal["extension", "kernels", "python", "torch"]
-    """Compiled against one torch; with its own kernels for a GPU, beside any torch; not compiled; or torch itself."""
+    """How it depends on torch: compiled against one, with GPU kernels beside any, pure Python, or torch itself."""
     module: str | None
-    """The import that loads its compiled part. None where its compiled files tell."""
+    """The import that loads its compiled part, or None if that follows from its compiled files."""
     files: tuple[str, ...]
     """The starts of its compiled files' names. Of two that fit a file, the longer counts."""
     pins_torch: bool
-    """Each release is made for one torch, so the cure is another release, not a rebuild."""
+    """Whether each release is made for one torch, so that the cure is another release, not a rebuild."""
     wheels: str | None
     """A page for --find-links. {torch} is the first release of torch's series, as in 2.1.0, and {label} its build."""
     label_pattern: str | None
-    """Matches the label of a version on that page, as in pt21cu118, with the groups major, minor and label."""
+    """A pattern for a version's label on that page, such as pt21cu118, with the groups major, minor and label."""
     on_index: bool
-    """False where the default index has no package of that name, or a stranger's, or a placeholder."""
+    """Whether the default index has the real package under that name, and not a stranger's or a placeholder."""
     repository: str | None
     """Its makers' repository, which pip takes after `git+`. None for torch and the packages that the farm runs."""
 
@@ -69,7 +69,7 @@ class Extension:
 class Successor:
     package: str
     why: Literal["fork", "name"]
-    """It is a maintained fork, or the name under which the package itself is published."""
+    """Whether it is a maintained fork, or the name under which the package itself is published."""
     source: str
 
 
@@ -125,7 +125,7 @@ def defect(package: str, version: str, system: str, capability: str | None) -> D
 
 @functools.cache
 def extensions() -> dict[str, Extension]:
-    """Gives each by its normalised name."""
+    """Returns the known extensions by their normalised names."""
     return {name: _extension(row) for name, row in _tables()["extensions"].items()}
 
 

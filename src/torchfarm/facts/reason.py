@@ -35,11 +35,11 @@ class Reason(BaseModel, extra="allow"):
     needs: str | None = None
     """In a conflict, the requirement of `package` that cannot be met."""
     system: str | None = None
-    """Where a wheel is missing, if not on Linux. Without `python`, it is missing for every Python."""
+    """The system that lacks a wheel, unless that is Linux. Without `python`, it lacks one for every Python."""
 
     @property
     def brief(self) -> str:
-        """Empty where only the installer's words can tell."""
+        """The reason in a few words, or an empty string where only the installer's message can tell."""
         release = " ".join(filter(None, [self.package, self.version]))
         match self.kind:
             case Kind.NOT_ON_INDEX:

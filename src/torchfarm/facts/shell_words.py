@@ -15,7 +15,7 @@ _QUOTABLE_ON_WINDOWS = re.compile(r'[^"$`%\x00-\x1f]+')
 
 
 def command_line(words: Iterable[str], os: str | None) -> str:
-    """Quotes for that system's shells."""
+    """Joins words into a command, quoted for that system's shells."""
     return " ".join(_quoted(word, os == "windows") for word in words)
 
 
@@ -30,7 +30,7 @@ def _quoted(word: str, on_windows: bool) -> str:
 
 
 def in_sequence(commands: Iterable[str], os: str | None) -> str:
-    """Windows PowerShell has no `&&`, and cmd.exe no `;`."""
+    """Joins commands with `&&`, or else as lines, since Windows PowerShell has no `&&`, and cmd.exe no `;`."""
     return (" && " if os in ("linux", "macos") else "\n").join(commands)
 
 
@@ -40,7 +40,7 @@ def for_the_cell_shell(words: Iterable[str]) -> str:
 
 
 def _quoted_for_cmd(word: str) -> str:
-    """cmd.exe knows no backslash, so a quote is doubled. It fills in a %NAME% even between quotes."""
+    """Quotes a word for cmd.exe, which needs quotes doubled, and expands a %NAME% even between quotes."""
     if _PLAIN_ON_WINDOWS.fullmatch(word):
         return word
     pieces = [re.sub(r'(\\+)(?="|$)', r"\1\1", piece).replace('"', '""') for piece in word.split("%")]

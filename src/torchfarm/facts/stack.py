@@ -13,12 +13,12 @@ STACK = (TORCH, XFORMERS, TRITON)
 IMPORTED_DIRECTLY = (TORCH, XFORMERS)
 """The part of the stack that people ask for by name. triton comes with torch."""
 RELEASED_WITH_TORCH = (TORCHVISION, TORCHAUDIO)
-"""Each has a release for each of torch's, and their numbers go in step."""
+"""The packages that have a release for each of torch's, with numbers that go in step."""
 TORCH_FAMILY = (TORCH, *RELEASED_WITH_TORCH)
-"""A build's label, such as +cu128, must be the same on all of these."""
+"""The packages that must share one build label, such as +cu128."""
 BUILT_FOR_TORCH = (*RELEASED_WITH_TORCH, XFORMERS)
-"""Compiled against one torch."""
+"""The packages that are compiled against one release of torch."""
 SUPPORTING = (NUMPY, SETUPTOOLS)
-"""Old releases of the stack import these without saying which versions they can use."""
+"""The packages that old releases of the stack import without saying which versions they can use."""
 OF_TORCHS_BUILD = ("nvidia-cu", "nvidia-nccl", "nvidia-nv", "pytorch-triton", "cuda-bindings", "cuda-toolkit")
-"""How the names begin of what torch brings itself. A frozen list has those of one build."""
+"""The prefixes of the packages that a build of torch brings. A frozen list has those of one build."""

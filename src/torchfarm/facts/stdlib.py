@@ -8,7 +8,7 @@ from typing import Any
 from torchfarm.facts.contents.lookup import Presence
 
 STDLIB_FILE = Path(__file__).with_name("stdlib.json")
-"""Groups modules, and each module's names, by a mark for each series. torchfarm.report.stdlib writes it."""
+"""The table of modules and their names, grouped by a mark for each series. torchfarm.report.stdlib writes it."""
 HAS, LACKS, UNKNOWN = "+", "-", "?"
 
 

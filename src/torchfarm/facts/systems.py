@@ -50,7 +50,7 @@ class Host(NamedTuple):
 
     @property
     def under(self) -> str:
-        """Follows the name of a cell or a device, as in "a CPU under Wine". Linux goes without saying."""
+        """The words after the name of a cell or a device, as in "a CPU under Wine". Linux goes without saying."""
         return "" if self == ON_LINUX else f" under {self.word}"
 
 
@@ -58,7 +58,7 @@ ON_LINUX = Host()
 
 
 def systems_named(name: str) -> list[str]:
-    """One of the other systems, `all` or `none`. A ValueError says what is wrong with any other name."""
+    """Returns the systems that a name, `all` or `none` stands for. Any other word raises a ValueError."""
     word = name.strip().lower()
     if word == "all":
         return list(OTHER_SYSTEMS)
@@ -72,6 +72,6 @@ def systems_named(name: str) -> list[str]:
 
 
 def systems_in_order(names: Iterable[str]) -> tuple[str, ...]:
-    """Each once."""
+    """Returns each of these systems once, in the usual order."""
     wanted = set(names)
     return tuple(name for name in OTHER_SYSTEMS if name in wanted)

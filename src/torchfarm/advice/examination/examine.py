@@ -39,7 +39,7 @@ class Examination:
 
 
 def examine(python: str, machine: Machine, sources: Sources, needs_torch: bool = True) -> Examination:
-    """Without `needs_torch`, it is no fault that torch is absent: an error may come from a program that has none."""
+    """Examines an interpreter. Without `needs_torch`, as for a program that has none, an absent torch is no fault."""
     (survey,) = take_steps(python, ["survey"])
     if not survey.passed:
         raise BadInput(f"{python}: did not list its packages. Give a Python 3.8 or later.")
@@ -82,7 +82,7 @@ def _torch_is_absent(machine: Machine, sources: Sources) -> Problem:
 
 
 def _compiled_part(package: str, files: dict[str, dict[str, list[str]]]) -> str | None:
-    """Names the module that loads it: the known one, or the first that holds a compiled file or is one."""
+    """Names the module that loads a package's compiled part: the known one, or the first with a compiled file."""
     known = extensions().get(package)
     tops = (file.partition("/")[0].partition(".")[0] for file in files.get(package, {}).get("files", ()))
     return (known and known.module) or next(filter(str.isidentifier, tops), None)
@@ -95,7 +95,7 @@ def _unexplained(step: StepResult, errors: Errors) -> str | None:
 
 
 def _why_no_gpu_was_tried(step: StepResult, errors: Errors, machine: Machine) -> str | None:
-    """A CUDA build is no fault on a machine without a GPU, such as a login node."""
+    """Says why the GPU step does not count. A CUDA build is no fault on a machine without a GPU, like a login node."""
     if step.passed and step.answer is None:
         return "the GPU, since this torch is a build without CUDA."
     found_none = any(problem.id in _NO_GPU_TO_TRY for problem in errors.problems)

@@ -11,7 +11,7 @@ from torchfarm.support.processes import run_briefly
 from torchfarm_cell.examination import MARK
 
 TIME_LIMIT = 60
-"""Seconds for one interpreter."""
+"""The seconds that one interpreter may take."""
 
 
 @dataclass(frozen=True)
@@ -24,11 +24,11 @@ class StepResult:
 
 
 Launcher = Callable[[list[str]], tuple[str, str]]
-"""Runs a Python with these arguments. Gives what it printed, and a sentence on how it ended."""
+"""A function that runs a Python command, and returns what it printed and a sentence on how it ended."""
 
 
 def take_steps(python: str, names: list[str], launch: Launcher | None = None) -> list[StepResult]:
-    """After a crash another interpreter goes on. If the first step fails, nothing else is worth trying."""
+    """Takes the steps, going on in a new interpreter after a crash. It stops if the first step fails."""
 
     def in_one_interpreter(names: list[str]) -> list[StepResult]:
         printed, ending = (launch or _launch_briefly)([python, str(bundled.CELL_RUNNER / "examination.py"), *names])
@@ -47,7 +47,7 @@ def take_steps(python: str, names: list[str], launch: Launcher | None = None) ->
 
 
 def _launch_briefly(command: list[str]) -> tuple[str, str]:
-    """Writes no bytecode into the environment."""
+    """Runs Python within the time limit, without writing bytecode into the environment."""
     try:
         process = run_briefly([command[0], "-B", *command[1:]], timeout=TIME_LIMIT)
         printed = process.stdout + process.stderr
@@ -59,7 +59,7 @@ def _launch_briefly(command: list[str]) -> tuple[str, str]:
 
 
 def _read_steps(printed: str, names: list[str], ending: str) -> list[StepResult]:
-    """A step that was still under way has failed, and `ending` closes its output."""
+    """Reads the steps' results from the output. One still under way has failed, and `ending` closes its output."""
     steps: list[StepResult] = []
     output: list[str] = []
     is_under_way = True

@@ -13,7 +13,7 @@ _NO_EXTENSIONS = re.compile(r"torch$|triton$|nvidia-")
 
 
 def unresolved_symbols(torch_folder: Path, files: Mapping[str, Sequence[Path]]) -> dict[str, tuple[Path, str]]:
-    """For each such package, one file with one symbol."""
+    """Returns one file and one missing symbol for each package that needs a symbol which torch lacks."""
     extensions = {name: paths for name, paths in files.items() if not _NO_EXTENSIONS.match(name)}
     needs = _needs_of_torch(chain.from_iterable(extensions.values()))
     if not needs:

@@ -94,7 +94,7 @@ def _is_system_package(name: str, build: str) -> bool:
 
 
 def _as_specifier(part: str, package: str) -> str:
-    """To conda, `=1.11` is any 1.11."""
+    """Translates a conda version into pip's specifier. To conda, `=1.11` is any 1.11."""
     version = part.lstrip("=").rstrip(".*")
     if not version[:1].isdigit():
         return version

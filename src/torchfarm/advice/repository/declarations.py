@@ -34,7 +34,7 @@ _SYSTEM_KEYS = ("sys_platform", "platform_system", "os_name")
 @dataclass(frozen=True)
 class Declaration:
     requirement: Requirement
-    """Under its canonical name, and with its marker. Python itself is the package `python`."""
+    """The requirement, under its canonical name and with its marker. Python itself is the package `python`."""
     place: str
 
 
@@ -47,7 +47,7 @@ class Declared:
     build: str | None = None
     """The build of torch, such as `cu118`, `cpu` or `rocm6.1`."""
     indexes: tuple[str, ...] = ()
-    """Without the default index and PyTorch's own."""
+    """The package indexes, apart from the default one and PyTorch's own."""
     find_links: tuple[str, ...] = ()
     local: tuple[Path, ...] = ()
     unread: tuple[str, ...] = ()
@@ -98,7 +98,7 @@ def _applies(declaration: Declaration, variables: Mapping[str, str | frozenset[s
 
 @dataclass(frozen=True)
 class Source:
-    """A file's text, as a clean copy would have it."""
+    """A file's text, decoded and with plain spaces and line endings."""
 
     path: Path
     text: str
@@ -130,7 +130,7 @@ def is_link_or_path(text: str) -> bool:
 @dataclass
 class Collector:
     folder: Path
-    """Places are relative to it."""
+    """The folder to which places are relative."""
     is_strict: bool = True
     """Whether a malformed requirement is an error, and not only unread."""
     files: list[str] = field(default_factory=list)

@@ -40,7 +40,7 @@ _KINDS: list[tuple[Reader, str, str, str]] = [
 
 
 def read_declared(path: Path) -> Declared | None:
-    """Returns None for any other text, such as a log. Places are relative to the file's folder."""
+    """Reads what a file declares, with places relative to its folder. Returns None for other text, such as a log."""
     return _read(Source.of(path))
 
 

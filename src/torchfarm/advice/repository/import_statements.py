@@ -17,7 +17,7 @@ _ARGUMENTS = {"argv", "parse_args", "parse_known_args"}
 class Import:
     module: str
     names: tuple[str, ...]
-    """What is taken from the module. After `import torch`, a use of `torch._six.inf` gives `_six.inf`."""
+    """The names taken from the module. After `import torch`, a use of `torch._six.inf` gives `_six.inf`."""
     place: str
     is_optional: bool
     """Whether it is in a function, under a condition, or in a `try` that catches its failure."""
@@ -27,7 +27,7 @@ class Import:
 class PythonFile:
     path: str
     imports: list[Import] = field(default_factory=list)
-    """A relative one keeps its dots."""
+    """The file's imports. A relative one keeps its dots."""
     reads_arguments: bool = False
     """Whether importing it reads the command line."""
     acts: bool = False
@@ -35,7 +35,7 @@ class PythonFile:
 
 
 def read_python(text: str, path: str) -> PythonFile | None:
-    """Returns None for a file that is not Python 3."""
+    """Reads a file's imports, or returns None if it is not Python 3."""
     if "import" not in text:  # as in most files of settings
         return PythonFile(path)
     # Parsing is most of a survey's time, and most of a file is functions that import nothing.
@@ -90,7 +90,7 @@ class _Reader:
             bound[each.asname or module] = (module, [], is_optional)
 
     def _note_use(self, node: ast.Attribute, is_optional: bool) -> bool:
-        """Says whether the expression is a plain dotted name."""
+        """Notes the use of an imported name's attribute, and tells whether the expression is a plain dotted name."""
         self.file.reads_arguments |= node.attr in _ARGUMENTS and not is_optional
         # What is assigned need not be there before.
         attributes, start = [node.attr] if isinstance(node.ctx, ast.Load) else [], node.value

@@ -18,7 +18,7 @@ Table = dict[str, Any]
 Node = tuple[int, str]
 """A package's position in the lock, and one of its extras or nothing."""
 _MOST_WAYS = 50
-"""Ways multiply, so a package with more counts as always needed."""
+"""The most paths to a package that are tracked. Paths multiply, so one with more counts as always needed."""
 
 
 def read_toml_lock(source: Source, into: Collector) -> None:

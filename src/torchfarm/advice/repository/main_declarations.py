@@ -40,8 +40,10 @@ LOOKED_FOR = ", ".join([*_PROJECT_FILES, "requirements*.txt", "environment.yml",
 
 
 def declared_in_files(folder: Path) -> Declared:
-    """A lock outranks all. After it come the project's settings, its requirements file, its conda environment,
-    and last the settings of the projects inside it that those install.
+    """Merges what the repository's files declare, by their rank.
+
+    A lock outranks all. After it come the project's settings, its requirements file, its conda environment, and last
+    the settings of the projects inside it that those install.
     """
     locks, requirements, environments = (list(_found(folder, each)) for each in (_LOCKS, _REQUIREMENTS, _ENVIRONMENTS))
     merged = _read(locks[0], folder) if locks else Declared()
@@ -56,8 +58,8 @@ def declared_in_files(folder: Path) -> Declared:
         is_export = path in environments and _names(merged) - {"python"} and "\nprefix:" in Source.of(path).text
         kept, limits, unread = [], list(more.constraints), list(more.unread)
         for each in (each for each in more.declarations if each.requirement.name not in locked):
-            if rival := _rival(each, merged):
-                unread.append(f"{each.place}: {each.requirement} ({rival.place} says {rival.requirement})")
+            if conflict := _conflicting(each, merged):
+                unread.append(f"{each.place}: {each.requirement} ({conflict.place} says {conflict.requirement})")
             elif is_export and each.requirement.name != "python":
                 limits.append(each)
             else:
@@ -96,7 +98,7 @@ def with_instructions(declared: Declared, folder: Path, own: Collection[str], im
         name, has_version = each.requirement.name, bool(each.requirement.specifier)
         is_wanted = name in named or name in imported or name in ("python", "torch") or not named - {"python"}
         is_news = has_version or (is_wanted and name not in named) or (name == "torch" and command.build)
-        if not is_news or name in settled or name in own or _rival(each, declared):
+        if not is_news or name in settled or name in own or _conflicting(each, declared):
             continue
         settled.add(name)
         more = Declared(
@@ -113,7 +115,7 @@ def _found(folder: Path, patterns: Iterable[str]) -> Iterator[Path]:
 
 
 def _read(path: Path, folder: Path) -> Declared:
-    """One broken file does not end the survey."""
+    """Reads one file. A broken one is noted as unread, and does not end the survey."""
     into = Collector(folder, is_strict=False)
     try:
         if path.name == _PYTHON_FILE:
@@ -126,7 +128,7 @@ def _read(path: Path, folder: Path) -> Declared:
 
 
 def _read_python_version(source: Source, into: Collector) -> None:
-    """The file may also name a pyenv environment, which says nothing here."""
+    """Reads .python-version, unless it names a pyenv environment instead of a version."""
     if found := re.search(r"^(?:cpython[-@])?(3\.\d+)", source.text, re.MULTILINE):
         into.add(f"python=={found[1]}.*", into.place(source.path, source.line_of(found[0])))
 
@@ -136,12 +138,12 @@ def _names(declared: Declared) -> set[str]:
 
 
 def _is_settled(declaration: Declaration) -> bool:
-    """A floor such as `torch>=1.9` does not say which release the code ran on."""
+    """Tells whether a declaration has a link or a cap. A floor such as `torch>=1.9` names no tested release."""
     requirement = declaration.requirement
     return bool(requirement.url) or any(each.operator not in (">", ">=", "!=") for each in requirement.specifier)
 
 
-def _rival(declaration: Declaration, declared: Declared) -> Declaration | None:
+def _conflicting(declaration: Declaration, declared: Declared) -> Declaration | None:
     """Finds a declaration that cannot hold together with this one."""
     one = declaration.requirement
     for each in declared.declarations:

@@ -57,7 +57,7 @@ class SourceTree:
         return tuple(each for link in links for each, own in link if own is None and self._is_anothers(each))
 
     def _is_anothers(self, unresolved: Import) -> bool:
-        """A name that is the repository's own in one import is so in all, though some lead to no file."""
+        """Tells whether an unresolved import is a third party's. A name that is once the repository's own always is."""
         return unresolved.module.partition(".")[0] not in self._own_names
 
     def roots(self) -> list[Parts]:

@@ -57,9 +57,9 @@ class Repository:
     own_modules: tuple[str, ...]
     """Its library's modules, without tests, docs, examples, and scripts that run on import."""
     imports: tuple[Import, ...]
-    """Those of third parties' modules, outside its tests, docs and examples."""
+    """The imports of third parties' modules, outside its tests, docs and examples."""
     date: datetime.date | None
-    """That of the last commit that changed code."""
+    """The date of the last commit that changed code."""
     _tree: SourceTree = field(repr=False, compare=False)
 
     def reached_from(self, entry: Sequence[str]) -> tuple[Import, ...]:
