@@ -145,14 +145,18 @@ def start(installed: Installed, pastes: list[Path]) -> None:
 def time_each(installed: Installed, title: str, commands: dict[str, list[str | Path]]) -> None:
     """The floor is a program that only imports typer and defines a model of pydantic."""
     floor_code = "import typer, pydantic; pydantic.create_model('Model', name=str)"
-    floor = statistics.median(installed.timed("python", "-c", floor_code).cpu for _ in range(ROUNDS))
-    print(f"\n{title:44} first  median     CPU  × floor ({floor:.2f} s)")
+    print(f"\n{title:44} first  median     CPU  × floor")
     for name, arguments in commands.items():
-        timings = [installed.timed("torchfarm", *arguments, "--offline") for _ in range(ROUNDS)]
+        timings, ratios = [], []
+        for _ in range(ROUNDS):
+            timings.append(installed.timed("torchfarm", *arguments, "--offline"))
+            ratios.append(timings[-1].cpu / installed.timed("python", "-c", floor_code).cpu)
         if timings[0].done.stderr or not timings[0].done.stdout:
             sys.exit(f"{name}: gave no answer. {timings[0].done.stderr}")
         wall, cpu = statistics.median(each.wall for each in timings), statistics.median(each.cpu for each in timings)
-        print(f"{name:43} {timings[0].wall:.2f} s  {wall:.2f} s  {cpu:.2f} s  {cpu / floor:.1f}", flush=True)
+        print(
+            f"{name:43} {timings[0].wall:.2f} s  {wall:.2f} s  {cpu:.2f} s  {statistics.median(ratios):.1f}", flush=True
+        )
 
 
 def look_up(installed: Installed) -> None:
