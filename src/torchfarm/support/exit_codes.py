@@ -12,7 +12,7 @@ from torchfarm.support.errors import FarmError, TorchfarmError
 
 @contextmanager
 def exit_on_error() -> Iterator[None]:
-    """Errors are caught here, once, and become exit codes."""
+    """Catches any error, prints its message and exits with its code."""
     try:
         yield
     except TorchfarmError as error:

@@ -41,7 +41,7 @@ def write_atomically(path: Path, content: str | bytes | Iterable[bytes]) -> None
 
 
 def _replace(source: Path, target: Path) -> None:
-    """Windows refuses while anyone reads the target."""
+    """Replaces a file. On Windows it tries again, since that refuses while anyone reads the target."""
     for pause in (0.01, 0.1, 0.5, 2) if sys.platform == "win32" else ():
         with suppress(PermissionError):
             return os.replace(source, target)
@@ -57,7 +57,7 @@ def write_lines(path: Path, lines: Iterable[str]) -> Path:
 
 @contextmanager
 def locked(path: Path, shared: bool = False, wait: bool = True) -> Iterator[None]:
-    """Holds between threads and runs, and ends with the process. Raises BlockingIOError instead of waiting."""
+    """Locks a file against other threads and runs. Without `wait`, it raises BlockingIOError if another holds it."""
     import portalocker  # slow to import, and advice takes no lock
     from portalocker import LockFlags
 
@@ -84,7 +84,7 @@ def locked_folder(folder: Path) -> Iterator[None]:
 
 
 def relative_path(path: Path, start: Path = Path()) -> str:
-    """With forward slashes. Windows has none from one drive to another, so there it is the whole path."""
+    """Returns a relative path with forward slashes, or the whole path if it is on another of Windows' drives."""
     is_on_that_drive = path.absolute().drive.lower() == start.absolute().drive.lower()
     return Path(os.path.relpath(path, start) if is_on_that_drive else path).as_posix()
 
@@ -115,7 +115,7 @@ def remove_tree(path: Path) -> None:
 
 
 def _remove_read_only(_: object, path: str, error: object) -> None:
-    """Windows refuses to remove such a file, and git makes them. What still cannot be removed is left."""
+    """Removes a read-only file, such as git's, which Windows refused to. What still cannot be removed is left."""
     if sys.platform == "win32":
         with suppress(OSError):
             os.chmod(path, stat.S_IWRITE)
@@ -129,7 +129,7 @@ def temporary_folder(parent: Path) -> Iterator[Path]:
 
 
 def read_cached(path: Path, model: type[Model]) -> Model | None:
-    """None if the entry is missing or damaged. Reading counts as use, which keeps it from being tidied away."""
+    """Reads a cache entry and marks it as used. Returns None if it is missing or damaged."""
     try:
         os.utime(path)
         return model.model_validate_json(path.read_bytes())
@@ -138,7 +138,7 @@ def read_cached(path: Path, model: type[Model]) -> Model | None:
 
 
 def unpack_tar(path: Path, folder: Path) -> None:
-    """Only plain files, and only below the folder. Debian 12's Python has no tarfile filters to see to that."""
+    """Unpacks only plain files, and only below the folder. Debian 12's Python has no tarfile filters for that."""
     import tarfile
 
     folder = folder.resolve()

@@ -50,7 +50,7 @@ class Home:
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
-        """A folder for one run. What a killed run left behind is removed by the next."""
+        """Yields a folder for one run, after removing what killed runs left behind."""
         with self.locked("in-use", shared=True), ExitStack() as until_the_end:
             self.runs.mkdir(exist_ok=True)
             with self.locked("runs"):

@@ -21,7 +21,7 @@ def base_python_of(prefix: Path) -> Path:
 
 
 def site_packages_of(venv: Path) -> Path:
-    """The venv must exist, since elsewhere than on Windows the folder is named for its Python."""
+    """Finds a venv's site-packages. The venv must exist, since outside Windows that path names its Python."""
     if _IS_WINDOWS:
         return venv / "Lib/site-packages"
     for folder in venv.glob("lib/*/site-packages"):

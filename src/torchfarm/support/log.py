@@ -19,7 +19,7 @@ _LONGEST_COMMAND = 2000
 _LAST_LINES = 20
 
 logger = logging.getLogger("torchfarm")
-"""The file gets every level, and `--verbose` shows INFO."""
+"""torchfarm's logger. The log file gets every level, and `--verbose` shows INFO."""
 _numbers = itertools.count(1)
 
 
@@ -44,7 +44,7 @@ class _ScrubbingFormatter(logging.Formatter):
 
 class _Terminal(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        """Looks standard error up each time, since the live progress lines replace it."""
+        """Writes to standard error, looked up each time, since the live progress lines replace it."""
         sys.stderr.write(f"{self.format(record)}\n")
 
 
@@ -79,7 +79,7 @@ def path() -> str | None:
 
 @contextmanager
 def logged(command: Sequence[str | Path] | str) -> Iterator[Ending]:
-    """The start has a line of its own, since a command may never end."""
+    """Logs an outside command as it starts, since it may never end, and again with its ending and its time."""
     number = next(_numbers)
     started = time.monotonic()
     ending = Ending()

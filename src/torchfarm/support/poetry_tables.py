@@ -38,7 +38,7 @@ def fields(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
 
 
 def _lines(dependencies: Iterable[Dependency]) -> list[str]:
-    """Leaves out paths and repositories, which only a build could resolve."""
+    """Returns the dependencies as requirement lines, without paths and repositories, which need a build."""
     return [as_line(each) for each in dependencies if not each.is_direct_origin()]
 
 
@@ -48,7 +48,7 @@ def as_line(dependency: Dependency) -> str:
 
 
 def _as_one_range(dependency: Dependency) -> Dependency:
-    """The standard has no form for alternatives such as `~1.13 || ~2.1`, so they give the range that spans them."""
+    """Widens alternatives such as `~1.13 || ~2.1`, which the standard cannot express, to the range that spans them."""
     if not isinstance(dependency.constraint, VersionUnion) or "||" not in dependency.base_pep_508_name:
         return dependency
     first, *_, last = dependency.constraint.ranges

@@ -43,7 +43,7 @@ class Stopped(BaseException):
 
 @contextmanager
 def stoppable(stop: Callable[[], object]) -> Iterator[None]:
-    """`stop` is called, from another thread, if the run is interrupted meanwhile."""
+    """Has `stop` called, from another thread, if the run is interrupted inside this context."""
     _stoppers.append(stop)
     try:
         check_stopped()
@@ -131,7 +131,7 @@ def _next_of(answers: queue.SimpleQueue[Answer]) -> Answer:
             return answers.get(timeout=_STEP_SECONDS)
 
 
-def attend(command: Sequence[str] | str, variables: Mapping[str, str], folder: Path) -> int:
+def run_interactively(command: Sequence[str] | str, variables: Mapping[str, str], folder: Path) -> int:
     """Runs a shell with this process's input and output. Windows takes its command as one line."""
     with logged(command) as ending:
         if sys.platform == "win32":

@@ -22,11 +22,11 @@ class Line:
     path: Path
     number: int
     text: str
-    """As written, without its comment and with any `${NAME}`."""
+    """The line as written: without its comment, and with any `${NAME}` not filled in."""
     target: str
     """The requirement, path or link, with variables filled in. Empty in a line of options, as `-e PATH` is."""
     options: Values
-    """Under pip's names, such as `index_url`, `find_links`, `editables` and `hashes`."""
+    """The options, under pip's names, such as `index_url`, `find_links`, `editables` and `hashes`."""
     is_constraint: bool
 
     @property

@@ -90,7 +90,7 @@ def setup_arguments(tree: ast.Module) -> dict[str | None, ast.expr]:
 
 
 def _assigned_once(tree: ast.Module) -> Variables:
-    """A name that is assigned again, or whose `append` is called, has no one value."""
+    """Returns the values of the names that are assigned once, and never appended to."""
     values = {}
     changes: Counter[str] = Counter()
     for node in ast.walk(tree):
@@ -110,7 +110,7 @@ def _followed(node: ast.expr | None, variables: Variables) -> ast.expr | None:
 
 
 def _literal(node: ast.expr | None, variables: Variables) -> Any:
-    """None unless the script spells the value out."""
+    """Returns the value that the script spells out, or None if it is computed."""
     node = _followed(node, variables)
     if node is None:
         return None
@@ -121,13 +121,13 @@ def _literal(node: ast.expr | None, variables: Variables) -> Any:
 
 
 def _extras(argument: ast.expr, variables: Variables) -> dict[str, list[str]] | None:
-    """An extra whose contents are computed is still worth its name."""
+    """Reads `extras_require`. An extra whose contents are computed keeps its name, with no requirements."""
     items = _items(_followed(argument, variables), variables)
     return {name: as_lines(_literal(value, variables) or []) for name, value in items if name} or None
 
 
 def _items(node: ast.expr | None, variables: Variables) -> Iterator[tuple[Any, ast.expr]]:
-    """Those of `{...}` or `dict(...)`."""
+    """Yields the keys and values of `{...}` or `dict(...)`."""
     if isinstance(node, ast.Dict):
         for key, value in zip(node.keys, node.values, strict=True):
             yield _literal(key, variables), value

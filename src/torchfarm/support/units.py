@@ -10,7 +10,7 @@ _SIZE = re.compile(r"(?P<number>\d{1,15}(?:\.\d+)?) *(?P<prefix>[kmgt])(?P<binar
 
 
 def parse_size(text: str, option: str, is_binary: bool = False) -> int:
-    """20GiB is binary. 20G and 20GB are decimal, except for what is sold in binary units, as a card's memory is."""
+    """Parses a size. 20GiB is binary; 20G and 20GB are decimal, unless `is_binary`, as for a card's memory."""
     found = _SIZE.fullmatch(text.strip().lower())
     if not found or float(found["number"]) == 0:
         raise BadInput(f"{option} {text}: is not a size. Give a number and a unit, as in 20G or 500M.")
@@ -19,7 +19,7 @@ def parse_size(text: str, option: str, is_binary: bool = False) -> int:
 
 
 def show_gpu_memory(size: int) -> str:
-    """In the units of torch's own messages."""
+    """Writes a size in the units of torch's own messages."""
     if size >= 2**30:
         return f"{size / 2**30:.2f}".rstrip("0").rstrip(".") + " GiB"
     return f"{math.ceil(size / 2**20)} MiB"

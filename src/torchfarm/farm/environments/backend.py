@@ -17,9 +17,9 @@ class Needs:
     """The bytes that a cell takes on disk, by the name of each piece. Cells share pieces by name."""
 
     pieces: dict[str, int]
-    """On disk while the cell is open, and kept for others afterwards."""
+    """The pieces that are on disk while the cell is open, and are kept for others afterwards."""
     while_making: dict[str, int] = field(default_factory=dict)
-    """The extra room that some of those take until they are stored. One is made at a time."""
+    """The extra room that some pieces take until they are stored. One is made at a time."""
 
 
 @dataclass(frozen=True)
@@ -27,9 +27,9 @@ class Recipe:
     lock: Lock
     uv: Uv
     wheels: Mapping[str, Path] = field(default_factory=dict)
-    """By name, for the pins that do not come from an index as wheels."""
+    """The wheel files by name, for the pins that do not come from an index as wheels."""
     compiler: bool = False
-    """The environment is for building a package."""
+    """Whether the environment is for building a package."""
 
 
 @dataclass(frozen=True)
@@ -39,10 +39,10 @@ class Job:
     folder: Path
     arguments: list[str]
     python_path: list[str]
-    """Relative to the folder, like `tools` and `output`."""
+    """The folders for PYTHONPATH, relative to `folder`, as `tools` and `output` are."""
     variables: Mapping[str, str]
     tools: str | None = None
-    """Goes on PATH."""
+    """A subfolder that goes on PATH."""
     output: str | None = None
     """A subfolder that the job fills and the caller reads."""
 
@@ -59,7 +59,7 @@ class Environment(Runs, Protocol):
 
 
 class Backend(Protocol):
-    """A piece is something on disk that a backend can drop and make again, such as a wheel or an image's layer."""
+    """Makes environments, out of pieces on disk that it can drop and make again, such as wheels or image layers."""
 
     name: str
     limits_memory: bool
@@ -79,12 +79,12 @@ class Backend(Protocol):
 
 
 def without_source_builds(lock: Lock) -> Lock:
-    """The environment in which the lock's source builds run."""
+    """Returns the lock of the environment in which this lock's source builds run."""
     return Lock(python=lock.python, pins=tuple(pin for pin in lock.pins if not pin.source))
 
 
 def python_variables(job: Job, folder: Path) -> dict[str, str]:
-    """What every backend sets, given where the job's folder is. The job's own PYTHONPATH comes after ours."""
+    """Returns the variables that every backend sets for a job in `folder`. The job's PYTHONPATH follows ours."""
     python_path = [str(folder / entry) for entry in job.python_path]
     if job.variables.get("PYTHONPATH"):
         python_path.append(job.variables["PYTHONPATH"])

@@ -23,7 +23,7 @@ _BUILD_FACTOR = 4
 
 
 class Budget:
-    """Cells come in the order given. To make room, it drops the pieces whose next use is furthest off."""
+    """Admits cells in the order given, and makes room by dropping the pieces whose next use is furthest off."""
 
     def __init__(self, home: Home, backend: Backend, limit: int | None, locks: Mapping[str, Lock], tests: int) -> None:
         self.backend = backend
@@ -89,7 +89,7 @@ class Budget:
                 self.changed.notify_all()
 
     def _make_room(self, cell: str) -> bool:
-        """Returns False if the cell has to wait for another to end."""
+        """Drops pieces to make room for a cell. Returns False if the cell has to wait for another to end."""
         stored = self.backend.stored()
         open_cells = {cell, *self.active}
         open_needs = [self.needs[each] for each in open_cells]
@@ -125,7 +125,7 @@ def _working_size(lock: Lock) -> int:
 
 
 def _size_of_what_stays(home: Home) -> int:
-    """All that the farm stores besides the backend's pieces."""
+    """Returns the bytes of all that the farm stores besides the backend's pieces."""
     uv_metadata = [folder for folder in home.own_uv_cache.glob("*") if not folder.name.startswith("archive-")]
     standard_library = home.bytecode.glob("python-*")
     kept = (home.locks, home.sizes, home.results, home.pythons, home.built, home.seals, home.downloads)

@@ -70,7 +70,7 @@ class Builder:
         return cached_wheel(key, build, self.workspace.home, self.workspace.scratch)
 
     def _build(self, pin: Pin, recipe: Recipe, block: Block, folder: Path) -> None:
-        """Leaves the wheel in the folder's `dist`."""
+        """Builds a package from source, and leaves the wheel in the folder's `dist`."""
         self._get_source(pin, block, folder / "source")
         build_system = project_settings(folder / "source").get("build-system", {})
         tools = build_tools(build_system, with_ninja=TORCH in recipe.lock.versions)
@@ -107,7 +107,7 @@ class Builder:
         return archive
 
     def _install_tools(self, tools: list[str], lock: Lock, block: Block, folder: Path) -> None:
-        """Puts in the folder's `tools` those that the cell lacks, or has in a release that the build may not use."""
+        """Installs into the folder's `tools` the build tools that the cell lacks, or has in an unusable release."""
         if not tools:
             return
         options: list[str | Path] = ["--target", folder / "tools", "-r", write_lines(folder / "tools.txt", tools)]
@@ -140,7 +140,7 @@ def _unpack_sdist(archive: Path, target: Path) -> None:
 
 
 def build_tools(build_system: dict[str, Any], with_ninja: bool) -> list[str]:
-    """Without ninja, torch compiles an extension on one core."""
+    """Lists a build's requirements, with ninja if asked: without it, torch compiles an extension on one core."""
     return [*build_system.get("requires", _DEFAULT_TOOLS), *["ninja"] * with_ninja]
 
 

@@ -23,7 +23,7 @@ _WINE_SETTINGS = re.compile(r"WINEDLLOVERRIDES|KMP_AFFINITY|MKL_CBWR")
 
 
 def decisive() -> dict[str, str]:
-    """Those that can change an outcome."""
+    """Returns the host's environment variables that can change an outcome."""
     return _of_the_host(_DECISIVE) | (_of_the_host(_WINE_SETTINGS) if wine() else {})
 
 

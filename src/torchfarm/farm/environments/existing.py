@@ -29,7 +29,7 @@ _CACHES = ("PYTHONPYCACHEPREFIX", "TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR")
 
 
 def find_python(typed: str | None) -> Path:
-    """Links are not followed: a venv's python is one."""
+    """Finds the interpreter that was named, or the active one. It follows no links, since a venv's python is one."""
     for name in _python_candidates(typed):
         if found := shutil.which(name):
             return Path(found).absolute()
@@ -46,12 +46,15 @@ def _python_candidates(typed: str | None) -> list[str]:
 
 
 def _pythons_in(folder: str) -> list[str]:
-    """That of a venv, and that of a conda environment."""
+    """Returns where the interpreter would be if the folder were a venv, and if it were a conda environment."""
     return [str(python_of(Path(folder))), str(base_python_of(Path(folder)))]
 
 
 def lend_pytest(python: Path, installed: dict[str, str], folder: Path, uv: Uv) -> bool:
-    """Fills the folder if the environment has no pytest that we can use. Ours needs no network, where it fits."""
+    """Puts a pytest in the folder if the environment has no usable one, and tells whether it did.
+
+    It copies our own where that fits, which needs no network.
+    """
     if Version(installed.get("pytest", "0")).major >= _OLDEST_PYTEST:
         return False
     if Version(installed["python"]) >= _OLDEST_PYTHON_FOR_OUR_PYTEST:
@@ -87,7 +90,7 @@ class ExistingEnvironment:
         return processes.stream([self.python, *job.arguments], self._variables(job), job.folder, on_line)
 
     def _variables(self, job: Job) -> dict[str, str]:
-        """The user's own variables are part of their environment. Caches go to the job's folder."""
+        """Returns a job's variables: the user's own, as part of their environment, with caches in the job's folder."""
         variables = {**os.environ, **python_variables(job, job.folder), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
         for name in _UNSET:
             variables.pop(name, None)

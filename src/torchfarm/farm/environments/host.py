@@ -12,12 +12,12 @@ from torchfarm.support.processes import run_briefly
 
 GPU_QUERY = ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]
 SHARE_OF_MEMORY = 0.8
-"""What all tests together may use."""
+"""The share of the memory that all tests together may use."""
 _MEMORY_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 def cores() -> int:
-    """Within a container's or a batch job's share."""
+    """Returns the number of cores, within a container's or a batch job's share."""
     if not hasattr(os, "sched_getaffinity"):  # Windows and macOS
         return os.cpu_count() or 1
     count = len(os.sched_getaffinity(0))
@@ -37,7 +37,7 @@ def memory() -> int:
 
 @cache
 def gpus() -> str:
-    """Each GPU and its driver, a line each; empty if there is none."""
+    """Returns a line for each GPU with its driver, or an empty string if there is none."""
     if not shutil.which(GPU_QUERY[0]):
         return ""
     answer = run_briefly(GPU_QUERY)

@@ -50,7 +50,7 @@ class VenvBackend:
 
     @cached_property
     def _system(self) -> str:
-        """Changes when a library, a program or a header is installed on this machine, or removed."""
+        """A digest that changes when a library, a program or a header is installed on this machine, or removed."""
         folders = [*cell_variables.system_path(), "/usr/include", *self.decisive.get("LD_LIBRARY_PATH", "").split(":")]
         listings = [
             sorted(os.listdir(folder)) for folder in folders if os.access(folder, os.R_OK) and os.path.isdir(folder)
@@ -93,13 +93,16 @@ class VenvBackend:
         }
 
     def _make_home(self, folder: Path) -> None:
-        """Links, not variables, so that the matrix's `env` can still send a library elsewhere."""
+        """Makes a cell's home, with links to the shared downloads. Variables would clash with the matrix's `env`."""
         folder.mkdir()
         for name in _DOWNLOADS if _HAS_LINKS else ():
             _link_to_folder(folder / ".cache" / name, self.home.downloads / name)
 
     def _share_bytecode(self, folder: Path, python: Python, seals: dict[str, Seal]) -> list[Path]:
-        """Python mirrors each source's path under its cache prefix. Links there let cells share a wheel's bytecode."""
+        """Links the cell's bytecode to the shared folders, and returns those.
+
+        Python mirrors each source's path under its cache prefix. Links there let cells share a wheel's bytecode.
+        """
         library = f"lib/{executable_name(python.version)}"
         site_packages = site_packages_of(folder / "env")
         # For each folder of sources, where its bytecode is kept.
@@ -126,7 +129,7 @@ class Venv:
 
     def shell(self, job: Job) -> int:
         command = " ".join(["cmd.exe", *job.arguments]) if sys.platform == "win32" else ["bash", *job.arguments]
-        return processes.attend(command, self._variables(job), job.folder)
+        return processes.run_interactively(command, self._variables(job), job.folder)
 
     def is_intact(self) -> bool:
         # Every wheel is looked at, so that the cache learns of each damaged one.

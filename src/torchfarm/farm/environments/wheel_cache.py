@@ -40,11 +40,11 @@ class Seal(BaseModel):
     """A record of an unpacked wheel as it arrived. Environments link to its files, so a test can change them."""
 
     archive: Path
-    """uv's word for the folder that holds the wheel's files."""
+    """The folder in uv's cache that holds the wheel's files."""
     fingerprint: str
     size: int
     packages: list[str]
-    """Its top-level folders."""
+    """The wheel's top-level folders."""
 
 
 class WheelCache:
@@ -58,7 +58,7 @@ class WheelCache:
         self._found_intact: set[Path] = set()
 
     def install(self, pins: Sequence[Pin], recipe: Recipe, venv: Path) -> dict[str, Seal]:
-        """Returns the seals of the wheels that it linked, by the key of each pin."""
+        """Installs the pins, and returns the seals of the wheels that it linked, by the key of each pin."""
         indexed = [pin for pin in pins if pin.name not in recipe.wheels]
         local = [f"{pin.name} @ {recipe.wheels[pin.name].as_uri()}" for pin in pins if pin.name in recipe.wheels]
         uv = self._with_undamaged_cache(indexed, recipe.uv)
@@ -68,7 +68,7 @@ class WheelCache:
         return seals
 
     def is_still_intact(self, seal: Seal) -> bool:
-        """Asked after each cell's tests, so one look before a wheel's first use serves all the cells of a run."""
+        """Checks a wheel after a cell's tests. So one check before its first use serves all the cells of a run."""
         if is_intact(seal):
             return True
         self._found_intact.discard(seal.archive)
@@ -78,12 +78,12 @@ class WheelCache:
         return {pin.key: _with_bytecode(pin.size) for pin in pins}
 
     def stored(self) -> dict[str, int]:
-        """A wheel goes by its pin's key, and a stray one by its path."""
+        """Returns the size of each stored wheel, by its pin's key, or by its path if it has no seal."""
         seals = self._own_seals()
         return self._stray_archives(seals.values()) | {key: _with_bytecode(seal.size) for key, seal in seals.items()}
 
     def drop(self, pieces: Iterable[str]) -> None:
-        """Only ever from our own cache."""
+        """Removes these wheels from torchfarm's own cache, and never from the user's."""
         with self.home.locked("wheels"):
             seals = self._own_seals()
             pieces = list(pieces)
@@ -110,7 +110,10 @@ class WheelCache:
             return {pin.key: seal for pin in pins if (seal := self._seal_of_installed(pin, uv.cache, venv))}
 
     def _stray_archives(self, seals: Iterable[Seal]) -> dict[str, int]:
-        """Those without a seal, left by a killed run or by builds. Any that appear later are downloads under way."""
+        """Returns the sizes of the wheels that a killed run or a build left without a seal.
+
+        It looks once, since any that appear later are downloads under way.
+        """
         recorded = {str(seal.archive) for seal in seals}
         if self._strays is None:
             archives = self.home.own_uv_cache.glob("archive-v*/*")
@@ -118,7 +121,7 @@ class WheelCache:
         return {path: size for path, size in self._strays.items() if path not in recorded and os.path.exists(path)}
 
     def _with_undamaged_cache(self, pins: list[Pin], uv: Uv) -> Uv:
-        """Damaged wheels are dropped from our cache. Damage in the user's own makes us use ours instead."""
+        """Returns a uv with a sound cache: ours without its damaged wheels, if need be in place of the user's."""
         damaged = self._damaged(pins, uv.cache)
         if not damaged:
             return uv
@@ -148,7 +151,7 @@ class WheelCache:
         return damaged
 
     def _remove_if_damaged(self, pin: Pin) -> None:
-        """It looks again, since another cell may have mended it meanwhile."""
+        """Removes a pin's wheel if it is still damaged. Another cell may have mended it meanwhile."""
         path = self._seal_path(self.home.own_uv_cache, pin.key)
         seal = read_cached(path, Seal)
         if seal:
@@ -167,7 +170,7 @@ class WheelCache:
             return seal.archive in self._found_intact and seal.archive.exists()
 
     def _seal_of_installed(self, pin: Pin, cache: Path, venv: Path) -> Seal | None:
-        """That of the wheel which the venv got for the pin. It is written if the wheel is new."""
+        """Returns the seal of the wheel that the venv got for a pin, and writes one if the wheel is new."""
         path = self._seal_path(cache, pin.key)
         seal = read_cached(path, Seal)
         if seal and _is_installed(seal.archive, venv):
@@ -181,7 +184,7 @@ class WheelCache:
         return None
 
     def _own_seals(self) -> dict[str, Seal]:
-        """Those of our own cache, by key, oldest first. Each is read once."""
+        """Returns the seals of torchfarm's own cache, by key, oldest first. Each is read once."""
         paths = {path.stem: path for path in self._seal_folder(self.home.own_uv_cache).glob("*.json")}
         known = {key: seal for key, seal in self._seals.copy().items() if key in paths}
         unread = [path for key, path in paths.items() if key not in known]
@@ -208,7 +211,7 @@ class WheelCache:
         self._seals.pop(key, None)
 
     def _remove_archive(self, archive: Path) -> None:
-        """Moved away first: uv fetches a missing wheel again, but would trust one that is half removed."""
+        """Removes an unpacked wheel by moving it away first, since uv would trust one that is half removed."""
         if archive.is_relative_to(self.home.own_uv_cache) and archive.exists():
             with temporary_folder(self.scratch) as trash:
                 archive.rename(trash / "archive")
@@ -234,7 +237,7 @@ def _with_bytecode(size: int) -> int:
 
 
 def _archives_of(pin: Pin, cache: Path) -> list[Path]:
-    """uv has no command that tells these. It keeps a link to each, by index, name and version."""
+    """Finds a pin's unpacked wheels by the links that uv keeps to them. uv has no command for that."""
     folders = [*cache.glob(f"wheels-v*/*/{pin.name}"), *cache.glob(f"wheels-v*/*/*/{pin.name}")]
     links = [link for folder in folders for link in folder.glob(f"{pin.version}-*")]
     return [archive for link in links if (archive := linked_archive(link, cache))]
@@ -249,7 +252,7 @@ def _is_installed(archive: Path, venv: Path) -> bool:
 
 
 def _came_from(original: Path, installed: Path) -> bool:
-    """Where the cache is on another disk there are no links, and only the bytes can tell."""
+    """Tells whether an installed file is a link to the original or, with the cache on another disk, a copy."""
     if installed.samefile(original):
         return True
     return installed.stat().st_nlink == 1 and installed.read_bytes() == original.read_bytes()

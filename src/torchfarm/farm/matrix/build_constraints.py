@@ -23,7 +23,7 @@ def constraint_lines(typed: str, folder: Path) -> list[str]:
 
 
 def declared_build_constraints(packages: list[str], folder: Path) -> list[str]:
-    """Returns those in `[tool.uv]`, beside the matrix and in each local project."""
+    """Returns the build constraints in `[tool.uv]`, beside the matrix and in each local project."""
     projects = [project for project, _ in map(local_project, packages) if project]
     constraints = []
     for project in {folder, *projects}:

@@ -45,7 +45,7 @@ def _combinations(axes: Axes) -> Iterator[dict[str, Value]]:
 
 
 def _add(cells: dict[str, Cell], cell: Cell) -> None:
-    """A cell that several blocks give is run once, for the GPUs and the systems of them all."""
+    """Adds a cell. One that several blocks give is run once, for the GPUs and the systems of them all."""
     if namesake := cells.get(cell.id):
         settings = _settings_digest(cell.block)
         if settings != _settings_digest(namesake.block):
@@ -75,7 +75,7 @@ def name_of(versions: dict[str, str]) -> str:
 
 
 def _name_with_version(name: str, text: str) -> str:
-    """Such as py3.12, torch2.5, torch-latest and h11-0.14."""
+    """Returns one part of a cell's id, such as py3.12, torch2.5, torch-latest or h11-0.14."""
     label = "py" if name == "python" else name
     if text[0].isdigit() and not name[-1].isdigit():
         return label + text
@@ -138,12 +138,12 @@ def _without_ranges(matrix: Matrix, block: Block, releases: Releases) -> Axes:
 
 
 def _excludes(rule: Rule, values: dict[str, Value]) -> bool:
-    """Every axis that the rule names must match one of its values."""
+    """Tells whether a rule excludes a cell: every axis that it names must match one of its values."""
     return all(name in values and any(value.covers(values[name]) for value in rule[name]) for name in rule)
 
 
 def _settings_digest(block: Block) -> str:
-    """Tells apart two blocks that give one id."""
+    """Returns a digest of a block's settings, which tells apart two blocks that give one id."""
     packages = [line.rpartition("/")[2] for line in block.packages]  # the same in every checkout
     # Settings that came later count only where they are used, so that earlier ids stay.
     later = [*block.build_constraints, *([(block.cpu, block.gpu_args)] if block.gpu_args or not block.cpu else [])]

@@ -49,7 +49,7 @@ Texts = Annotated[list[str], BeforeValidator(as_list)]
 
 
 def _as_arguments(value: Any) -> Any:
-    """One text is split as a shell would split it."""
+    """Splits a text into arguments as a shell would, and leaves a list alone."""
     return shlex.split(value) if isinstance(value, str) else value
 
 
@@ -86,7 +86,7 @@ class _Options(_Settings):
 
 
 def read_matrix(path: Path | None) -> Matrix:
-    """Without a path: matrix.yaml in the current folder, or else the built-in one."""
+    """Reads a matrix. Without a path, that is matrix.yaml in the current folder, or else the built-in one."""
     path = path or _default_path()
     return _MatrixReader(read_yaml(path), path.resolve().parent).matrix()
 
@@ -130,7 +130,7 @@ class _MatrixReader:
             raise self.error(("version",), f"this release reads version {VERSION}. Write that, or upgrade torchfarm.")
 
     def _each(self, texts: list[Any], place: Place, parse: Callable[[str], Parsed]) -> list[Parsed]:
-        """`parse` raises ValueError with words for the user, which get the place in the file here."""
+        """Parses each text, and adds its place in the file to any ValueError that `parse` raises."""
         parsed = []
         for number, text in enumerate(texts):
             try:
@@ -209,7 +209,7 @@ class _MatrixReader:
         return [self._block(block, (*place, number), common) for number, block in enumerate(as_list(blocks))]
 
     def _block(self, data: Any, place: Place, common: _Settings) -> Block:
-        """A key is an option if there is one of that name, and else an axis."""
+        """Reads a block. A key is an option if there is one of that name, and else an axis."""
         given_options = {}
         axis_keys = {}
         for name, typed in self._keys(data, place).items():
@@ -241,7 +241,7 @@ class _MatrixReader:
         )
 
     def _axes(self, data: dict[str, Any], keys: dict[str, str], place: Place) -> Axes:
-        """In the order of a cell's id, whatever the file's is."""
+        """Reads a block's axes in the order of a cell's id, whatever the file's order is."""
         our_python = f"{sys.version_info.major}.{sys.version_info.minor}"
         axes = {"python": [Value("series", our_python)]}
         for name, typed in keys.items():
@@ -261,7 +261,7 @@ class _MatrixReader:
         return days[0] if days else None
 
     def _keys(self, data: Any, place: Place) -> dict[str, str]:
-        """Each key as typed, by its normal form."""
+        """Returns each key as it was typed, by its normal form."""
         if not isinstance(data, dict) or not data:
             raise self.error(place, 'expected `name: version` pairs, as in `{python: "3.12", torch: "2.5"}`.')
         keys: dict[str, str] = {}
@@ -305,7 +305,7 @@ class _MatrixReader:
 
 
 def _key_meant_by(name: str) -> str | None:
-    """None if it may well be a package."""
+    """Returns the key of which this name is a misspelling, or None if it may well be a package."""
     if name in MAIN_AXES or name in _LOOK_ALIKES:
         return None
     stem = re.sub(r"^py(?=torch(-versions?)?$)|-versions?$", "", name)  # as CI matrices name them
@@ -316,7 +316,7 @@ def _key_meant_by(name: str) -> str | None:
 
 
 def _is_slip(typed: str, meant: str) -> bool:
-    """Packages are named after what they extend, as torchrl and botorch are. One letter more is still a slip."""
+    """Tells a typo from a package that is named after what it extends, as torchrl and botorch are."""
     extra_letters = abs(len(typed) - len(meant))
     if meant in MAIN_AXES and meant in typed:
         return extra_letters <= 1

@@ -28,13 +28,13 @@ class Block:
     as_of: date | None = None
     indexes: list[str] = field(default_factory=list)
     env: dict[str, str] = field(default_factory=dict)
-    """As typed: `${NAME}` is filled in only when a cell runs."""
+    """The environment variables as typed: `${NAME}` is filled in only when a cell runs."""
     simulate_gpus: tuple[str, ...] = ()
     resolve_for: tuple[str, ...] = ()
     build_constraints: tuple[str, ...] = ()
-    """Its own, the matrix's and those of the local projects."""
+    """The block's own build constraints, the matrix's and those of the local projects."""
     cpu: bool = True
-    """False for cells that run on their GPUs alone."""
+    """Whether its cells run on a CPU too, and not on their GPUs alone."""
     gpu_args: tuple[str, ...] = ()
     """More arguments for pytest, on a real or simulated GPU."""
 
@@ -54,7 +54,7 @@ class Matrix:
     profiles: dict[str, list[Block]]
     exclude: list[Rule]
     isolation: Isolation
-    """For the user's suites: a process for each test, or one pytest session for all."""
+    """How the user's suites run: in a process for each test, or in one pytest session for all."""
     record_contents: bool
 
 
@@ -84,7 +84,7 @@ class Cell:
         return replace(self, block=replace(self.block, packages=lines))
 
     def on_this_system(self) -> "Cell":
-        """Simulated GPUs, and what is resolved for other systems, start from a lock for Linux."""
+        """Drops the simulated GPUs and the other systems unless this is Linux, since both need a lock for Linux."""
         return self if IS_LINUX else replace(self, simulate_gpus=(), resolve_for=())
 
     def without_source_builds(self) -> "Cell":

@@ -21,7 +21,7 @@ _PROJECT_OR_WHEEL = re.compile(r"(?:-e +)?(?P<path>[./~].*?|[\w-]+/[^@]*?)(?P<ex
 
 
 def requirement_lines(typed: str, folder: Path) -> list[str]:
-    """Lines of a requirements file that is read from `folder`. Raises ValueError with words for the user."""
+    """Turns an entry of `packages` into lines of a requirements file. Raises ValueError with words for the user."""
     text = typed.strip()
     if not text or not text.isprintable():
         raise ValueError("a package is one line of text.")
@@ -85,7 +85,7 @@ def local_project(line: str) -> tuple[Path | None, str]:
 
 
 def project_settings(folder: Path) -> dict[str, Any]:
-    """The contents of its pyproject.toml, if it has one."""
+    """Returns the contents of a folder's pyproject.toml, if it has one."""
     path = folder / "pyproject.toml"
     if not os.path.exists(path):
         return {}
@@ -120,5 +120,5 @@ def fill_in(text: str) -> str:
 
 
 def filled_values(text: str) -> list[str]:
-    """What `fill_in` puts in, which may well be secret."""
+    """Returns the values that `fill_in` puts in, which may well be secret."""
     return [os.environ.get(name, "") for name in VARIABLE.findall(text)]

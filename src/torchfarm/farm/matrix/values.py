@@ -12,11 +12,11 @@ ValueKind = Literal["exact", "series", "range", "latest", "auto", "none"]
 
 WORDS: tuple[ValueKind, ...] = ("latest", "auto", "none")
 PYTHONS = [Version(f"3.{minor}") for minor in range(8, 15)]
-"""Those that ranges and `latest` cover."""
+"""The Pythons that ranges and `latest` cover."""
 LATER_PYTHONS = [Version(f"3.{minor}") for minor in range(PYTHONS[-1].minor + 1, 100)]
-"""Tried where a matrix asks for one."""
+"""The newer Pythons, which are tried only where a matrix asks for one."""
 LATE_PATCH = 99
-"""Stands for the last release of a series, whichever that is."""
+"""A patch number that stands for the last release of a series, whichever that is."""
 _LONGEST = 100
 _SERIES = re.compile(r"v?(\d+(?:\.\d+)?)")
 _SERIES_WITH_A_WILDCARD = re.compile(r"(?:== *)?v?(\d+(?:\.\d+)?)\.[*x]")
@@ -40,7 +40,7 @@ class Value:
 
 
 def parse_value(typed: str) -> Value:
-    """Raises ValueError with words for the user."""
+    """Parses the value of an axis. Raises ValueError with words for the user."""
     text = typed.strip().lower()
     for word in WORDS:
         if text == word:
@@ -92,7 +92,7 @@ def series_of(version: Version) -> str:
 
 
 def expand_range(wanted: Value, releases: Iterable[Version]) -> list[Value]:
-    """One value for each series, or for each release of a 0.0.x package."""
+    """Expands a range into one value for each series, or for each release of a 0.0.x package."""
     values = []
     for name, family in _families(releases).items():
         inside = [release for release in family if release in wanted.specifier]
@@ -108,7 +108,7 @@ def expand_range(wanted: Value, releases: Iterable[Version]) -> list[Value]:
 
 
 def _families(releases: Iterable[Version]) -> dict[str, list[Version]]:
-    """Each series with its releases, oldest first. A release 0.0.x is a family of its own."""
+    """Groups releases by series, oldest first. A release 0.0.x is a family of its own."""
     families: dict[str, list[Version]] = {}
     for release in sorted({Version(release.public) for release in releases}):
         name = str(release) if release.release[:2] == (0, 0) else series_of(release)

@@ -22,7 +22,7 @@ _LIMITED_BY_DATE = re.compile(r"exclude-newer|upload date")
 
 @contextmanager
 def confirming_failures(index: PackageIndex, as_of: date | None) -> Iterator[None]:
-    """A build fails too if the index hides its tools."""
+    """Checks that what a failed build could not find is really absent, and not only hidden by the index."""
     try:
         yield
     except InstallFailed as failure:

@@ -37,7 +37,7 @@ _MISSING_DISTRIBUTION = re.compile(r"^error: Distribution not found at: (.*)", r
 _EDITABLE_RELEASE = re.compile(r"-e +[\w.-]+ *[=<>!~]")
 _THE_MACHINES_FAULT = re.compile(r"No space left|Disk quota|File too large|Read-only file|Too many open|Cannot alloc")
 _AROUND_A_PATH = re.compile(r"^(?:-[erc] *|[\w.-]+ *@ *)?(?:file://)?|\[[\w, .-]*\]$")
-"""An option or `name @`, the scheme, and extras."""
+"""A pattern for what surrounds a path in a line: an option or `name @`, the scheme, and extras."""
 
 
 class _RequirementLine(NamedTuple):
@@ -46,7 +46,7 @@ class _RequirementLine(NamedTuple):
 
 
 def fault_in_files(log: str, packages: list[str], folder: Path) -> BadInput | None:
-    """`log` is that of a uv that failed, in `folder`, to resolve a block's `packages`."""
+    """Finds the line of the user's at fault in the log of a uv that failed to resolve `packages` in `folder`."""
     if _THE_MACHINES_FAULT.search(log):
         return None
     entries = [unquote(entry.replace(folder.as_uri(), ".")) for entry in packages]
@@ -64,7 +64,7 @@ def fault_in_files(log: str, packages: list[str], folder: Path) -> BadInput | No
 
 
 def _syntax_error(log: str, packages: list[str]) -> BadInput | None:
-    """uv names only our copy of the lines, and quotes the one at fault."""
+    """Finds the line that uv could not parse by its text, since uv names only our copy of the files."""
     if found := _NO_CONSTRAINT.search(log):
         return BadInput(f"{found[1]}. Include their file with -r, not -c.")
     found = _BAD_SYNTAX.search(log)

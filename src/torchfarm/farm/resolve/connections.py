@@ -22,7 +22,7 @@ def new_session(retries: int = 3) -> requests.Session:
 
 
 class _SharedTrust(HTTPAdapter):
-    """requests parses the CA bundle for each connection, which costs more than fetching a page."""
+    """An adapter that parses the CA bundle once. requests would for each connection, at more than a page's cost."""
 
     _context: ssl.SSLContext | None = None
     _mutex = threading.Lock()
@@ -40,4 +40,4 @@ class _SharedTrust(HTTPAdapter):
         return host, {**pool, "ssl_context": self._context}
 
     def cert_verify(self, conn: Any, url: Any, verify: Any, cert: Any) -> None:
-        """The shared context verifies."""
+        """Does nothing, since the shared context verifies certificates."""

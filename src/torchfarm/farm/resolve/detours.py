@@ -61,7 +61,7 @@ class DetouredUv(Uv):
     detours: Detours = field(kw_only=True)
 
     def attempt(self, *arguments: str | Path, timeout: float | None = None) -> subprocess.CompletedProcess[str]:
-        """Only uv can tell which packages it needs, so it runs again until it meets no new detour."""
+        """Runs uv, and again for as long as it meets a new detour: only uv can tell which packages it needs."""
         while True:
             before = self.detours.state()
             first = [self.detours.folder.as_uri()] if before else []
@@ -80,7 +80,7 @@ class DetouredUv(Uv):
 
 
 def _link(file: File) -> str:
-    """Without the index's login, which uv adds by itself."""
+    """Writes the link to a file, without the index's login, which uv adds by itself."""
     fragment = f"#sha256={file.sha256}" if file.sha256 else ""
     attributes = {
         "href": without_login(file.url) + fragment,

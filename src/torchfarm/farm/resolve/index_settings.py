@@ -23,16 +23,16 @@ Config = dict[str, Any]
 @dataclass(frozen=True)
 class IndexSettings:
     indexes: list[str]
-    """In the order of priority."""
+    """The indexes' addresses, in the order of priority."""
     find_links: list[str]
     logins: dict[str, tuple[str, str]]
-    """From UV_INDEX_<NAME>_USERNAME and _PASSWORD, by index."""
+    """The logins from UV_INDEX_<NAME>_USERNAME and _PASSWORD, by index."""
     first_only: bool
-    """A package comes from the first index that has it."""
+    """Whether a package comes only from the first index that has it."""
     digest: str
-    """Of every setting that could change a resolution."""
+    """The digest of every setting that could change a resolution."""
     ignoring_403: frozenset[str] = frozenset()
-    """The indexes whose `ignore-error-codes` have it."""
+    """The indexes whose `ignore-error-codes` have 403."""
 
 
 def read_settings(uv: Uv) -> IndexSettings:
@@ -53,7 +53,7 @@ def read_settings(uv: Uv) -> IndexSettings:
 
 
 def _emitted_options(uv: Uv) -> str:
-    """uv resolves nothing, and writes the indexes that it would have used as the lines of a requirements file."""
+    """Has uv resolve nothing, and returns the indexes that it would have used, as requirements file lines."""
     emit = ["--emit-index-url", "--emit-find-links", "--no-header", "--python", sys.executable]
     answer = uv.attempt("pip", "compile", "-", *emit)
     if answer.returncode:
@@ -86,7 +86,7 @@ def _logins(configs: list[Config], variables: dict[str, str]) -> dict[str, tuple
 
 
 def _named_indexes(configs: list[Config], variables: dict[str, str]) -> Iterator[tuple[str, str]]:
-    """Each name with its address."""
+    """Yields the name and the address of each index in uv's settings and variables."""
     for index in _index_tables(configs):
         yield index.get("name", ""), index.get("url", "")
     for variable in ("UV_INDEX", "UV_DEFAULT_INDEX"):
@@ -122,7 +122,7 @@ def _configs(folder: Path) -> list[Config]:
 
 
 def _config_paths(folder: Path) -> Iterator[Path]:
-    """In the order of priority."""
+    """Yields the paths of uv's settings, in the order of priority."""
     for place in (folder, *folder.parents):
         yield place / "uv.toml"
         yield place / "pyproject.toml"

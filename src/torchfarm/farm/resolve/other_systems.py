@@ -22,7 +22,10 @@ _NAMED_REQUIREMENT = re.compile(r"([A-Za-z0-9][\w.-]*)\s*(?:$|[\[(<>=!~;])")
 
 
 def question_for(resolver: Resolver, cell: Cell, lock: Lock | None, is_forced: bool, system: System) -> Question | None:
-    """Returns None where no resolver can tell: the cell names no versions, or its project has to be compiled there.
+    """Returns the question that resolves a cell for another system, or None where no resolver can tell.
+
+    That is so if the cell names no versions, or its project has to be compiled there. Without a lock the cell was
+    refused on Linux, which says nothing about the other system.
 
     Without a lock the cell was refused on Linux, which says nothing about the other system.
     """
@@ -38,7 +41,7 @@ def question_for(resolver: Resolver, cell: Cell, lock: Lock | None, is_forced: b
 
 
 def _question_following(lock: Lock, cell: Cell, is_forced: bool, system: System) -> Question:
-    """The stack and what the cell names keep their versions. The rest keeps them where it can."""
+    """Asks for a lock's versions: firmly for the stack and what the cell names, and where possible for the rest."""
     from_index = {pin.name: pin.version for pin in lock.pins if not pin.path and not pin.url}
     # Another system's build of a release has another label, or none.
     public = {name: Version(version).public for name, version in from_index.items()}
@@ -53,13 +56,19 @@ def _is_of_torchs_family(name: str | None) -> bool:
 
 
 def _with_named_packages_free(question: Question) -> Question:
-    """Within what the matrix asks of them. On Windows alone, torchvision 0.19.0 needs numpy 1."""
+    """Frees the packages outside the torch family from their Linux versions, within what the matrix asks.
+
+    On Windows alone, for example, torchvision 0.19.0 needs numpy 1.
+    """
     constraints = [line for line in question.constraints if _is_of_torchs_family(_name_in(line))]
     return replace(question, constraints=tuple(constraints))
 
 
 def resolve_on_system(resolver: Resolver, question: Question, lock: Lock | None) -> SystemLock:
-    """An answer stands while the pages of the packages behind it are unchanged. Raises FarmError if the index fails."""
+    """Resolves for another system, or reuses an answer whose pages are unchanged.
+
+    Raises FarmError if the index fails.
+    """
     block = question.cell.block
     index = resolver.workspace.index(block)
     on_linux = lock.versions if lock else {}
@@ -100,7 +109,7 @@ def _resolve(resolver: Resolver, question: Question, on_linux: dict[str, str], i
 
 
 def _refuse_missing_wheels(question: Question, index: PackageIndex) -> None:
-    """The index's pages are at hand, so the commonest refusal takes no call of uv."""
+    """Refuses a pin without a wheel from the index's pages, so that the commonest refusal takes no call of uv."""
     with suppress(IndexRefused):
         for why in question.missing_files(index):
             if why.kind == Kind.NO_WHEEL:
@@ -108,14 +117,14 @@ def _refuse_missing_wheels(question: Question, index: PackageIndex) -> None:
 
 
 def _can_do_without(question: Question, why: Reason) -> bool:
-    """Someone on a Mac wants to know that torch installs and only xformers does not. Nobody wants the rest alone."""
+    """Tells whether to go on without a package that has no wheel, such as xformers on a Mac, but never torch."""
     if why.kind != Kind.NO_WHEEL or why.package == TORCH:
         return False
     return why.package in question.cell.values or why.package in _named_in_packages(question.cell)
 
 
 def _without(question: Question, name: str) -> Question:
-    """It is not excluded: if another package needs it there, the combination does not install."""
+    """Stops asking for a package without excluding it, so another package that needs it still fails to resolve."""
     cell = question.cell
     lines = [line for line in cell.block.packages if _name_in(line) != name]
     values = {axis: value for axis, value in cell.values.items() if axis != name}

@@ -37,7 +37,7 @@ class Page(NamedTuple):
 
 
 class IndexRefused(FarmError):
-    """uv may still get in, with a keyring or a client certificate."""
+    """The index refused our request. uv may still get in, with a keyring or a client certificate."""
 
 
 class _Forbidden(IndexRefused):
@@ -48,16 +48,16 @@ class _Forbidden(IndexRefused):
 class _Found:
     pages: list[Page]
     by_detour: bool = False
-    """uv, left to itself, would have stopped at an earlier index."""
+    """Whether uv, left to itself, would have stopped at an earlier index."""
     kept: tuple[File, ...] = ()
-    """Of that earlier index, the files of the releases that only it has in this form."""
+    """The files of the releases that only the earlier index has in this form."""
 
 
 class PackageIndex:
     def __init__(
         self, settings: IndexSettings, timeout: float = 30, retries: int = 3, trusted: str | None = None
     ) -> None:
-        """uv's variables override the last three. `trusted` is a CA bundle."""
+        """uv's variables override `timeout`, `retries` and `trusted`, which is a CA bundle."""
         self.settings = settings
         self.session = new_session(retries)
         self._timeout = timeout
@@ -98,7 +98,7 @@ class PackageIndex:
         return sorted(found)
 
     def fingerprint(self, names: Iterable[str]) -> str:
-        """Changes when a file of any of these packages is added, yanked or replaced."""
+        """Returns a digest that changes when a file of any of these packages is added, yanked or replaced."""
         names = sorted(names)
         unseen = [name for name in names if name not in self._fingerprints]
         self._fingerprints.update(zip(unseen, map_in_threads(self._fingerprint_of, unseen), strict=True))
@@ -109,12 +109,12 @@ class PackageIndex:
         return set(self._fingerprints)
 
     def check_address(self) -> None:
-        """A wrong address looks like an index that lacks every package."""
+        """Raises if the index lacks pytest, since a wrong address looks like an index that lacks every package."""
         if not self.files("pytest"):
             raise FarmError("the package index has no pytest, so it cannot be the right one. Check its address.")
 
     def lists_any(self, address: str, names: Iterable[str]) -> bool:
-        """True too if the index cannot be read, since it then may."""
+        """Tells whether an index lists any of these packages, or may, because it cannot be read."""
         for name in names:
             try:
                 if self._listing(address.rstrip("/"), name):
@@ -127,7 +127,10 @@ class PackageIndex:
 
     @contextmanager
     def where_we_get_in(self) -> Iterator[None]:
-        """An index that is shut to us may be open to uv. One that refuses us only some pages refuses uv those too."""
+        """Ignores a refusal by an index that is wholly shut to us, since it may be open to uv.
+
+        One that refuses us only some pages refuses uv those too.
+        """
         try:
             yield
         except IndexRefused:
@@ -175,7 +178,7 @@ class PackageIndex:
         return target
 
     def _login(self, url: str) -> tuple[str, str] | None:
-        """An index's login goes to that index's server only."""
+        """Returns the login for an address. An index's login goes to that index's server only."""
         wanted = urlsplit(url)
         # One server may hold several indexes, each with its own login.
         likeliest_first = sorted(self.settings.indexes, key=lambda index: not url.startswith(index))
@@ -262,7 +265,7 @@ class PackageIndex:
         return self._page(f"{index}/{name}/", name)
 
     def _page(self, address: str, name: str) -> Page | None:
-        """Each page is asked for once in a run, so that all cells see one state of the index."""
+        """Returns a page, which is fetched once in a run, so that all cells see one state of the index."""
         return self._pages.get(address, lambda: self._fetch(address, name))
 
     def _fetch(self, address: str, name: str) -> Page | None:
@@ -293,7 +296,7 @@ def _fault_of(error: requests.RequestException) -> str:
 
 
 def _local_page(path: Path) -> Page | None:
-    """`path` is a page, a folder with one, or a folder of files."""
+    """Reads a local index's page from a file, a folder with an index.html, or a folder of files."""
     for page in (path, path / "index.html"):
         if page.is_file():
             return Page(page.read_text(encoding="utf-8", errors="replace"), page.as_uri())
@@ -307,7 +310,7 @@ def fits(file: File, python: str, system: System | None = None) -> bool:
 
 
 def is_for(file: File, system: System | None = None) -> bool:
-    """Whether some Python on the system accepts it."""
+    """Whether some Python on the system accepts the file."""
     return _has_platform(file.tags, platforms(system))
 
 

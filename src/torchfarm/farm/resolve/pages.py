@@ -29,7 +29,7 @@ class File:
     name: str
     version: Version
     tags: frozenset[Tag]
-    """Empty for a source archive."""
+    """The wheel's tags. A source archive has none."""
     url: str
     sha256: str | None
     yanked: bool
@@ -39,7 +39,7 @@ class File:
     has_metadata: bool
 
     def is_later_than(self, day: date | None) -> bool:
-        """Returns False too if there is no day, or the index does not tell when the file was uploaded."""
+        """Tells whether the file is known to have been uploaded after the day, if one is given."""
         return bool(day and self.upload_time and self.upload_time.date() > day)
 
     @property
@@ -48,7 +48,7 @@ class File:
 
 
 def is_listing(page: str, name: str) -> bool:
-    """A package may have no files left. A proxy's login page has none either, and comes with the same status."""
+    """Tells a package's listing, even an empty one, from a proxy's login page, which has the same status."""
     if _SIGN_OF_A_LISTING.search(page):
         return True
     if not page.strip() or _REDIRECTION.search(page):
@@ -58,7 +58,7 @@ def is_listing(page: str, name: str) -> bool:
 
 
 def files_on(page: str, address: str) -> Iterator[File]:
-    """Raises ValueError if a page is malformed."""
+    """Yields the files that a page lists. Raises ValueError if it is malformed."""
     for entry in _entries(page, address):
         filename = unquote(urlsplit(entry.url).path.rpartition("/")[2])
         try:

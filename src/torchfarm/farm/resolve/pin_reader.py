@@ -39,7 +39,7 @@ class PinReader:
     workspace: Workspace
 
     def pins(self, packages: list[PackageTable]) -> tuple[Pin, ...]:
-        """In the order of `packages`."""
+        """Returns a pin for each package, in the same order."""
         pins = [self._pin_of_project(package) for package in packages if "directory" in package]
         others = [package for package in packages if "directory" not in package]
         pins += map_in_threads(self._pin, _validated(others))
@@ -88,7 +88,7 @@ class PinReader:
         return Pin(name=name, version=str(version), hashes=hashes, size=size_of(wheel) or 0, path=path)
 
     def _hashes(self, files: Sequence[LockedFile]) -> tuple[str, ...]:
-        """Of every file or of none, since uv refuses a file whose hash is not among them."""
+        """Returns the hashes of all the files or of none, since uv refuses a file whose hash is not among them."""
         hashes = []
         for file in files:
             if sha256 := file.hashes.get("sha256"):

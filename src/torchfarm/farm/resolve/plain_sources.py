@@ -23,7 +23,7 @@ class PlainSources:
         self._mutex = threading.Lock()
 
     def is_plain(self, index: PackageIndex, name: str, versions: str) -> bool:
-        """Judges the newest release in the range that has only a source, without running any of it."""
+        """Tells whether the newest source-only release in the range is plain Python, without running any of it."""
         files = index.files(name)
         if any(_is_compiled_wheel(file) for file in files):
             return False

@@ -29,7 +29,7 @@ class LocalPackages:
         self._copies = Once[tuple[Path, str]]()
 
     def copy_of(self, path: Path) -> tuple[Path, str]:
-        """Returns the copy and its digest."""
+        """Returns this run's copy of a project or a wheel, and its digest."""
         path = path.resolve()
         return self._copies.get(path, lambda: self._copy(path))
 
@@ -60,7 +60,7 @@ class LocalPackages:
 
 
 def _lead_to_git(link: Path, original: Path) -> None:
-    """Windows lets only some users make a link, but git has a file of its own for that."""
+    """Links a copy to the original's .git. On Windows, where few may make a link, it uses git's own file for that."""
     if sys.platform != "win32":
         link.symlink_to(original)
     elif original.is_dir():
@@ -70,7 +70,7 @@ def _lead_to_git(link: Path, original: Path) -> None:
 
 
 def may_build_in_cell(project: Path, from_source: list[str]) -> bool:
-    """A setup.py does not tell its name until it is run."""
+    """Tells whether `from_source` may name the project. A setup.py does not tell its name until it is run."""
     name = project_settings(project).get("project", {}).get("name")
     if not name:
         return bool(from_source)
@@ -78,7 +78,7 @@ def may_build_in_cell(project: Path, from_source: list[str]) -> bool:
 
 
 def cached_wheel(key: str, build: Callable[[Path], None], home: Home, scratch: Path) -> Path:
-    """`build` is given an empty folder, and leaves one wheel in its subfolder `dist`."""
+    """Returns the wheel for a key, built if need be. `build` gets an empty folder, and leaves it in `dist` there."""
     kept = home.built / key
     with home.locked(f"build-{key[:2]}"):
         if not any(map(_is_sound, kept.glob("*.whl"))):
@@ -92,7 +92,7 @@ def cached_wheel(key: str, build: Callable[[Path], None], home: Home, scratch: P
 
 
 def copy_project(project: Path, target: Path) -> None:
-    """A build leaves files behind, and must not find those of an earlier one."""
+    """Copies a project's source files, so that a build neither leaves files in it nor finds an earlier one's."""
     for path in source_files(project):
         copy = target / path.relative_to(project)
         copy.parent.mkdir(parents=True, exist_ok=True)
@@ -100,7 +100,7 @@ def copy_project(project: Path, target: Path) -> None:
 
 
 def complete_copies(wheel: Path, folders: Iterable[Path]) -> None:
-    """A copy of a package's source may shadow its installed wheel, so it gets what this cell's build has made."""
+    """Adds a wheel's built files to the copies of its source, which may shadow the installed package."""
     with zipfile.ZipFile(wheel) as archive:
         for folder, name in itertools.product(folders, archive.namelist()):
             package, copy = folder / name.partition("/")[0], folder / name
@@ -112,7 +112,7 @@ def complete_copies(wheel: Path, folders: Iterable[Path]) -> None:
 
 
 def contents_digest(wheel: Path) -> str:
-    """The same for two builds of the same code, and unchanged by edits to files that the wheel leaves out."""
+    """Returns a digest of a wheel's contents, which is the same for two builds of the same code."""
     with zipfile.ZipFile(wheel) as archive:
         return digest(sorted((member.filename, member.CRC, member.file_size) for member in archive.infolist()))
 

@@ -80,7 +80,7 @@ class Pythons:
 
 
 def _candidates(version: str) -> list[Path]:
-    """Those of pyenv and uv, newest first, and then those on the PATH."""
+    """Lists where a Python may be: among pyenv's and uv's, newest first, and then on the PATH."""
     pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
     uv_data = user_data_path("uv", False, roaming=True) if sys.platform != "darwin" else Path.home() / ".local/share/uv"
     managed = Path(os.environ.get("UV_PYTHON_INSTALL_DIR") or uv_data / "python")

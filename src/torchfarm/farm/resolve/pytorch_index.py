@@ -19,7 +19,7 @@ def is_official(index: str) -> bool:
 
 
 def has_builds(files: list[File]) -> bool:
-    """Such as 2.5.1+cpu or a nightly."""
+    """Tells whether any file is of a build such as 2.5.1+cpu, or of a nightly."""
     return any(file.version.local or file.version.is_devrelease for file in files)
 
 

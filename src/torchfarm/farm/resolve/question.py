@@ -40,19 +40,19 @@ class Question:
     constraints: tuple[str, ...] = ()
     options: tuple[str, ...] = ()
     is_aside: bool = False
-    """Follows a question about the whole cell, so it needs no pytest."""
+    """Whether it follows a question about the whole cell, and so needs no pytest."""
     system: System | None = None
-    """Set for another system than the one that cells run on."""
+    """The system to resolve for, if that is not the one that cells run on."""
     preferred: dict[str, str] = field(default_factory=dict)
     """Versions that are kept wherever they can be."""
     consulted: set[str] = field(default_factory=set, compare=False)
-    """Collects the packages whose pages decided the answer. Questions that are derived from this one share it."""
+    """The packages whose pages decided the answer. Questions that are derived from this one share it."""
 
     def with_options(self, options: list[str]) -> "Question":
         return replace(self, options=(*self.options, *options))
 
     def from_source(self, names: list[str]) -> "Question":
-        """Returns an equal question if this one builds them already."""
+        """Returns the question with these packages built from source, which is an equal one if they already are."""
         options = [f"--no-binary={name}" for name in names]
         return self.with_options([option for option in options if option not in self.options])
 
@@ -64,7 +64,7 @@ class Question:
 
     @property
     def cache_key(self) -> str:
-        """Leaves out what cannot change an answer, so that blocks share one. The order of the axes can."""
+        """A digest without what cannot change an answer, so that blocks share one. The order of the axes can."""
         block = replace(self.cell.block, place=(), axes={}, name=None, env={})
         block = replace(block, simulate_gpus=(), resolve_for=(), cpu=True, gpu_args=())
         asked = self.pins, self.force, self.constraints, self.options, self.is_aside, self.system, self.preferred
@@ -78,7 +78,7 @@ class Question:
 @dataclass(frozen=True)
 class UvAnswer:
     packages: list[PackageTable] | None
-    """None if uv failed."""
+    """The resolved packages, or None if uv failed."""
     log: str
     without_wheels: dict[str, str]
     """What uv wanted and found no wheel of, with the range of versions. It may have found a way around them."""
@@ -117,7 +117,7 @@ def ask(question: Question, uv: Uv, pages: UvPages, python: Path | str, scratch:
 
 
 def _write_inputs(question: Question, folder: Path, cwd: Path) -> list[str]:
-    """Gives the arguments that name the files."""
+    """Writes uv's input files, and returns the arguments that name them."""
     cell = question.cell
     pinned = [f"{name}=={version}" for name, version in question.pins.items()]
     # The order decides which package gives way: the axes get their newest releases first.
@@ -140,7 +140,7 @@ def _write_inputs(question: Question, folder: Path, cwd: Path) -> list[str]:
 
 
 def _for_uv(line: str, cwd: Path) -> str:
-    """Unless a name comes first, uv ends a path at its first #, even an escaped one."""
+    """Rewrites a line whose path has a #, at which uv would end the path unless a name comes first."""
     if "#" in line and os.path.exists(written := cwd / line.removeprefix("-e ")):
         line = written.resolve().as_uri()
     found = _WITH_A_HASH_SIGN.fullmatch(line)
@@ -155,7 +155,7 @@ def _for_uv(line: str, cwd: Path) -> str:
 
 
 def _earlier_output(versions: dict[str, str], folder: Path) -> Path:
-    """uv prefers the versions that its output file already has."""
+    """Writes the preferred versions as an output file, since uv prefers what that already has."""
     tables = [f'[[packages]]\nname = "{name}"\nversion = "{version}"\n' for name, version in versions.items()]
     return write_lines(folder / "pylock.toml", ['lock-version = "1.0"', 'created-by = "torchfarm"', *tables])
 

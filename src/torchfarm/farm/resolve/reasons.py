@@ -85,7 +85,7 @@ def missing_file(
 
 
 def from_resolver(log: str, python: str, pins: Mapping[str, str], system: System | None = None) -> tuple[str, Reason]:
-    """The reason for people, and for code."""
+    """Reads why uv's resolver failed, as a sentence for people and as a record."""
     text = _explanation_in(log)
     if found := _NOT_FOUND.search(text):
         why = Reason(kind=Kind.NOT_ON_INDEX, package=found["name"])
@@ -115,7 +115,7 @@ def from_resolver(log: str, python: str, pins: Mapping[str, str], system: System
 
 
 def _explanation_in(log: str) -> str:
-    """On one line, without hints and markers."""
+    """Returns the resolver's explanation on one line, without hints and markers."""
     before_hints = log.partition("hint:")[0]
     return _MARKER.sub("", " ".join(before_hints.split()))
 

@@ -49,7 +49,7 @@ class Resolver:
         self._solver = Solver(self.workspace)
 
     def resolve(self, cell: Cell) -> Resolution:
-        """A cached lock or refusal stands while the index's pages for the packages behind it are unchanged."""
+        """Resolves a cell, or reuses a lock or refusal for as long as the index's pages behind it are unchanged."""
         index = self.workspace.index(cell.block)
         question = Question(cell, self.pins(cell))
         if cell.block.has_files_or_links:  # those change without the index

@@ -41,7 +41,7 @@ class Solver:
         self._repaired = Once[None]()
 
     def packages(self, question: Question) -> list[PackageTable]:
-        """Raises Incompatible for a finding about the cell, and BadInput or FarmError for any other failure."""
+        """Finds the packages. Raises Incompatible for a finding about the cell, and otherwise BadInput or FarmError."""
         cache = self.workspace.home.own_uv_cache
         self._repaired.get(cache, lambda: forget_missing_wheels(cache))  # a run may have been killed as it made room
         cell, project_folders = self._with_projects_built(question.cell)
@@ -73,7 +73,7 @@ class Solver:
         return cell.with_packages(lines), folders
 
     def _solve(self, question: Question) -> list[PackageTable]:
-        """Wheels are tried first. Then source builds, where allowed."""
+        """Solves with wheels first, and then with source builds where those are allowed."""
         answer = self._ask_and_widen(question)
         if NO_SOLUTION in answer.log and not is_trouble(answer.log):
             buildable = [name for name in question.cell.block.from_source if not self._has_wheel(question, name)]
@@ -107,7 +107,7 @@ class Solver:
             answer = wider_answer
 
     def _widened(self, question: Question, answer: UvAnswer) -> Question:
-        """The same question, if there is nothing more to allow."""
+        """Returns the question with more allowed, such as a source build, or unchanged if nothing more can be."""
         # A folder or a git URL has no wheel to prefer, and may have to be asked for its version.
         needing_builds = _NEEDS_BUILD.findall(answer.log)
         if needing_builds and NO_SOLUTION not in answer.log:
@@ -119,7 +119,7 @@ class Solver:
         return question.from_source(self._plain_dependencies(question.cell, answer))
 
     def _plain_dependencies(self, cell: Cell, answer: UvAnswer) -> list[str]:
-        """Those that have only a source, of plain Python. That an axis has no wheel is a finding, and stays one."""
+        """Lists the dependencies that have only a source, of plain Python. An axis without a wheel stays a finding."""
         index = self.workspace.index(cell.block)
         chosen = {package["name"] for package in answer.packages or ()}
         names = []
@@ -172,7 +172,7 @@ class Solver:
 
 
 def _may_lack_pytest_on_its_day(question: Question, answer: UvAnswer) -> bool:
-    """The day of `as_of` may have had no pytest that we can use."""
+    """Tells whether resolving may have failed because the day of `as_of` had no pytest that we can use."""
     if not question.cell.block.as_of or _PYTEST_OF_ANY_DAY[0] in question.options:
         return False
     return answer.packages is None and "pytest" in answer.log

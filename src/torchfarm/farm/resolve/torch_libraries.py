@@ -38,7 +38,7 @@ def library_constraints(
 
 
 def _made_for(torch: Version, name: str, chosen: Version, index: PackageIndex, resolve_alone: ResolveAlone) -> Version:
-    """Goes back from the chosen release to the first that mentions torch."""
+    """Finds the release made for this torch, going back from the chosen one to the first that mentions torch."""
     wanted = f"{name}=={chosen}"
     for _ in range(_MOST_SILENT_RELEASES):
         found = resolve_alone(wanted, f"{TORCH}=={torch}")
@@ -56,7 +56,7 @@ def _made_for(torch: Version, name: str, chosen: Version, index: PackageIndex, r
 
 
 def _namesake(torch: Version, name: str, chosen: Version, index: PackageIndex) -> Version:
-    """No earlier release can be installed beside this torch. The one with its number then gives the true reason."""
+    """Finds the release with torch's own number, whose refusal gives the true reason when no earlier one installs."""
     for release in index.releases(name):
         if release.public == torch.public and release < chosen:
             return Version(release.public)

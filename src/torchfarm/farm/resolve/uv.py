@@ -39,11 +39,11 @@ class Uv:
     """Where uv looks for uv.toml and pyproject.toml."""
     cache: Path
     indexes: tuple[str, ...] = ()
-    """Searched before the user's own."""
+    """The indexes to search before the user's own."""
     from_files: FileIndexes = field(default_factory=FileIndexes)
-    """A lock names no index, so its install needs those that the requirements files gave to the resolver."""
+    """The indexes that requirements files name. A lock names none, so its install needs them too."""
     build_constraints: Path | None = None
-    """A file that is named by its contents."""
+    """A file of build constraints, which is named by its contents."""
     log: str = ""
     """What uv logs, as a RUST_LOG filter."""
     for_builds: Mapping[str, str] = field(default_factory=dict, hash=False)
@@ -71,7 +71,7 @@ class Uv:
         return processes.capture(command, self.variables, self.folder, timeout)
 
     def run(self, *arguments: str | Path) -> str:
-        """For a command whose failure says nothing about a combination."""
+        """Runs a command whose failure says nothing about a combination, and returns its output."""
         answer = self.attempt(*arguments)
         if answer.returncode:
             raise trouble(answer.stderr)
@@ -79,7 +79,7 @@ class Uv:
 
 
 def _add_file_indexes(variables: dict[str, str], named: FileIndexes) -> None:
-    """The user's own variables come first, as they do when uv reads the file."""
+    """Adds the indexes of requirements files to uv's variables, after the user's own, as uv itself would."""
     if named.default and not variables.get("UV_DEFAULT_INDEX") and not variables.get("UV_INDEX_URL"):
         variables["UV_INDEX_URL"] = named.default
     if named.extra:

@@ -12,7 +12,7 @@ _NAME_OF_AN_ARCHIVE = re.compile(rb"archive-v\d+/[\w-]+")
 
 
 def forget_missing_wheels(cache: Path) -> None:
-    """uv fetches an index's wheel again if it is gone, but trusts its record of a local one, and then fails."""
+    """Removes uv's records of wheels that are gone. It would trust that of a local wheel, and then fail."""
     for link in _entries(cache):
         archive = linked_archive(link, cache)
         if archive and not archive.exists():

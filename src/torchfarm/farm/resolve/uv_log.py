@@ -3,7 +3,7 @@
 import re
 
 NO_SOLUTION = "No solution found"
-"""In uv's log, when the requirements cannot all be met."""
+"""The words in uv's log when the requirements cannot all be met."""
 _SEARCH = re.compile(
     r"^DEBUG Searching for a compatible version of ([\w.-]+)(?:\[\S*\])?(?:\{.*\})?\S* \((.*)\)$", re.M
 )

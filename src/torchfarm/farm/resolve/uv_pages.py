@@ -40,7 +40,9 @@ class UvPages:
     def resolve(
         self, likely: list[str], run_uv: Callable[..., Process], refresh_pages: Callable[[set[str]], bool]
     ) -> Process:
-        """`run_uv` runs the resolver with its log on, and with the options that it is given.
+        """Resolves from pages that are as new as those which this run has read.
+
+        `run_uv` runs the resolver with its log on, and with the options that it is given.
 
         `likely` names packages that uv will probably consult. A right guess saves runs of uv.
         """
@@ -56,7 +58,7 @@ class UvPages:
             return run_uv("--refresh")
 
     def _resolve(self, run_uv: Callable[..., Process], refresh_pages: Callable[[set[str]], bool]) -> Process:
-        """Only uv can tell which pages it needs, so it runs again until all of those were current when it began."""
+        """Runs uv again until every page that it needed was current when it began. Only uv can tell which those are."""
         while True:
             current = self._current
             process = self._offline(run_uv) or run_uv()

@@ -75,7 +75,7 @@ def _from_tail(index: PackageIndex, url: str, length: int | None) -> int | None:
 
 
 def _last_bytes(index: PackageIndex, url: str, count: int, length: int | None) -> bytes | None:
-    """Some servers send only a range that is counted from the start, for which we need the length."""
+    """Fetches the end of a file. `length` is for the servers that take only a range counted from the start."""
     span = f"{max(0, length - count)}-{length - 1}" if length else f"-{count}"
     headers = {"Range": f"bytes={span}", **_AS_STORED}
     with suppress(FarmError), index.get(url, _filename(url), headers) as response:

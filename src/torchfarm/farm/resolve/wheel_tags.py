@@ -12,12 +12,12 @@ _of_cells: System | None = None
 
 
 def system_of_cells() -> System | None:
-    """None for this machine, on which they run."""
+    """Returns the system that cells are resolved for, or None for this machine's own."""
     return _of_cells
 
 
 def resolve_for_linux() -> None:
-    """For a command whose cells are to run there, wherever it is called. It comes before any resolving."""
+    """Has cells resolved for Linux, whatever system this is. Call it before any resolving."""
     global _of_cells
     _of_cells = None if IS_LINUX else LINUX
 

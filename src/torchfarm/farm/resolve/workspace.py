@@ -42,7 +42,7 @@ class Workspace:
         return DetouredUv(uv.folder, uv.cache, uv.indexes, uv.from_files, uv.build_constraints, detours=detours)
 
     def index(self, block: Block) -> PackageIndex:
-        """Blocks with the same settings share one, and so the pages that it has read."""
+        """Returns a block's index. Blocks with the same settings share one, and so the pages that it has read."""
         uv = self._as_configured(block)
         return self._indexes.get(uv, lambda: PackageIndex(read_settings(uv)))
 

@@ -46,7 +46,7 @@ class _Work:
     step: Step
     lock: Lock
     devices: list[Device]
-    """This machine's own comes first, if the cell runs there."""
+    """The devices to test on. This machine's own comes first, if the cell runs there."""
 
     @property
     def cell(self) -> Cell:
@@ -70,7 +70,7 @@ class Farm:
     def run(
         self, steps: Sequence[Step], on_result: Callable[[CellResult], None], compared_with: Results | None = None
     ) -> None:
-        """`on_result` gets each cell's own entry, then one for each of its simulated GPUs.
+        """Runs the cells, and gives `on_result` each one's own entry, then one for each of its simulated GPUs.
 
         What fails now, and did not in `compared_with`, is run a second time.
         """
@@ -103,14 +103,17 @@ class Farm:
                 raise BadInput(f"{cell.id}: has `cpu: false`, and no GPU to run on. {cure}")
 
     def _runs_on_own_device(self, cell: Cell) -> bool:
-        """With `cpu: false`, a real GPU that nobody asked for serves only a cell that has no other."""
+        """Tells whether a cell runs on this machine's own device.
+
+        With `cpu: false`, a real GPU that nobody asked for serves only a cell that has no other.
+        """
         return cell.block.cpu or self.limits.require_gpu or (not cell.simulate_gpus and self._may_have_a_gpu())
 
     def _may_have_a_gpu(self) -> bool:
         return self.limits.require_gpu or (self.backend.name != "docker" and bool(host.gpus()))
 
     def shell(self, cell: Cell, lock: Lock, command: str | None, gpu: str | None = None) -> int:
-        """The cell's tests are in the current folder, as for a run."""
+        """Opens a shell in a cell, with the tests in its current folder as for a run, and returns its exit code."""
         budget = Budget(self.workspace.home, self.backend, self.settings.max_disk, {cell.id: lock}, self.catalog.size)
         say(f"Opening {cell.id} ({self.backend.name}; about {show_size(budget.new)} to install).")
         with budget.room_for(cell.id):
@@ -159,7 +162,7 @@ class Farm:
         return known, work
 
     def _devices(self, cell: Cell, lock: Lock, backend_identity: str, past: Past | None) -> list[Device]:
-        """Each comes with what the store has for it."""
+        """Returns a cell's devices, each with the stored runs that still stand for it."""
         packages = _on_axes(cell)
         limits = self.limits.require_gpu, self.settings.memory
         key = digest(lock.digest, backend_identity, self.tester(cell).variables, limits, packages)
@@ -261,7 +264,7 @@ class Farm:
                     self.store.keep(device.key, device.suites, device.found)
 
     def _entries(self, work: _Work, failed: CellResult | None = None) -> list[CellResult]:
-        """`failed` speaks for the devices that were not finished."""
+        """Returns an entry for each device, with `failed` in place of those that were not finished."""
         entries = []
         for device in work.devices:
             if failed and device.missing:
@@ -285,7 +288,7 @@ def _on_axes(cell: Cell) -> list[str]:
 
 @contextmanager
 def _timed(stages: dict[Stage, float], stage: Stage) -> Iterator[None]:
-    """A stage that fails has its time too."""
+    """Records how long a stage takes, even if it fails."""
     started = time.monotonic()
     try:
         yield

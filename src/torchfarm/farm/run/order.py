@@ -23,7 +23,7 @@ def parse_shard(text: str) -> tuple[int, int]:
 
 
 def shard_of(steps: Sequence[Step], number: int, count: int) -> list[Step]:
-    """Every machine computes the same split. The cells of one torch series stay together."""
+    """Returns one shard's steps, split alike on every machine. The cells of one torch series stay together."""
     shards: list[set[str]] = [set() for _ in range(count)]
     loads = [0.0] * count
     for family in sorted(grouped(steps, _family).values(), key=_weight, reverse=True):
@@ -34,7 +34,7 @@ def shard_of(steps: Sequence[Step], number: int, count: int) -> list[Step]:
 
 
 def _family(step: Step) -> str:
-    """Its torch series, or its own id if it downloads no torch."""
+    """Returns a step's torch series, or its cell's id if it downloads no torch."""
     versions = step.lock.versions if step.lock else step.cell.requested
     torch = versions.get(TORCH, "none")
     return step.cell.id if step.result or torch == "none" else series(torch)
@@ -48,7 +48,7 @@ def _weight(family: list[Step]) -> float:
 
 
 def by_shared_downloads(steps: Sequence[Step]) -> list[Step]:
-    """Sorted by the version of the largest package, then by its wheel, then likewise by the next largest."""
+    """Sorts steps by the version of the largest package, then by its wheel, then likewise by the next largest."""
     pins = grouped((pin for step in steps for pin in step.pins), lambda pin: pin.name)
     # torch leads whatever its size, since it decides which CUDA libraries come with it.
     packages = sorted(pins, key=lambda name: (name != TORCH, -max(pin.size for pin in pins[name])))

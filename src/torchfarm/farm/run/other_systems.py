@@ -25,7 +25,7 @@ def with_other_systems(steps: Sequence[Step], resolver: Resolver) -> list[Step]:
 
 
 def _completed(step: Step, resolver: Resolver) -> Step:
-    """What a saved plan holds is kept, unless it is an error."""
+    """Resolves a step for its other systems. What a saved plan holds is kept, unless it is an error."""
     if step.farm_error:
         return step
     systems = dict(step.systems)

@@ -34,7 +34,7 @@ _INDEX_NAME = re.compile(r"^[\w-]+=")
 
 @dataclass(frozen=True)
 class Step:
-    """A cell on its way. It has its lock, or its result already, or neither until it is resolved."""
+    """A cell in a plan. It has its lock, or its result already, or neither until it is resolved."""
 
     cell: Cell
     lock: Lock | None = None
@@ -142,7 +142,7 @@ def _still_holds(step: Step, resolver: Resolver) -> bool:
 
 
 def unused_indexes(steps: Sequence[Step], workspace: Workspace) -> list[str]:
-    """uv passes over a mistyped index in silence, and the cell then tests the default index's build."""
+    """Lists the indexes that have none of the packages. uv passes over a mistyped one in silence."""
     used: dict[str, bool] = {}
     for step in steps:
         for typed in step.cell.block.indexes:
@@ -180,7 +180,7 @@ class _SavedPlan(BaseModel):
 
 
 def check_place_for_plan(path: Path) -> None:
-    """Only an earlier plan is replaced."""
+    """Refuses a path at which the plan would replace anything but an earlier plan."""
     if path.is_dir():
         raise BadInput(f"--out {path}: is a folder. Name a file, such as plan.json.")
     if path.is_file() and path.stat().st_size and b'"plan_format"' not in path.read_bytes():
@@ -196,7 +196,7 @@ def save_plan(steps: Sequence[Step], matrix: Matrix, profile: str, path: Path) -
 
 
 def _saved(step: Step, blocks: list[Block]) -> _SavedStep:
-    """After an error of the farm's, the cell is left for its shard to resolve."""
+    """Returns a step as it is saved. After an error of the farm's, the cell is left for its shard to resolve."""
     return _SavedStep(
         id=step.cell.id,
         requested=step.cell.requested,

@@ -34,7 +34,7 @@ _SKIPPED_FOR_THE_MACHINE = re.compile(
 
 
 class Store:
-    """Its files hold `Observations`, whose runs are named by all that they depend on."""
+    """The stored `Observations`, whose runs are named by all that they depend on."""
 
     def __init__(self, home: Home) -> None:
         self.home = home
@@ -75,7 +75,10 @@ def _key(suite: Suite, files: str) -> str:
 
 
 def _depends_on_the_machine(check: Check, run: SuiteRun, suite: Suite) -> bool:
-    """The built-in suites use no network, and a library that they miss is a wheel's fault."""
+    """Tells whether an outcome may be due to this machine or its network, and so must not be stored.
+
+    The built-in suites use no network, and a library that they miss is a wheel's fault.
+    """
     if check.is_good or (suite.is_built_in and check.outcome not in (*FAILURES, "blocked")):
         return False
     # A library may wrap the error. Indented lines are source code, which may only name one.

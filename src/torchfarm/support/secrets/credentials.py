@@ -46,7 +46,7 @@ _in_links: dict[str, str] = {}
 
 
 def note_variables(text: str) -> None:
-    """Whatever a `${NAME}` in the user's settings stands for is a secret."""
+    """Notes as a secret whatever each `${NAME}` in the user's settings stands for."""
     for name in VARIABLE.findall(text):
         value = os.environ.get(name, "")
         _secrets.update([value, *secrets_in(value), *_SECRET_FIELD.findall(value)])
@@ -67,7 +67,7 @@ def note_arguments(arguments: Sequence[str]) -> None:
 
 
 def _note_setting(name: str, text: str) -> None:
-    """A value under a secret's name is a secret, and so is a login or such a value inside any other."""
+    """Notes a value under a secret's name as a secret, and any login or such value inside another."""
     for word in text.split():
         _secrets.update(secrets_in(word))
     words = [word for word in text.split() if "::" not in word]  # a test's id may hold `key=value`
@@ -124,14 +124,14 @@ def note_requirement(line: str) -> None:
 
 
 def _name_a_secret(link: str, part: str, value: str) -> None:
-    """The same name on every machine that reads the link, so that a saved plan installs there."""
+    """Names a link's secret, in the same way on every machine, so that a saved plan installs there."""
     file_name = link.partition("?")[0].rpartition("/")[2]
     checksum = hashlib.sha256(f"{file_name}{part}".encode()).hexdigest()
     _in_links[f"LINK_SECRET_{checksum[:6].upper()}"] = value
 
 
 def public_link(link: str) -> str:
-    """Each secret becomes a `${NAME}`, which uv fills in again from `link_variables`."""
+    """Replaces each secret in a link by a `${NAME}`, which uv fills in again from `link_variables`."""
     longest_first = sorted(_in_links.items(), key=lambda pair: len(pair[1]), reverse=True)
     for name, value in longest_first:
         if len(value) >= SHORTEST_SECRET:
@@ -140,7 +140,7 @@ def public_link(link: str) -> str:
 
 
 def _as_uv_writes(value: str) -> str:
-    """A pattern: uv drops a link's fragment, and escapes some characters."""
+    """Returns a pattern for a value in uv's output, which drops a link's fragment and escapes some characters."""
     if "://" in value:
         value = value.partition("#")[0]
     forms = [(character, quote(character, safe="", errors="replace")) for character in value]
@@ -161,7 +161,7 @@ def private_hosts() -> set[str]:
 
 
 def secrets_of_the_host() -> set[str]:
-    """Going by the names of its variables."""
+    """Returns the values of the environment variables whose names suggest a secret."""
     return {value for name, value in os.environ.items() if _is_secret(name, value)}
 
 

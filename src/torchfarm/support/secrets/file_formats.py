@@ -51,7 +51,7 @@ def is_markup(text: str) -> bool:
 
 
 def is_well_formed(text: str, encoding: str) -> bool:
-    """Whether it is XML or JSON."""
+    """Tells whether a text is valid XML or JSON."""
     data = text.encode(encoding, "surrogateescape")
     try:
         if is_markup(text):

@@ -11,7 +11,7 @@ from torchfarm.support.secrets.escapes import escapes, tracer, unescape
 
 Span = tuple[int, int]
 _Search = Callable[[str, int, int], Iterable[Span]]
-"""Gives what is secret in a stretch that a text shares with the secrets."""
+"""A function that finds what is secret in a stretch that a text shares with the secrets."""
 
 HIDDEN = "<secret>"
 _MOST_LAYERS = 6
@@ -29,7 +29,7 @@ _END_OF_A_LINE = re.compile(r"['\"]?\r?(\n|$)")
 
 
 def is_a_word(secret: str) -> bool:
-    """Whether it is like `postgres` or `test_db`, which is also a part of innocent names."""
+    """Tells whether a secret is a plain word like `postgres` or `test_db`, which innocent names may hold too."""
     return _WORD.fullmatch(secret) is not None
 
 
@@ -49,11 +49,11 @@ class SecretFinder:
         return _hide(text, self._find(text, self._whole))
 
     def hide(self, text: str) -> str:
-        """Hides parts of secrets too."""
+        """Hides the secrets in a text, and parts of them too."""
         return _hide(text, self._find(text, self._part))
 
     def is_in(self, data: bytes) -> bool:
-        """Binary data has no gaps between its words, so here a word counts anywhere."""
+        """Tells whether binary data holds a secret. It has no gaps between words, so a word counts anywhere."""
 
         def anywhere(text: str, start: int, end: int) -> Iterable[Span]:
             is_whole = any(spelling in text[start:end] for spelling in self.spellings)
@@ -97,7 +97,7 @@ class SecretFinder:
                 at = text.find(spelling, after, end)
 
     def _part(self, text: str, start: int, end: int) -> Iterable[Span]:
-        """A secret may be an address or a sentence, whose ordinary words other text shares."""
+        """Finds what is secret in a shared stretch, but not the ordinary words of an address or a sentence."""
         part = text[start:end]
         if (
             len(part) >= _TOO_LONG_FOR_CHANCE
@@ -109,7 +109,10 @@ class SecretFinder:
         return self._whole(text, start, end)
 
     def _was_cut_out(self, text: str, start: int, end: int) -> bool:
-        """Whether it lies at a cut. A short piece must end, on each side, at a cut or as a secret does."""
+        """Tells whether a stretch lies where the text was cut short.
+
+        A short piece must end, on each side, at a cut or as a secret does.
+        """
         line = text.rfind("\n", max(0, start - _LONGEST_LINE), start) + 1
         margin = _MARGIN_OF_A_DIFF.match(text, line)
         cut_before = text.endswith(_AFTER_A_CUT, 0, start) or (margin and start <= margin.end())

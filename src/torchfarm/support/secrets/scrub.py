@@ -36,7 +36,7 @@ class Scrubber:
         self.places = {str(Path.home()): "~"} | {str(path): name for name, path in places.items()}
 
     def text(self, text: str, places: Mapping[str, str] | None = None) -> str:
-        """For a test's words. Links stay, unless they lead to an index."""
+        """Scrubs a test's words. Links stay, unless they lead to an index."""
         text = self._in_tests.hide_whole(text)
         if "://" in text:
             text = LOGIN.sub(_only_a_name, text)
@@ -46,7 +46,7 @@ class Scrubber:
         return self._in_tests.hide(text)
 
     def log(self, text: str) -> str:
-        """For an installer's words, in which any address may be an index's."""
+        """Scrubs an installer's words, in which any address may be an index's."""
         text = self._in_logs.hide_whole(text)
         text = LOGIN.sub("", text)
         text = _URL.sub(lambda url: _hide(url[0]), text)
@@ -57,14 +57,14 @@ class Scrubber:
         return self._in_logs.hide(text)
 
     def error(self, text: str) -> str:
-        """For the user's own terminal, where paths and addresses help."""
+        """Hides secrets for the user's own terminal, and keeps the paths and addresses, which help there."""
         text = self._in_tests.hide_whole(text)
         text = LOGIN.sub(_without_password, text)
         text = _without_tokens(text)
         return self._in_tests.hide(text)
 
     def file(self, text: str, only_secrets: bool = False) -> str:
-        """For a file that a test left. In XML and HTML the markers are escaped."""
+        """Scrubs the text of a file that a test left. In XML and HTML the markers are escaped."""
         scrub = self._in_tests.hide if only_secrets else self.text
         if not file_formats.is_markup(text):
             return scrub(text)
@@ -73,7 +73,7 @@ class Scrubber:
         return marker.sub(lambda added: f"&lt;{added[0][1:-1]}&gt;", scrub(own_tags_marked)).replace("\0", "")
 
     def file_name(self, name: str) -> str:
-        """Its marker is one that every system allows in a name."""
+        """Hides the secrets in a file's name, with a marker that every system allows in one."""
         return self._in_tests.hide(name).replace(HIDDEN, "_secret_")
 
     def finds_secret_in(self, blocks: Iterable[bytes]) -> bool:
@@ -92,12 +92,12 @@ class Scrubber:
 
 
 def _spellings(path: str) -> set[str]:
-    """A path of Windows also stands with forward slashes, and in a repr with its backslashes doubled."""
+    """Returns a path's spellings: as it is, with forward slashes, and with its backslashes doubled as in a repr."""
     return {path, path.replace("\\", "/"), path.replace("\\", "\\\\")}
 
 
 def hide_secrets_in_files(folder: Path, scrubber: Scrubber) -> None:
-    """Rewrites text and names. A file that cannot be rid of a secret gives way to a note that says so."""
+    """Hides the secrets in a folder's files and their names. A file that would keep one gives way to a note."""
     for path in sorted(folder.rglob("*"), reverse=True):  # each folder after what it holds
         if path.is_dir():
             if not any(path.iterdir()):  # its files have moved, as its name held a secret
@@ -117,7 +117,7 @@ def hide_secrets_in_files(folder: Path, scrubber: Scrubber) -> None:
 
 
 def _hide_in_file(path: Path, scrubber: Scrubber) -> str | None:
-    """Gives the reason why the file cannot be published, if there is one."""
+    """Hides the secrets in one file. Returns the reason why it cannot be published, if there is one."""
     try:
         if not (content := file_formats.read_text(path)):
             with path.open("rb") as file:
@@ -137,7 +137,7 @@ def _hide_in_file(path: Path, scrubber: Scrubber) -> str | None:
 
 
 def _hide_option(found: re.Match[str]) -> str:
-    """A short option counts only in an install command: curl has -f and -i too."""
+    """Hides an index option's address. A short option counts only in an install command: curl has -f and -i too."""
     before = found.string[max(0, found.start() - _LONGEST_COMMAND) : found.start()]
     start_of_line = before.rpartition("\n")[2]
     if found["option"].startswith("--") or _INSTALL_COMMAND.search(start_of_line):
@@ -146,7 +146,7 @@ def _hide_option(found: re.Match[str]) -> str:
 
 
 def _only_a_name(login: re.Match[str]) -> str:
-    """`git@` is no secret. A lone token is."""
+    """Keeps a login that is only a plain name, such as `git@`, and drops any other, such as a lone token."""
     return login[0] if is_a_word(login[0].removesuffix("@")) else ""
 
 
@@ -160,7 +160,7 @@ def _without_tokens(text: str) -> str:
 
 
 def _hide(url: str) -> str:
-    """Only the last part of its path stays."""
+    """Replaces an address by `<index>/` and the last part of its path."""
     host_and_path = url.partition("://")[2]
     path = host_and_path.partition("/")[2].partition("?")[0]
     name = path.rstrip("/").rpartition("/")[2]

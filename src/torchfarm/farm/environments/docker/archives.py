@@ -29,7 +29,7 @@ class FolderArchive:
                 self.size += len(info.tobuf()) + info.size + len(padding(info.size))
 
     def stream(self, consume: bool = False) -> Iterator[bytes]:
-        """With `consume`, each file is deleted once it is sent, so the disk never holds it twice."""
+        """Yields the tar. With `consume`, each file is deleted once it is sent, so the disk never holds it twice."""
         for path, info in self.members.items():
             check_stopped()
             yield info.tobuf()

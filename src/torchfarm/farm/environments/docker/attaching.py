@@ -21,7 +21,7 @@ def wants_terminal() -> bool:
 
 
 def relay(channel: Any, resize: Callable[[int, int], None]) -> None:
-    """`channel` is what the SDK gives for `socket=True`. Returns when the command's output ends."""
+    """Relays input and output until the command's output ends. `channel` is the SDK's, for `socket=True`."""
 
     def send_size(*_: object) -> None:
         columns, lines = shutil.get_terminal_size()

@@ -9,7 +9,7 @@ from torchfarm.facts.locks import Lock
 from torchfarm.farm.environments.backend import Needs, Recipe, without_source_builds
 from torchfarm.farm.environments.docker import container
 from torchfarm.farm.environments.docker.archives import FolderArchive
-from torchfarm.farm.environments.docker.engine import Engine, talking
+from torchfarm.farm.environments.docker.engine import Engine, engine_call
 from torchfarm.farm.environments.docker.layers import Layer, cell_tag, layers_of
 from torchfarm.farm.environments.host import GPU_QUERY
 from torchfarm.farm.environments.wheel_cache import WheelCache
@@ -77,7 +77,7 @@ class DockerBackend:
         return layers_of(lock, self.base, compiler=builds, compiler_first=self.has_compiler)
 
     def _image(self, recipe: Recipe) -> str:
-        """Its name. It is made if it is missing."""
+        """Returns the name of the recipe's image, and builds it if it is missing."""
         engine = self.engine
         tag = cell_tag(recipe.lock, self.base, recipe.compiler or self.has_compiler)
         if tag not in engine.images():
@@ -85,12 +85,12 @@ class DockerBackend:
                 top_layer = self._build_missing_layers(recipe)
                 if recipe.compiler:
                     return top_layer
-                with talking("name an image"):
+                with engine_call("name an image"):
                     engine.api.tag(top_layer, engine.repository, tag)
         return engine.image_name(tag)
 
     def _build_missing_layers(self, recipe: Recipe) -> str:
-        """Returns the name of the image that has them all."""
+        """Builds the layers that are missing, and returns the name of the image that has them all."""
         present = self.engine.images()
         parent = self.base
         for layer in self._layers(recipe.lock, recipe.compiler):

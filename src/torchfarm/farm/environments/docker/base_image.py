@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from torchfarm.farm.environments.docker.engine import LOCAL_BASE_IMAGE, Engine, talking
+from torchfarm.farm.environments.docker.engine import LOCAL_BASE_IMAGE, Engine, engine_call
 from torchfarm.support.errors import FarmError
 from torchfarm.support.exit_codes import exit_on_error
 from torchfarm.support.home import Home
@@ -35,14 +35,14 @@ def make_base_image(*mirror: str) -> None:
 
 
 def make_debian_image(engine: Engine, name: str, mirror: Sequence[str] = (), script: str = "true") -> None:
-    """The name's tag is the release of Debian. `script` runs in the new system, as root."""
+    """Makes an image of the Debian release in the name's tag. `script` runs in the new system, as root."""
     repository, release = name.split(":")
     debootstrap = shutil.which("debootstrap", path=f"{os.environ['PATH']}:/usr/sbin")
     if not debootstrap:
         raise FarmError("debootstrap is missing. Install it (apt install debootstrap).")
     with tempfile.TemporaryDirectory() as folder:
         archive = _archive_of_debian(debootstrap, release, mirror, script, Path(folder))
-        with talking(f"import {name}"):
+        with engine_call(f"import {name}"):
             engine.api.import_image_from_file(str(archive), repository, release)
     if not engine.image_id(name):
         raise FarmError(f"the Docker engine did not take {name}. Check its disk.")

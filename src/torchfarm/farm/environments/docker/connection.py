@@ -17,7 +17,7 @@ _FIRST_ANSWER_SECONDS = 10
 
 
 def named_engine() -> str | None:
-    """The setting by which the user chose one for this command, if they did."""
+    """Returns the variable by which the user chose an engine, with its value, if they did."""
     if address := os.environ.get("DOCKER_HOST"):
         return f"DOCKER_HOST={address}"
     context = os.environ.get("DOCKER_CONTEXT")
@@ -35,7 +35,7 @@ def is_remote() -> bool:
 
 
 def connect() -> tuple[docker.APIClient, dict[str, Any]]:
-    """The client, and what the engine says of itself."""
+    """Connects to the engine, and returns the client and what the engine says of itself."""
     host = None
     try:
         address = _address()

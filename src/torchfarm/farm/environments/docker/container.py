@@ -14,7 +14,7 @@ from docker.types import DeviceRequest, HostConfig
 from torchfarm.farm.environments.backend import Job, python_variables
 from torchfarm.farm.environments.docker.archives import FolderArchive
 from torchfarm.farm.environments.docker.attaching import relay, wants_terminal
-from torchfarm.farm.environments.docker.engine import Engine, talking
+from torchfarm.farm.environments.docker.engine import Engine, engine_call
 from torchfarm.support.errors import FarmError
 from torchfarm.support.files import unpack_tar
 from torchfarm.support.processes import stoppable
@@ -37,7 +37,7 @@ def start(
 def started(engine: Engine, image: str, run: str, user: str, config: HostConfig, doing: str) -> Iterator["Container"]:
     api = engine.api
     labels = {"torchfarm.owner": engine.owner, "torchfarm.run": run}
-    with talking(doing):
+    with engine_call(doing):
         # It lives while we hold its input open, so it ends even if we are killed.
         made = api.create_container(
             image, entrypoint=["cat"], stdin_open=True, user=user, labels=labels, host_config=config
@@ -87,7 +87,7 @@ class Container:
     has_had_a_job: bool = False
 
     def run(self, job: Job, on_line: Callable[[str], None]) -> int:
-        with talking("copy files"):
+        with engine_call("copy files"):
             self._send(job)
         code = self.execute(["python", *job.arguments], on_line, _variables(job), str(_FOLDER))
         if job.output and code == 0:
@@ -98,7 +98,7 @@ class Container:
         self, command: list[str], on_line: Callable[[str], None], variables: dict[str, str], folder: str = "/"
     ) -> int:
         api = self.engine.api
-        with talking("run a command", shlex.join(command)) as ending:
+        with engine_call("run a command", shlex.join(command)) as ending:
             call = api.exec_create(self.id, command, environment={"PATH": _PATH} | variables, workdir=folder)["Id"]
             for line in _lines(api.exec_start(call, stream=True)):
                 on_line(line)
@@ -108,15 +108,15 @@ class Container:
         return int(code)
 
     def shell(self, job: Job) -> int:
-        with talking("copy files"):
+        with engine_call("copy files"):
             self._send(job)
-        return self.attend(["bash", *job.arguments], _variables(job), str(_FOLDER))
+        return self.run_interactively(["bash", *job.arguments], _variables(job), str(_FOLDER))
 
-    def attend(self, command: list[str], variables: dict[str, str], folder: str) -> int:
+    def run_interactively(self, command: list[str], variables: dict[str, str], folder: str) -> int:
         """Runs a command with this process's input and output."""
         api = self.engine.api
         terminal = wants_terminal()
-        with talking("open a shell"):
+        with engine_call("open a shell"):
             call = api.exec_create(self.id, command, environment=variables, workdir=folder, stdin=True, tty=terminal)[
                 "Id"
             ]
@@ -128,7 +128,7 @@ class Container:
         return True  # its packages belong to root
 
     def remove(self) -> None:
-        with suppress(FarmError), talking("remove a container"):
+        with suppress(FarmError), engine_call("remove a container"):
             try:
                 self.engine.api.remove_container(self.id, force=True)
             except APIError:  # it is being removed already
@@ -142,14 +142,14 @@ class Container:
 
     def _fetch(self, name: str, folder: Path) -> None:
         path = folder / "output.tar"
-        with talking("copy files"), path.open("wb") as file:
+        with engine_call("copy files"), path.open("wb") as file:
             chunks, _ = self.engine.api.get_archive(self.id, str(_FOLDER / name))
             file.writelines(chunks)
         unpack_tar(path, folder)
 
 
 def _lines(chunks: Iterable[bytes]) -> Iterator[str]:
-    """The last is what follows the final newline, and may be empty."""
+    """Decodes chunks into lines. The last is what follows the final newline, and may be empty."""
     rest = ""
     for text in codecs.iterdecode(chunks, "utf-8", "replace"):
         *lines, rest = (rest + text).split("\n")

@@ -26,7 +26,7 @@ _PATIENCE_SECONDS = 1800
 
 
 @contextmanager
-def talking(doing: str, details: str = "") -> Iterator[Ending]:
+def engine_call(doing: str, details: str = "") -> Iterator[Ending]:
     try:
         with logged(f"docker: {doing} {details}") as ending:
             yield ending
@@ -51,13 +51,13 @@ class Engine:
             raise FarmError(f"the Docker engine runs on {theirs}, and locks are for {platform.machine()}. Run there.")
 
     def base_image(self, wanted: str | None) -> str:
-        """Returns its id. An image that is there already is never pulled again."""
+        """Returns the base image's id, and pulls the image only if it is absent."""
         candidates = [wanted] if wanted else [DEFAULT_BASE_IMAGE, LOCAL_BASE_IMAGE]
         for name in candidates:
             if found := self.image_id(name):
                 return found
         name = candidates[0]
-        with suppress(FarmError), talking("pull"):
+        with suppress(FarmError), engine_call("pull"):
             self.api.pull(name)
         if found := self.image_id(name):
             return found
@@ -65,15 +65,15 @@ class Engine:
         raise FarmError(f"the base image {name} cannot be pulled. {cure}")
 
     def image_id(self, name: str) -> str | None:
-        with talking(f"find the image {name}"):
+        with engine_call(f"find the image {name}"):
             try:
                 return str(self.api.inspect_image(name)["Id"])  # type: ignore[no-untyped-call]
             except NotFound:
                 return None
 
     def images(self) -> dict[str, int]:
-        """Returns the size of each of ours by its tag. A layer comes before the one that it stands on."""
-        with talking("list images"):
+        """Returns the size of each of this farm's images, by tag. A layer comes before the one that it stands on."""
+        with engine_call("list images"):
             listed = self.api.images(self.repository)
         prefix = self.image_name("")
         names = [name for image in listed for name in image["RepoTags"] or ()]
@@ -84,7 +84,7 @@ class Engine:
         return f"{self.repository}:{tag}"
 
     def build(self, context: Path, parent: str, tag: str) -> None:
-        with talking("build an image", tag):
+        with engine_call("build an image", tag):
             # The host's network, for apt: a bridge often cannot reach a company's mirror.
             events = self.api.build(
                 fileobj=FolderArchive(context).stream(consume=True),  # type: ignore[arg-type]
@@ -105,7 +105,7 @@ class Engine:
                     raise FarmError(f"an image cannot be built: {words}. Check the engine's disk and its network.")
 
     def load_layer(self, files: FolderArchive, parent: str, tag: str) -> None:
-        with talking("load an image", tag):
+        with engine_call("load an image", tag):
             described = self.api.inspect_image(parent)  # type: ignore[no-untyped-call]
             archive = image_archive(described, files, self.image_name(tag))
             for event in self.api.load_image(archive, quiet=True):  # type: ignore[no-untyped-call]
@@ -114,13 +114,13 @@ class Engine:
                     raise FarmError(f"an image cannot be loaded: {words}. Check the engine's disk.")
 
     def remove_image(self, tag: str) -> None:
-        """One that a container uses, or another image stands on, stays."""
-        with talking("remove an image", tag), suppress(APIError):
+        """Removes an image, unless a container uses it or another image is built on it."""
+        with engine_call("remove an image", tag), suppress(APIError):
             self.api.remove_image(self.image_name(tag), noprune=True)
 
     def remove_strays(self) -> None:
-        """A container ends with its run, unless that was killed between creating and starting it."""
-        with talking("list containers"):
+        """Removes the containers of runs that were killed between creating and starting them."""
+        with engine_call("list containers"):
             for container in self.api.containers(all=True, filters={"label": f"torchfarm.owner={self.owner}"}):
                 if not os.path.isdir(self.home.runs / container["Labels"]["torchfarm.run"]):
                     with suppress(APIError):

@@ -27,7 +27,10 @@ class Layer:
 
 
 def layers_of(lock: Lock, base: str, compiler: bool, compiler_first: bool = False) -> list[Layer]:
-    """A compiler that every cell has goes first. One that a build alone needs goes above what cells share."""
+    """Splits a lock into layers.
+
+    A compiler that every cell has goes first. One that a build alone needs goes above what cells share.
+    """
     layers: list[Layer] = []
 
     def add(kind: _Kind, pins: list[Pin], size: int = 0) -> None:
@@ -61,7 +64,7 @@ def cell_tag(lock: Lock, base: str, compiler: bool) -> str:
 
 
 def place_and_size(tag: str) -> tuple[int, int]:
-    """A cell's tag is a second name for its last layer."""
+    """Reads a layer's position and size from its tag. A cell's tag is only a second name, and has no size."""
     found = re.match(r"layer(\d+)-(\d+)kB-", tag)
     if not found:
         return _ABOVE_ALL_LAYERS, 0

@@ -13,12 +13,15 @@ _CLASSIC_DRIVERS = ("overlay2", "fuse-overlayfs")
 
 
 def loads_single_layers(info: dict[str, Any]) -> bool:
-    """Docker's classic store takes an archive without the layers that it has. containerd's and Podman's do not."""
+    """Tells whether the engine loads an archive without the layers that it has, as only the classic store does."""
     return info["Driver"] in _CLASSIC_DRIVERS and "containerd" not in str(info.get("DriverStatus"))
 
 
 def image_archive(parent: dict[str, Any], layer: FolderArchive, name: str) -> Iterator[bytes]:
-    """`parent` is as the engine describes it. The layer goes first, since the rest needs its hash."""
+    """Yields an image's archive, which adds one layer to a parent.
+
+    `parent` is as the engine describes it. The layer goes first, since the rest needs its hash.
+    """
     checksum = hashlib.sha256()
     yield _header("layer.tar", layer.size)
     for chunk in layer.stream(consume=True):

@@ -35,7 +35,7 @@ class SshHost:
         self._has_failed = threading.Event()
 
     def connect(self) -> socket.socket:
-        """ssh ends when this socket closes, so it cannot outlive the run."""
+        """Starts ssh and returns a socket to it. ssh ends when that closes, so it cannot outlive the run."""
         ours, theirs = socket.socketpair()
         with theirs, ExitStack() as stack:
             ending = stack.enter_context(logged(self.command))
@@ -76,7 +76,7 @@ class SshClient(docker.APIClient):
 
 
 class _Response(http.client.HTTPResponse):
-    """The SDK reads a command's output from the socket itself, so none of it may be read along with the headers."""
+    """A response that reads nothing beyond its headers, since the SDK reads a command's output from the socket."""
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
@@ -122,7 +122,7 @@ def _command_for(address: str) -> list[str]:
 
 
 def _host_as_typed(parts: SplitResult) -> str:
-    """`hostname` is in lower case, which an alias in ssh's settings may not be."""
+    """Returns the host with its case, which `hostname` lowers, but which an alias in ssh's settings may need."""
     host_and_port = parts.netloc.rpartition("@")[2]
     return re.sub(r":\d*$", "", host_and_port).strip("[]")
 

@@ -18,12 +18,14 @@ def main(words: Sequence[str]) -> int:
     with open_wine(Path.cwd()) as wine:
 
         def interrupt(*_: object) -> None:
-            """Wine makes Ctrl-C of it."""
+            """Sends SIGINT to the command, which Wine turns into Ctrl-C."""
             wine.container.execute(["sh", "-c", "kill -INT $(cat /tmp/command.pid)"], print, {})
 
         signal.signal(signal.SIGINT, interrupt)
         signal.signal(signal.SIGTERM, interrupt)
-        return wine.container.attend([*_NOTING_ITS_ID, *wine.command(words)], wine.variables, str(Path.cwd()))
+        return wine.container.run_interactively(
+            [*_NOTING_ITS_ID, *wine.command(words)], wine.variables, str(Path.cwd())
+        )
 
 
 if __name__ == "__main__":

@@ -19,7 +19,7 @@ _PATIENCE_SECONDS = 180
 
 @contextmanager
 def relayed_channel() -> Iterator[str]:
-    """Gives its address, which the machine's other users cannot guess."""
+    """Serves the channel, and yields its address, which the machine's other users cannot guess."""
     channel = Channel(conda.channel()).base_url.rstrip("/")
     prefix = f"/{secrets.token_hex()}"
 

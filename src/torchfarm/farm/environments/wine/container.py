@@ -67,7 +67,7 @@ class Wine:
 
 @contextmanager
 def open_wine(folder: Path) -> Iterator[Wine]:
-    """It can change `folder`, and read the checkout."""
+    """Starts a container with Wine, which can change `folder` and read the checkout."""
     if is_remote():
         raise BadInput("Wine's container needs this machine's folders, and so its own engine. Unset DOCKER_HOST.")
     home = Home()
@@ -117,7 +117,7 @@ def _variables(home: Home, tools: Path) -> dict[str, str]:
 
 
 def _boot(wine: Wine, home: Home) -> None:
-    """Wine's services start with its first program, and would keep a command's output open."""
+    """Starts Wine's services now. If a command started them, they would keep its output open."""
     lines: list[str] = []
     with home.locked("wine-prefix"):
         if wine.container.execute(["sh", "-ec", _BOOT], lines.append, wine.variables):

@@ -4,7 +4,7 @@ from torchfarm.farm.environments.docker.base_image import make_debian_image
 from torchfarm.farm.environments.docker.engine import Engine
 
 IMAGE = "torchfarm-wine:trixie"
-"""Debian 13 has Wine 10. Debian 12's Wine 8 cannot load pydantic-core."""
+"""The image's name. Its Debian 13 has Wine 10; Debian 12's Wine 8 cannot load pydantic-core."""
 
 # Most of what Wine's packages depend on is for sound and video, and is left out. Without fontconfig it cannot start.
 _ADD_WINE = """

@@ -15,12 +15,12 @@ _PYTHON = "3.12"
 
 
 def in_wine(path: Path) -> str:
-    """Wine shows the container's files as drive Z."""
+    """Returns a path as Wine shows it, on drive Z."""
     return str(PureWindowsPath("Z:", path))
 
 
 def ensure_tools(home: Home, scratch: Path) -> Path:
-    """Returns the Python's folder."""
+    """Returns the folder of the Python for Windows, and makes it if it is missing."""
     kept = home.wine / f"python-{digest(CHECKOUT, file_digest(CHECKOUT / 'pyproject.toml'))[:8]}"
     with home.locked("wine-tools"):
         if not kept.exists():
