@@ -64,7 +64,7 @@ class Attempts:
     _installed: Lock | None = None
 
     def run(self, recipe: Recipe) -> Attempt:
-        """Leaves the venv as the best attempt had it."""
+        """Tries cures until the code runs or none is left, and leaves the venv as the best attempt had it."""
         best = self._attempt(recipe)
         tried: set[str] = set()
         while len(self.steps) < MOST_ATTEMPTS - 1:
@@ -100,7 +100,7 @@ class Attempts:
         return Attempt(lock, self.prover.prove())
 
     def _install(self, lock: Lock) -> Lock:
-        """Gives the lock that could be installed."""
+        """Installs a lock, with any changes that this takes, and returns the lock that was installed."""
         venv, lock = self.prover.venv, replace(lock, compiled=())
         python = self.pythons.get(lock.recipe.python)
         if lock.recipe.python != self._python:
@@ -177,7 +177,7 @@ class Attempts:
 
 
 def _has_helped(failure: Failure, before: Proof, after: Proof) -> bool:
-    """The error is gone, and no module has stopped importing, unless the command now passes."""
+    """Tells whether the command now passes, or else the error is gone and no module has stopped importing."""
     if after.ending == "passed":
         return True
     is_gone = all(each.error != failure.error for each in after.faults)

@@ -28,7 +28,7 @@ _BUILD_SECONDS = 3600
 class OwnExtensions:
     wheels: tuple[Wheel, ...]
     failures: Mapping[str, str]
-    """Why each project that did not compile did not."""
+    """The cause, for each project that did not compile."""
 
 
 @dataclass
@@ -94,7 +94,7 @@ class Compiler:
         return next(folder.glob("wheels/*.whl"))
 
     def _with_tools(self, tools: list[str], lock: Lock, compiles: bool = True) -> tuple[Uv, Path]:
-        """Gives a uv that finds the compiler, and a file that holds each installed package where it is."""
+        """Installs the build tools. Returns a uv that finds the compiler, and a file that pins what is installed."""
         locker, recipe = self.venv.locker, lock.recipe
         uv = locker.uv(recipe)
         held = write_lines(locker.folder / "held.txt", self.venv.frozen(recipe))

@@ -19,14 +19,14 @@ IN_PLACE = ("--config-settings=editable_mode=compat", "-e")
 """Options that put the whole checkout on the path, which setuptools no longer does by default."""
 _LINK = re.compile(r"git\+(?P<url>(?:https?|ssh|file)://[^/]*/[^@#]+)(?:@(?P<ref>[^#]+))?(?P<fragment>#.*)?")
 _ARCHIVE = re.compile(r"^(?P<url>https?://[^/]+/[^/]+/[^/]+)/archive/(?:refs/\w+/)?(?P<ref>[^#]+)\.(?:zip|tar\.gz)$")
-"""GitHub's download of a branch, which changes as the branch does."""
+"""A pattern for GitHub's download of a branch, which changes as the branch does."""
 _COMMIT = re.compile(r"[0-9a-f]{7,40}")
 _CLONE_SECONDS = 120
 
 
 def with_commits_of_its_day(recipe: Recipe, scratch: Path) -> Recipe:
     requirements, built_last = (
-        {name: _held(each, recipe.date, scratch) for name, each in group.items()}
+        {name: _pinned_to_day(each, recipe.date, scratch) for name, each in group.items()}
         for group in (recipe.requirements, recipe.built_last)
     )
     return replace(recipe, requirements=requirements, built_last=built_last)
@@ -39,8 +39,8 @@ def checkout_commands(pinned: str, folder: str) -> list[list[str]]:
     return [["git", "clone", "--", link["url"], folder], ["git", "-C", folder, "checkout", link["ref"]]]
 
 
-def _held(requirement: Requirement, day: datetime.date, scratch: Path) -> Requirement:
-    """A link that cannot be read stays as it is, and uv says why."""
+def _pinned_to_day(requirement: Requirement, day: datetime.date, scratch: Path) -> Requirement:
+    """Pins a link to the commit of that day. One that cannot be read stays as it is, and uv says why."""
     link = _LINK.fullmatch(_ARCHIVE.sub(r"git+\g<url>@\g<ref>", requirement.url or ""))
     if not link or _COMMIT.fullmatch(link["ref"] or "") or not shutil.which("git"):
         return requirement

@@ -48,7 +48,7 @@ class CannotResolve(TorchfarmError):
 @dataclass(frozen=True)
 class Lock:
     recipe: Recipe
-    """With the changes that it took."""
+    """The recipe, with the changes that it took to resolve."""
     versions: Mapping[str, str]
     lines: tuple[str, ...]
     """One pinned requirement for each package."""
@@ -57,11 +57,11 @@ class Lock:
     compiled: tuple[Wheel, ...] = ()
     """The repository's own extensions, and the packages that were built last."""
     not_compiled: Mapping[str, str] = field(default_factory=dict)
-    """The cause for each of its projects whose extensions did not compile."""
+    """The cause for each of the repository's projects whose extensions did not compile."""
 
     @property
     def wheels(self) -> list[Wheel]:
-        """Lists those that no index has."""
+        """The wheels that no index has."""
         return [*([] if self.recipe.anyattn is None else [anyattn_wheel()]), *self.compiled]
 
 
@@ -73,7 +73,7 @@ class Locker:
     machine: Machine
     catalog: Catalog
     reaches_pytorch_index: bool = True
-    """If not, the default index's wheels of the same releases stand in for the resolver."""
+    """Whether PyTorch's index is within reach. If not, the default index's same releases are resolved instead."""
     _current_pages: set[str] = field(default_factory=set, compare=False)
 
     def uv(self, recipe: Recipe) -> Uv:
@@ -82,14 +82,14 @@ class Locker:
         return Uv(self.folder, self.cache, from_files=FileIndexes(None, extra, recipe.find_links))
 
     def options(self, recipe: Recipe) -> list[str]:
-        """Gives those that resolving and installing share. A build's own tools come from the recipe's day too."""
+        """Returns the options that resolving and installing share. Build tools come from the recipe's day too."""
         options = ["--exclude-newer", recipe.date.isoformat(), "--index-strategy", "unsafe-best-match"]
         for name, day in recipe.later.items():
             options += ["--exclude-newer-package", f"{name}={day.isoformat() if day else 'false'}"]
         return options
 
     def lock(self, recipe: Recipe, python: Path | str) -> Lock:
-        """`python` builds what has no wheel."""
+        """Resolves a recipe, and changes it for as long as uv refuses. `python` builds what has no wheel."""
         for name in self._too_new(recipe):
             recipe = self._from_a_later_day(recipe, name) or recipe
         for _ in range(_MOST_CHANGES):
@@ -210,7 +210,7 @@ class Locker:
         return replace(recipe, limits=limits).choosing(name, "", why)
 
     def _from_a_later_day(self, recipe: Recipe, name: str) -> Recipe | None:
-        """Tries the day of the newest release that was chosen, before any day."""
+        """Lets a package come from a later day: a year on or the newest chosen release's, and next time any."""
         if name in recipe.later:
             return replace(recipe, later={**recipe.later, name: None}) if recipe.later[name] else None
         days = [recipe.date + datetime.timedelta(days=365)]

@@ -30,14 +30,14 @@ class Needs:
     recipe: Recipe
     python: SpecifierSet
     imports: tuple[Import, ...]
-    """Those that the command cannot do without, or with no command the repository's library."""
+    """The imports that the command cannot do without, or with no command those of the repository's library."""
     other_imports: tuple[Import, ...]
-    """Those of the code that the command does not reach."""
+    """The imports of the code that the command does not reach."""
     optional_attention: tuple[str, ...]
     """xformers and flash-attn, where the code goes on without them. Much of it fails later, at the call."""
     build: str | None
     has_extensions: bool = False
-    """The repository has C++ or CUDA of its own."""
+    """Whether the repository has C++ or CUDA of its own."""
     unread: tuple[str, ...] = ()
     """The lines and files that were passed over, each with why."""
 
@@ -48,7 +48,7 @@ class Needs:
         return any(path.startswith((f"{TRITON}.", f"{TORCH}.compile.")) for path in paths)
 
     def allows_python(self, series: str) -> bool:
-        """A pin of one patch stands for its series."""
+        """Tells whether the repository allows a series of Python. A pin of one patch stands for its series."""
         is_pinned_to_it = any(each.operator == "==" and each.version.startswith(f"{series}.") for each in self.python)
         return is_pinned_to_it or any(allows(self.python, f"{series}.{patch}") for patch in (0, 99))
 
@@ -56,7 +56,7 @@ class Needs:
 def needs_of(
     repository: Repository, command: Sequence[str], day: datetime.date, machine: Machine, python: str, sources: Sources
 ) -> Needs:
-    """`python` decides the markers."""
+    """Works out what a repository needs, with its markers evaluated for `python`."""
     declared = repository.declared
     wanted = declared.on(markers_for((machine.system or LINUX).name, python))
     pythons = wanted.pop(PYTHON).requirement.specifier if PYTHON in wanted else SpecifierSet()
@@ -76,7 +76,7 @@ def needs_of(
     users_of = grouped((*needed, *repository.imports), lambda each: package_for(each.module, sources))
     for name in list(recipe.requirements):
         users = users_of.get(name, [])
-        recipe = _with_care(recipe, name, users, not reached.isdisjoint(users), sources)
+        recipe = _with_special_handling(recipe, name, users, not reached.isdisjoint(users), sources)
     others = tuple(each for each in repository.imports if not each.is_optional and each not in reached)
     optional = {package_for(each.module, sources) for each in imports if each.is_optional}
     attention = tuple(name for name in STAND_INS if name in optional and name not in recipe.requirements)
@@ -101,12 +101,14 @@ def cost_of_leaving_out(users: Sequence[Import]) -> str:
 
 
 def _is_a_variant(package: str, declared: str) -> bool:
-    """opencv-python-headless is as good as opencv-python, and onnxruntime-gpu as onnxruntime."""
+    """Tells whether a declared package is a variant of another, as opencv-python-headless is of opencv-python."""
     words, its_words = package.split("-"), declared.split("-")
     return words[0] == its_words[0] and set(words) <= set(its_words) and package not in extensions()
 
 
-def _with_care(recipe: Recipe, name: str, users: Sequence[Import], is_needed: bool, sources: Sources) -> Recipe:
+def _with_special_handling(
+    recipe: Recipe, name: str, users: Sequence[Import], is_needed: bool, sources: Sources
+) -> Recipe:
     """Handles a package that `pip install NAME` would get wrong."""
     requirement = recipe.requirements[name]
     renamed, known = successor(name), extensions().get(name)

@@ -228,7 +228,7 @@ def _first_recipe(plan: Plan, needs: Needs, machine: Machine, sources: Sources) 
 
 
 def _is_discontinued(package: str, plan: Plan, pinned: Machine) -> bool:
-    """Tells whether it went back as torch went forward, to a release from before it was tied to one torch."""
+    """Tells whether a package went back as torch went forward, to a release from before it was tied to one torch."""
     theirs, torch = pinned.release_of(package), pinned.torch
     if not (theirs and torch and follows_torch(package) and package in plan.versions):
         return False

@@ -20,7 +20,7 @@ from torchfarm_cell.examination import STEP_LIMIT
 from torchfarm_cell.simulator.wording import in_words
 
 Ending = Literal["passed", "failed", "missing-file", "needs-gpu"]
-"""`missing-file`: it lacks a checkpoint or data. `needs-gpu`: it went beyond the simulator."""
+"""How the command ended: `missing-file` for want of a checkpoint or data, `needs-gpu` beyond the simulator."""
 
 SIMULATED = "a simulated"
 _LINES_KEPT = 400
@@ -40,7 +40,7 @@ class Failure:
 
     @property
     def error(self) -> str:
-        """Gives its last error's line, or else its last line."""
+        """The line of the output's last error, or else its last line."""
         lines = _LAST_ERROR.findall(self.output) or self.output.strip().splitlines() or ["It printed nothing."]
         return " ".join(lines[-1].split())
 
@@ -52,12 +52,12 @@ class Failure:
 @dataclass(frozen=True)
 class Proof:
     device: str
-    """Such as "a simulated T4"."""
+    """What it ran on, such as "a simulated T4"."""
     imported: tuple[str, ...]
     not_imported: Mapping[str, Failure]
     command: tuple[str, ...] = ()
     ending: Ending | None = None
-    """That of the command, if there is one."""
+    """How the command ended, if there is one."""
     failure: Failure | None = None
     gaps: list[str] = field(default_factory=list)
 
@@ -86,14 +86,14 @@ class Prover:
     venv: Venv
     command: Sequence[str]
     card: SimulatedCard | None
-    """None to run on this machine as it is."""
+    """The card to simulate, or None to run on this machine as it is."""
     device: str
     show: Callable[[str], None]
-    """Is given each line that the command prints."""
+    """The function that is given each line that the command prints."""
 
     @property
     def modules(self) -> Sequence[str]:
-        """Lists those to import. A command is the better proof, so beside one the outermost will do."""
+        """The modules to import. A command is the better proof, so beside one the outermost will do."""
         own = self.venv.repository.own_modules
         return sorted(own, key=lambda name: name.count("."))[:_MODULES_BESIDE_A_COMMAND] if self.command else own
 

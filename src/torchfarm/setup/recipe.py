@@ -22,14 +22,14 @@ class Choice:
 @dataclass(frozen=True)
 class Recipe:
     date: datetime.date
-    """What nothing pins comes from this day."""
+    """The day whose releases to take for whatever nothing pins."""
     requirements: Mapping[str, Requirement]
     """What the repository declares, and what it imports without declaring."""
     limits: tuple[Requirement, ...] = ()
-    """Its constraints, which ask for no package."""
+    """The repository's constraints, which ask for no package."""
     python: str = ""
     why_this_python: str = "The chosen releases have no wheels for that."
-    """Is said if the repository asks for another."""
+    """The reason to give if the repository asks for another Python."""
     build: Build | None = None
     choices: Mapping[str, Choice] = field(default_factory=dict)
     later: Mapping[str, datetime.date | None] = field(default_factory=dict)
@@ -38,11 +38,11 @@ class Recipe:
     built_last: Mapping[str, Requirement] = field(default_factory=dict)
     """Extensions, which are compiled against the installed torch."""
     left_out: Mapping[str, str] = field(default_factory=dict)
-    """Each with why, and what that costs."""
+    """The packages that are left out, each with why, and what that costs."""
     anyattn: frozenset[str] | None = None
-    """It is turned on, with these options."""
+    """The options with which to turn anyattn on, or None to do without it."""
     builds_itself: bool = False
-    """The repository's build writes modules that its code imports, such as version.py."""
+    """Whether the repository's build writes modules that its code imports, such as version.py."""
     indexes: tuple[str, ...] = ()
     find_links: tuple[str, ...] = ()
 
@@ -55,7 +55,7 @@ class Recipe:
         return replace(self, requirements={requirement.name: requirement, **self.requirements})
 
     def choosing(self, package: str, allowed: str, reason: str) -> "Recipe":
-        """An exact version may be of any day."""
+        """Returns the recipe with a range chosen for a package. An exact version may be of any day."""
         later = {**self.later, package: None} if allowed.startswith("==") else self.later
         return replace(self, choices={**self.choices, package: Choice(allowed, reason)}, later=later)
 

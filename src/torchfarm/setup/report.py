@@ -42,7 +42,7 @@ class Outcome:
     venv: Path | None = None
     files: Path | None = None
     needs_no_deps: bool = False
-    """Some package's metadata is overruled, so pip's resolver would refuse the file."""
+    """Whether some package's metadata is overruled, so that pip's resolver would refuse the file."""
 
     @property
     def has_succeeded(self) -> bool:
@@ -170,16 +170,19 @@ def _show_files(outcome: Outcome) -> None:
     os = outcome.machine.os
     line()
     if outcome.venv:
-        activate = _near(scripts_of(outcome.venv) / "activate")
+        activate = _relative_to_cwd(scripts_of(outcome.venv) / "activate")
         line(f"  {command_line([activate] if os == 'windows' else ['.', activate], os)}")
         line()
     pip = ["python", "-m", "pip", "install", *["--no-deps"] * outcome.needs_no_deps, "-r"]
     paragraph(f"To make it {'elsewhere' if outcome.venv else 'there'}, with Python {outcome.lock.recipe.python}:")
-    for step in (command_line([*pip, _near(outcome.files / REQUIREMENTS)], os), *further_steps(outcome.lock, os)):
+    for step in (
+        command_line([*pip, _relative_to_cwd(outcome.files / REQUIREMENTS)], os),
+        *further_steps(outcome.lock, os),
+    ):
         line(f"  {step}")
     if (outcome.files / DOCKERFILE).exists():
-        paragraph(f"Or build {_near(outcome.files / DOCKERFILE)}.")
+        paragraph(f"Or build {_relative_to_cwd(outcome.files / DOCKERFILE)}.")
 
 
-def _near(path: Path) -> str:
+def _relative_to_cwd(path: Path) -> str:
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)

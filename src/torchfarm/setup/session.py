@@ -37,7 +37,7 @@ class Session:
     repository: Repository
     command: Sequence[str]
     machine: Machine
-    """The one that the environment is for."""
+    """The machine that the environment is for."""
     here: Machine
     sources: Sources
     day: datetime.date
@@ -75,7 +75,7 @@ class Session:
         return replace(outcome, files=folder, needs_no_deps=bool(lock.recipe.choices or lock.recipe.left_out))
 
     def _plan(self) -> tuple[Needs, Recipe]:
-        """Reads the repository again if the Python is not the one for which its markers were read."""
+        """Plans the recipe, and again if the markers read differently for the Python that was chosen."""
         self.say(f"Planning {self.repository.folder.name} as of {self.day}, for {self.machine.description}")
         # Only Linux's default index has CUDA builds, so no other system can do without PyTorch's.
         can_use = is_reachable if self.machine.system == LINUX and self.machine.maker in ("nvidia", None) else bool
@@ -136,7 +136,7 @@ class Session:
 
 @functools.cache
 def is_reachable(url: str) -> bool:
-    """Any answer will do. Many networks let only a mirror of the default index through."""
+    """Tells whether an address answers at all. Many networks let only a mirror of the default index through."""
     if not url.startswith(("http:", "https:")):
         return True
     try:

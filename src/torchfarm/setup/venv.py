@@ -39,7 +39,7 @@ class Venv:
 
     @property
     def bytecode(self) -> Path:
-        """Names the folder that keeps it out of the repository. It outlasts the packages: compiling is slow."""
+        """The folder that keeps bytecode out of the repository. It outlasts the packages, since compiling is slow."""
         return self.folder / "bytecode"
 
     def create(self, python: Python, recipe: Recipe) -> None:
@@ -62,7 +62,7 @@ class Venv:
         write_lines(site_packages_of(self.folder) / "torchfarm-setup.pth", lines)
 
     def install(self, lock: Lock) -> str | None:
-        """Gives uv's words if it fails."""
+        """Makes the venv hold just the lock's packages. Returns uv's errors if that fails."""
         recipe, scratch = lock.recipe, self.locker.folder
         lines = [*lock.lines, *(wheel.write(scratch).as_uri() for wheel in lock.wheels)]
         listed = write_lines(scratch / "locked.txt", lines)

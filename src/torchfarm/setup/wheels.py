@@ -13,7 +13,7 @@ from packaging.version import Version
 from torchfarm.support import bundled
 
 LABEL = "torchfarm"
-"""A public index takes no version with a label, so a stranger's package of the same name cannot take its place."""
+"""The wheels' local version label. No public index takes one, so no stranger's package can replace them."""
 
 _COMPILED = "repository_extensions"
 _FINDER = '''"""Supplies the modules that building the repository makes, and that its own folders lack."""
@@ -73,7 +73,7 @@ def anyattn_wheel() -> Wheel:
 
 
 def compiled_wheel(made: Mapping[str, bytes], python: str) -> Wheel:
-    """The repository's packages are imported from its own folders, so a finder adds these modules to them."""
+    """Packs the modules that a build made, with a finder that adds them to the repository's own packages."""
     files = {f"{_COMPILED}/built/{name}": content for name, content in made.items()}
     files |= {f"{_COMPILED}/__init__.py": _FINDER.encode(), f"{_COMPILED}.pth": f"import {_COMPILED}\n".encode()}
     return Wheel(_COMPILED, "0", files, _tag_for(python))
