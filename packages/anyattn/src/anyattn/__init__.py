@@ -83,7 +83,7 @@ _LAZY_MODULES = ("masks", "xformers_api", "torch_api", "dispatch", "dense_masks"
 
 
 def _bind_names() -> None:
-    """An old torch.compile reads a module's dictionary and never calls its `__getattr__`."""
+    """Bind the public names now, since an old torch.compile never calls a module's `__getattr__`."""
     for home in _LAZY_MODULES:
         names = vars(importlib.import_module(f"{__name__}.{home}"))
         for name in names.keys() & __all__:

@@ -54,7 +54,7 @@ def main(arguments: list[str]) -> int:
 
 
 def _with_option_apart(program: list[str]) -> list[str]:
-    """Python reads -mpytest as -m pytest."""
+    """Split an option from its value, as Python reads -mpytest as -m pytest."""
     if program and program[0].startswith(("-m", "-c")) and len(program[0]) > 2:
         return [program[0][:2], program[0][2:], *program[1:]]
     return program

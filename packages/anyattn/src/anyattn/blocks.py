@@ -21,7 +21,7 @@ def is_cache_mask(mask: Any) -> bool:
 
 
 def read_blocks(mask: Any, queries: int, keys: int, read_back: bool) -> list[Block]:
-    """Without `read_back`, the lists stand for tensors that are on a GPU, so that nothing waits for it."""
+    """Read a mask's blocks. Without `read_back`, its lists stand in for tensors on a GPU, so nothing waits."""
     query_starts = read_numbers(mask.q_seqinfo, "seqstart", read_back)
     if query_starts[-1] != queries:
         raise ValueError(f"attn_bias covers {query_starts[-1]} query tokens, but query has {queries}")
@@ -55,19 +55,19 @@ def with_current_blocks(call: Call) -> Call:
 
 
 def page_row_size(mask: Any) -> int:
-    """A paged mask's blocks count keys as if each sequence had a row of this many, its pages laid end to end."""
+    """The number of keys in one sequence's row of a paged mask, with its pages laid end to end."""
     return int(mask.block_tables.shape[1] * mask.page_size)
 
 
 def page_slots(mask: Any, positions: torch.Tensor) -> torch.Tensor:
-    """Where in the key cache each position in those rows is stored."""
+    """Map positions in a paged mask's rows to their slots in the key cache."""
     pages = mask.block_tables.to(positions.device).flatten().long()
     page_numbers = torch.div(positions, mask.page_size, rounding_mode="floor")
     return pages[page_numbers] * mask.page_size + positions % mask.page_size
 
 
 def holds_ends(mask: Any) -> bool:
-    """In later xformers, a paged gappy mask's `seqlen` counts from its row's start. Its `seqstart` is then longer."""
+    """Whether a paged gappy mask's `seqlen` holds ends, as in later xformers, where its `seqstart` is longer."""
     is_paged_gappy = hasattr(mask, "block_tables") and "Gappy" in type(mask).__name__
     return is_paged_gappy and len(mask.k_seqinfo.seqstart_py) > len(mask.k_seqinfo.seqlen_py)
 

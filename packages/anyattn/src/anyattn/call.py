@@ -18,7 +18,7 @@ class Block(NamedTuple):
 
 
 class Call(NamedTuple):
-    """Checked arguments. Tensors are (batch, heads, tokens, size); key and value may have a divisor of the heads."""
+    """The checked arguments of a call. Tensors are (batch, heads, tokens, size); key and value may share heads."""
 
     query: torch.Tensor
     key: torch.Tensor

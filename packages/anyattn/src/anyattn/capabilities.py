@@ -97,7 +97,7 @@ def launch_failure(launch: Callable[[], None], device: torch.device) -> str | No
 
 
 def backward_on_this_thread(output: torch.Tensor) -> None:
-    """Under checkpointing, the GPU's autograd thread can be the very one that waits for the probe."""
+    """Run backward on this thread: under checkpointing, the GPU's autograd thread may be waiting for the probe."""
     with torch.autograd.set_multithreading_enabled(False):
         output.backward(torch.zeros_like(output))
 

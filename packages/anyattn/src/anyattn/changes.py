@@ -7,7 +7,7 @@ from typing import Any, MutableMapping
 
 
 class Changes(contextlib.ExitStack):
-    """`close()` undoes them, the latest first."""
+    """A record of changes, which `close()` undoes, the latest first."""
 
     def set_item(self, mapping: MutableMapping[str, Any], name: str, item: object) -> None:
         if name in mapping:

@@ -32,7 +32,7 @@ def checkpoint(function: Callable[..., _Result], /, *args: Any, **kwargs: Any) -
 
 
 class _Activations:
-    """Stands between autograd and the tensors it saves: hands out numbers, and redeems them by running again."""
+    """Saves a number in place of each tensor that autograd saves, and recomputes the tensors when they are needed."""
 
     def __init__(self, run: Callable[[], object], inputs: list[torch.Tensor]) -> None:
         self._run = run

@@ -32,7 +32,7 @@ def attend(call: Call) -> torch.Tensor:
 
 
 def describe(call: Call) -> Explanation:
-    """For packed sequences that xformers does not take, this describes the largest batch of them."""
+    """Explain the choice of a kernel. For packed sequences that xformers does not take, it is the largest batch's."""
     plan = _xformers_plan(call)
     if not isinstance(plan, str):
         return Explanation(xformers.NAME, dict.fromkeys((sdpa.NAME, chunked.NAME), f"{xformers.NAME} comes first"))
@@ -88,7 +88,7 @@ def _attend_to_batch(call: Call) -> torch.Tensor:
 
 
 def _reason_for_plain_arithmetic(call: Call) -> str | None:
-    """Fused and tiled kernels have no rules for forward mode, for nested torch.func transforms or for older ONNX."""
+    """Why the call must avoid fused and tiled kernels, which lack rules for forward mode, torch.func and old ONNX."""
     if not capabilities.is_transforming():
         return None
     if capabilities.is_in_forward_mode() or call.scores() <= sdpa.MATRIX_LIMIT or sdpa.refusal(call) is not None:
@@ -97,7 +97,7 @@ def _reason_for_plain_arithmetic(call: Call) -> str | None:
 
 
 def _without_idle_band(call: Call) -> Call:
-    """A single new token sees its whole cache, for example, and needs no mask."""
+    """Drop a band that hides nothing, as when a single new token sees its whole cache."""
     if call.band is not None and call.band.hides_nothing(call.query.shape[2], call.key.shape[2]):
         return Call(call.query, call.key, call.value, call.dropout, call.scale, call.bias)
     return call

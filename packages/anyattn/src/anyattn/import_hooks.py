@@ -11,7 +11,7 @@ RunImport = Callable[[], None]
 
 
 def real_spec(name: str, path: Sequence[str] | None = None, *, after: object) -> ModuleSpec | None:
-    """Asks the finders that come after one. Those before it found nothing, or are the ones that are asking."""
+    """Find a module with the finders that come after `after`. Those before it found nothing, or are asking."""
     finders: list[Any] = sys.meta_path
     for finder in finders[finders.index(after) + 1 :] if after in finders else finders:
         if hasattr(finder, "find_spec"):
@@ -34,7 +34,7 @@ class _WatchingLoader:
         self._watcher = watcher
 
     def __getattr__(self, name: str) -> Any:
-        """`pkgutil.get_data` and `importlib.resources` ask a loader for more than the import."""
+        """Pass on to the real loader whatever else `pkgutil.get_data` and `importlib.resources` ask for."""
         return getattr(object.__getattribute__(self, "_real"), name)
 
     def exec_module(self, module: ModuleType) -> None:

@@ -112,7 +112,7 @@ class Installation:
         return iter(stand_in_distributions(supplied, context))
 
     def invalidate_caches(self) -> None:
-        """There are none."""
+        """Do nothing, since this finder has no caches."""
 
     def _supplies(self, package: ServedPackage) -> bool:
         """Whether the package is absent and a stand-in takes its place."""
@@ -150,7 +150,7 @@ class Installation:
         return watched(real, import_and_patch) if real and real.loader else None
 
     def _import_then_fix_torch(self, module: ModuleType, run_import: RunImport) -> None:
-        """The fixes need anyattn's modules whole, and one of those may be what imports torch."""
+        """Import a module, and fix torch once no import is under way: the fixes need anyattn's modules whole."""
         self._imports_under_way.append(module)
         try:
             run_import()
@@ -181,7 +181,7 @@ def _is_being_imported(name: str) -> bool:
 
 
 def _import_without_flash_attn(module: ModuleType, run_import: RunImport) -> None:
-    """xformers reaches for the compiled extension of any flash_attn that it finds, and a stand-in has none."""
+    """Import xformers with flash_attn hidden, or it would reach for an extension that the stand-in lacks."""
     with Changes() as hiding:
         hiding.set_item(sys.modules, FlashAttn.NAME, None)
         run_import()

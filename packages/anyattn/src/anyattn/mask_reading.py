@@ -62,7 +62,7 @@ def read_mask(
 
 
 def has_own_offsets(mask_class: type) -> bool:
-    """In early xformers, the causal mask over padded keys takes its diagonals as an argument, top left by default."""
+    """Whether this is early xformers' causal mask over padded keys, which takes its diagonals as an argument."""
     if mask_class.__name__ != "BlockDiagonalCausalWithOffsetPaddedKeysMask":
         return False
     build_block = getattr(mask_class, "_create_block_mask", None)
@@ -87,7 +87,7 @@ def _read_blocks(mask: Any, scores_shape: tuple[int, ...]) -> list[Block]:
 
 
 def _with_present_lengths(mask: Any) -> Any:
-    """xformers' `materialize`, which its subclasses inherit, reads the lists. In this copy they match the tensors."""
+    """Copy a mask so that its lists match its length tensors, since xformers' `materialize` reads the lists."""
     held = []
     for side in ("q_seqinfo", "k_seqinfo"):
         if isinstance(getattr(mask, side, None), Sequences):  # ours are read from their tensors anyway

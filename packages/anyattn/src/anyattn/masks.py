@@ -32,7 +32,7 @@ class AttentionBias:
         raise NotImplementedError(f"{type(self).__name__} must define materialize(shape, dtype, device)")
 
     def to(self: _Bias, device: torch.device | str) -> _Bias:
-        """A pattern serves every device as it is."""
+        """Return the mask itself, since a pattern serves every device as it is."""
         return self
 
 
@@ -47,19 +47,19 @@ class _BandMask(AttentionBias):
 
 
 class LowerTriangularMask(_BandMask):
-    """Causal, with the first query facing the first key."""
+    """A causal mask, with the first query facing the first key."""
 
     band = CAUSAL
 
     def __init__(self, *ignored: Any, **ignored_by_name: Any) -> None:
-        """Various xformers releases take a shape or a device here. Neither changes the pattern."""
+        """Ignore the shape or the device that various xformers releases take here. Neither changes the pattern."""
 
     def add_bias(self, bias: torch.Tensor) -> LowerTriangularMaskWithTensorBias:
         return LowerTriangularMaskWithTensorBias(bias)
 
 
 class LowerTriangularMaskWithTensorBias(LowerTriangularMask):
-    """Causal, plus an additive tensor."""
+    """A causal mask, plus an additive tensor."""
 
     def __init__(self, bias: torch.Tensor) -> None:
         self._bias = bias
@@ -74,7 +74,7 @@ class LowerTriangularMaskWithTensorBias(LowerTriangularMask):
 
 
 class LowerTriangularFromBottomRightMask(_BandMask):
-    """Causal, with the last query facing the last key, as in decoding with a cache."""
+    """A causal mask, with the last query facing the last key, as in decoding with a cache."""
 
     band = CAUSAL_FROM_END
 
@@ -83,7 +83,7 @@ class LowerTriangularFromBottomRightMask(_BandMask):
 
 
 class LowerTriangularFromBottomRightLocalAttentionMask(LowerTriangularFromBottomRightMask):
-    """Bottom-right causal, over the latest `_window_size` keys."""
+    """A bottom-right causal mask over the latest `_window_size` keys."""
 
     def __init__(self, _window_size: int) -> None:
         self._window_size = _window_size
@@ -275,7 +275,7 @@ class BlockDiagonalPaddedKeysMask(_CacheMask):
         return BlockDiagonalLocalAttentionPaddedKeysMask(self.q_seqinfo, self.k_seqinfo, window_left, window_right)
 
     def make_paged(self, block_tables: torch.Tensor, page_size: int, paged_type: type[_PagedPadded]) -> _PagedPadded:
-        """The result shares this mask's length tensors."""
+        """Make a paged mask that shares this one's length tensors."""
         return paged_type(self.q_seqinfo, self.k_seqinfo, block_tables, page_size)
 
 
@@ -328,7 +328,7 @@ class BlockDiagonalGappyKeysMask(_CacheMask):
         *,
         device: torch.device | str | None = None,
     ) -> _GappyBlocks:
-        """`kv_seqstarts` ends with the cache's size."""
+        """Make the mask from lengths and key starts. `kv_seqstarts` ends with the cache's size."""
         if len(kv_seqstarts) != len(kv_seqlen) + 1:
             raise ValueError(f"kv_seqstarts must hold {len(kv_seqlen)} starts and then the number of keys")
         return cls(Sequences(q_seqlen, "q_seqlen"), Sequences(kv_seqlen, "kv_seqlen", starts=kv_seqstarts)).to(device)
@@ -336,7 +336,7 @@ class BlockDiagonalGappyKeysMask(_CacheMask):
     def make_paged(
         self, block_tables: torch.Tensor, page_size: int, notional_padding: int, paged_type: type[_PagedGappy]
     ) -> _PagedGappy:
-        """Each sequence's keys must lie in its own `notional_padding` slots."""
+        """Make a paged mask. Each sequence's keys must lie in its own `notional_padding` slots."""
         if notional_padding % page_size:
             raise ValueError(f"notional_padding={notional_padding} must be a multiple of page_size={page_size}")
         starts = read_numbers(self.k_seqinfo, "seqstart")[:-1]
@@ -352,7 +352,7 @@ class BlockDiagonalCausalWithOffsetGappyKeysMask(BlockDiagonalGappyKeysMask):
 
 
 class _PagedMask(_CacheMask):
-    """Row n of `block_tables` lists sequence n's pages, each `page_size` neighbouring keys of the cache."""
+    """A mask over a paged cache. Row n of `block_tables` lists sequence n's pages, each of `page_size` keys."""
 
     def __init__(self, q_seqinfo: Sequences, k_seqinfo: Sequences, block_tables: torch.Tensor, page_size: int) -> None:
         super().__init__(q_seqinfo, k_seqinfo)

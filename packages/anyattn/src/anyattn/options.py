@@ -25,5 +25,5 @@ class Options(NamedTuple):
         return [flag for flag, is_given in zip(FLAGS, given) if is_given]
 
     def merged(self, other: Options) -> Options:
-        """A choice that differs from the default was made on purpose, so a later plain `install()` keeps it."""
+        """Combine two sets of options. Any that differs from its default stays, even after a plain `install()`."""
         return Options.from_flags(self.flags() + other.flags())

@@ -123,7 +123,7 @@ class Sequences:
 
 
 def whole_numbers(numbers: Iterable[Any], name: str) -> list[int]:
-    """Programs get lengths by summing a float mask, so 4.0 is as good as 4."""
+    """Convert lengths to ints. Programs get them by summing a float mask, so 4.0 is as good as 4."""
     given = numbers.tolist() if isinstance(numbers, torch.Tensor) else list(numbers)
     whole = [int(number) for number in given]
     if whole != given:

@@ -21,7 +21,7 @@ _LOG_SUMS = ("memory_efficient_attention_forward_requires_grad", "memory_efficie
 
 
 def apply(ops: ModuleType, changes: Changes) -> None:
-    """`ops` is the real `xformers.ops`."""
+    """Add what is missing to `ops`, the real `xformers.ops`, and bar its hazardous operators."""
     for child, names in stand_ins.OPERATOR_MODULES.items():
         _complete_child(ops, child, names, changes)
     _complete(ops, stand_ins.OPERATORS, changes)
@@ -102,7 +102,7 @@ def _complete_masks(fmha: ModuleType, changes: Changes) -> None:
 
 
 def _complete_mask_class(their_class: type, our_class: type, changes: Changes) -> None:
-    """Our methods that make one mask from another need only the attributes that both kinds have."""
+    """Add missing methods to one of xformers' masks. Ours that make one mask from another work on both kinds."""
     for name in dir(our_class):
         is_portable = name.startswith("make_") or name in ("add_bias", "to")
         if is_portable and not hasattr(their_class, name) and our_class is not masks.AttentionBias:
@@ -127,7 +127,7 @@ def _taking_device(from_seqlens: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _bar_hazardous_operators(fmha: ModuleType, changes: Changes) -> None:
-    """xformers' other functions still use its dispatcher, which asks each operator for its objections."""
+    """Have hazardous operators report themselves as unsupported, since xformers' dispatcher is still in use."""
     base = vars(fmha).get("AttentionOpBase")
     objections = vars(base).get("not_supported_reasons") if base else None
     if not isinstance(objections, classmethod):

@@ -60,7 +60,7 @@ def scaled_dot_product_attention(
 
 
 def _with_heads(tensor: torch.Tensor, heads: int) -> torch.Tensor:
-    """Not repeat_interleave, which makes an old torch wait for the GPU."""
+    """Repeat a tensor's heads, without repeat_interleave, which makes an old torch wait for the GPU."""
     *batch, own_heads, tokens, size = tensor.shape
     return tensor.unsqueeze(-3).expand(*batch, own_heads, heads // own_heads, tokens, size).flatten(-4, -3)
 
@@ -76,7 +76,7 @@ def _check_sizes(query: torch.Tensor, key: torch.Tensor, value: torch.Tensor) ->
 
 
 def _read_causal_bias(bias: Any, is_causal: bool) -> Band:
-    """torch.nn.attention.bias makes tensors that stand for a triangle and hold no values."""
+    """The band for one of torch.nn.attention.bias's tensors, which stand for a triangle and hold no values."""
     if is_causal:
         raise ValueError("attn_mask is a causal bias already, so is_causal must be False")
     return CAUSAL_FROM_END if bias.variant.name == "LOWER_RIGHT" else CAUSAL

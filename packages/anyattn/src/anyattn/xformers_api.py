@@ -77,7 +77,7 @@ def unbind(x: torch.Tensor, dim: int) -> tuple[torch.Tensor, ...]:
 
 
 def _is_symbolic(query: object) -> bool:
-    """torch.fx passes stand-ins for tensors, and records the whole call as one node if it is handed to them."""
+    """Whether the query is a proxy of torch.fx's, which records the whole call as one node if it is handed it."""
     return not isinstance(query, torch.Tensor) and hasattr(query, "__torch_function__")
 
 
@@ -158,5 +158,5 @@ def _bias_by_head(bias: torch.Tensor, scores_shape: tuple[int, ...], device: tor
 
 
 def _repeats_one_head(tensor: torch.Tensor) -> bool:
-    """xformers' way to share keys is to expand() them. Seeing through that saves a copy, if no gradient is due."""
+    """Whether the heads are one expand()ed head that needs no gradient. Seeing through that saves a copy."""
     return tensor.stride(3) == 0 and not tensor.requires_grad

@@ -17,7 +17,7 @@ _NEEDED = ("_memory_efficient_attention", "_dispatch_fw", "_dispatch_bw", "Input
 
 @contextlib.contextmanager
 def undone_on_failure(package: str = "xformers") -> Iterator[None]:
-    """Some releases patch linecache as they load, and a failed import leaves that and half their modules behind."""
+    """Undo a failed import, which may leave linecache patched and half of the package's modules behind."""
     getlines = linecache.getlines
     loaded = set(sys.modules)
     try:
@@ -56,7 +56,7 @@ def attention_module() -> tuple[Any, str | None]:
 
 
 def _would_be_a_stand_in() -> bool:
-    """Importing one would announce it to a program that never asked for xformers."""
+    """Whether xformers would be a stand-in, whose import would announce it to a program that never asked for it."""
     if "xformers" in sys.modules:
         return False
     spec = importlib.util.find_spec("xformers")

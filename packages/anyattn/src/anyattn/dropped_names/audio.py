@@ -21,7 +21,7 @@ def list_audio_backends() -> list[str]:
 
 
 def get_audio_backend() -> None:
-    """There is no global backend, as in the last releases that had this function."""
+    """Return None, as in the last releases that had this function: there is no global backend."""
 
 
 def set_audio_backend(backend: str | None) -> None:

@@ -12,14 +12,14 @@ from ..call import Call
 
 
 def refuse(**arguments: object) -> None:
-    """Each of these must be at its default, which is None, False or 0."""
+    """Raise for any of these unsupported arguments that is not at its default of None, False or 0."""
     for name, argument in arguments.items():
         if isinstance(argument, torch.Tensor) or argument:
             raise NotImplementedError(f"anyattn stands in for flash_attn here, and does not support {name}")
 
 
 def check_determinism(deterministic: bool, call: Call) -> None:
-    """Forward passes, and everything on a CPU, are deterministic as they are."""
+    """Refuse `deterministic` where gradients may vary. Forward passes, and everything on a CPU, never do."""
     may_vary = call.query.device.type != "cpu" and call.needs_gradient()
     if deterministic and may_vary and not torch.are_deterministic_algorithms_enabled():
         raise NotImplementedError(
@@ -45,7 +45,7 @@ def check_tensors(query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, l
 
 
 def read_band(causal: bool, window_size: Sequence[int], queries: int) -> Band | None:
-    """Both are aligned to the bottom right, and a negative side of the window is open."""
+    """Turn `causal` and `window_size` into a band, aligned to the bottom right. A negative side is open."""
     left, right = (int(side) for side in window_size)
     if causal:
         right = 0

@@ -49,7 +49,7 @@ def flash_attn_kvpacked_func(
     deterministic: bool = False,
     return_attn_probs: bool = False,
 ) -> torch.Tensor:
-    """`kv` is (batch, tokens, 2, heads, size)."""
+    """`flash_attn_func` with keys and values stacked in `kv`, which is (batch, tokens, 2, heads, size)."""
     k, v = arguments.unstack("kv", kv, 2)
     options = dropout_p, softmax_scale, causal, window_size, softcap, alibi_slopes, deterministic, return_attn_probs
     return flash_attn_func(q, k, v, *options)
@@ -66,7 +66,7 @@ def flash_attn_qkvpacked_func(
     deterministic: bool = False,
     return_attn_probs: bool = False,
 ) -> torch.Tensor:
-    """`qkv` is (batch, tokens, 3, heads, size)."""
+    """`flash_attn_func` with its inputs stacked in `qkv`, which is (batch, tokens, 3, heads, size)."""
     q, k, v = arguments.unstack("qkv", qkv, 3)
     options = dropout_p, softmax_scale, causal, window_size, softcap, alibi_slopes, deterministic, return_attn_probs
     return flash_attn_func(q, k, v, *options)
@@ -146,7 +146,7 @@ def flash_attn_varlen_kvpacked_func(
     deterministic: bool = False,
     return_attn_probs: bool = False,
 ) -> torch.Tensor:
-    """`kv` is (tokens, 2, heads, size)."""
+    """`flash_attn_varlen_func` with keys and values stacked in `kv`, which is (tokens, 2, heads, size)."""
     k, v = arguments.unstack("kv", kv, 2)
     options = dropout_p, softmax_scale, causal, window_size, softcap, alibi_slopes, deterministic, return_attn_probs
     return flash_attn_varlen_func(q, k, v, cu_seqlens_q, cu_seqlens_k, max_seqlen_q, max_seqlen_k, *options)
@@ -165,7 +165,7 @@ def flash_attn_varlen_qkvpacked_func(
     deterministic: bool = False,
     return_attn_probs: bool = False,
 ) -> torch.Tensor:
-    """`qkv` is (tokens, 3, heads, size)."""
+    """`flash_attn_varlen_func` with its inputs stacked in `qkv`, which is (tokens, 3, heads, size)."""
     q, k, v = arguments.unstack("qkv", qkv, 3)
     options = dropout_p, softmax_scale, causal, window_size, softcap, alibi_slopes, deterministic, return_attn_probs
     return flash_attn_varlen_func(q, k, v, cu_seqlens, cu_seqlens, max_seqlen, max_seqlen, *options)

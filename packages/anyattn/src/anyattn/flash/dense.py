@@ -80,11 +80,11 @@ class _FeedForward(torch.nn.Module):
 
 
 class Mlp(_FeedForward):
-    """Its activation is a function. Models tell the three layers apart with `isinstance`."""
+    """A feed-forward layer whose activation is a function. Models tell the three kinds apart with `isinstance`."""
 
 
 class GatedMlp(_FeedForward):
-    """The second half of the hidden features, activated, gates the first."""
+    """A feed-forward layer in which the second half of the hidden features, activated, gates the first."""
 
     _BRANCHES = 2
 
@@ -118,7 +118,7 @@ _ACTIVATIONS: dict[str, _Activation] = {
 
 
 class FusedMLP(_FeedForward):
-    """Its activation is a name. `checkpoint_lvl` and `heuristic` tune a kernel, and do not change the result."""
+    """A feed-forward layer with a named activation. `checkpoint_lvl` and `heuristic` do not change the result."""
 
     def __init__(
         self,

@@ -36,7 +36,9 @@ def flash_attn_with_kvcache(
     num_splits: int = 0,
     return_softmax_lse: bool = False,
 ) -> torch.Tensor:
-    """The caches are (batch, slots, heads, size), or (pages, page size, heads, size) with a `block_table`.
+    """Attend over a key-value cache, after adding any new keys and values to it.
+
+    The caches are (batch, slots, heads, size), or (pages, page size, heads, size) with a `block_table`.
 
     `k` and `v` are written in place after each sequence's `cache_seqlens` keys. There is no gradient.
     """
@@ -99,7 +101,7 @@ def _mask(
 
 
 def _last_slots(mask: masks.AttentionBias, blocks: list[Block], count: int, device: torch.device) -> torch.Tensor:
-    """(batch, count): where each sequence's last keys are stored."""
+    """The slots of each sequence's last keys, as (batch, count)."""
     ends = torch.tensor([block.first_key + block.keys for block in blocks], device=device)
     positions = ends[:, None] + torch.arange(-count, 0, device=device)
     return page_slots(mask, positions) if hasattr(mask, "block_tables") else positions

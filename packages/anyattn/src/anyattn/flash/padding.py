@@ -46,7 +46,10 @@ def unpad_input(
 def unpad_input_for_concatenated_sequences(
     hidden_states: torch.Tensor, attention_mask_in_length: torch.Tensor
 ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor, int]:
-    """Each row of the mask lists the lengths of the sequences that lie end to end in that row, and then zeros."""
+    """Unpad a batch in which each row holds several sequences.
+
+    Each row of the mask lists the lengths of the sequences that lie end to end in that row, and then zeros.
+    """
     lengths = attention_mask_in_length
     kept = torch.arange(lengths.shape[1], device=lengths.device) < lengths.sum(dim=1, keepdim=True)
     return _unpad(hidden_states, kept, lengths[lengths != 0])

@@ -40,7 +40,7 @@ class RotaryEmbedding(torch.nn.Module):
         max_seqlen: int | None = None,
         num_heads_q: int | None = None,
     ) -> torch.Tensor | tuple[torch.Tensor, torch.Tensor]:
-        """With `kv`, `qkv` holds the queries alone, and both are returned."""
+        """Rotate the queries and keys. With `kv`, `qkv` holds the queries alone, and both are returned."""
         if max_seqlen is None:
             offset = int(seqlen_offset.max()) if isinstance(seqlen_offset, torch.Tensor) else seqlen_offset
             max_seqlen = offset + max(qkv.shape[1], 0 if kv is None else kv.shape[1])

@@ -34,7 +34,7 @@ def flash_attn_unpadded_func(
 
 
 def flash_attn_unpadded_kvpacked_func(q: torch.Tensor, kv: torch.Tensor, *rest: Any, **options: Any) -> torch.Tensor:
-    """`kv` is (tokens, 2, heads, size)."""
+    """`flash_attn_unpadded_func` with keys and values stacked in `kv`, which is (tokens, 2, heads, size)."""
     k, v = arguments.unstack("kv", kv, 2)
     return flash_attn_unpadded_func(q, k, v, *rest, **options)
 
@@ -42,7 +42,7 @@ def flash_attn_unpadded_kvpacked_func(q: torch.Tensor, kv: torch.Tensor, *rest: 
 def flash_attn_unpadded_qkvpacked_func(
     qkv: torch.Tensor, cu_seqlens: torch.Tensor, max_seqlen: int, *rest: Any, **options: Any
 ) -> torch.Tensor:
-    """`qkv` is (tokens, 3, heads, size)."""
+    """`flash_attn_unpadded_func` with its inputs stacked in `qkv`, which is (tokens, 3, heads, size)."""
     q, k, v = arguments.unstack("qkv", qkv, 3)
     return flash_attn_unpadded_func(q, k, v, cu_seqlens, cu_seqlens, max_seqlen, max_seqlen, *rest, **options)
 
@@ -65,7 +65,7 @@ class FlashAttention(torch.nn.Module):
         max_s: int = 0,
         need_weights: bool = False,
     ) -> tuple[torch.Tensor, None]:
-        """`key_padding_mask` is True for the tokens that take part. The others give zeros."""
+        """Attend among the tokens for which `key_padding_mask` is True. The others give zeros."""
         arguments.refuse(need_weights=need_weights)
         options = self.dropout_p if self.training else 0.0, self.softmax_scale, causal
         if cu_seqlens is not None:

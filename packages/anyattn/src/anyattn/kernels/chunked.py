@@ -49,7 +49,7 @@ def run(call: Call) -> torch.Tensor:
 
 
 def run_whole(call: Call) -> torch.Tensor:
-    """All the scores at once, from operations that every transform and exporter knows."""
+    """Compute all the scores at once, from operations that every transform and exporter knows."""
     scaled = _scaled(call)
     everything = slice(0, None)
     weights = _weights(scaled, _Tile(everything, everything, everything, everything))
@@ -107,7 +107,7 @@ def _scaled(call: Call) -> Call:
 
 
 class _TiledAttention(torch.autograd.Function):
-    """Keeps no weights: the backward pass works each tile's out again, and redraws its dropout from the same seed."""
+    """Tiled attention that keeps no weights: backward recomputes each tile's, with dropout from the same seed."""
 
     @staticmethod
     def forward(ctx: Any, query: Any, key: Any, value: Any, bias: Any, band: Any, dropout: float) -> torch.Tensor:
@@ -185,7 +185,7 @@ def _weights_from(scores: torch.Tensor, log_sums: torch.Tensor) -> torch.Tensor:
 
 
 def _tiles(call: Call) -> Iterator[_Tile]:
-    """Whole rows of scores, less the columns that a band hides from all of them."""
+    """Yield tiles of whole rows of scores, without the columns that a band hides from all of those rows."""
     batch, heads, queries, _ = call.query.shape
     keys = call.key.shape[2]
     if call.scores() == 0:

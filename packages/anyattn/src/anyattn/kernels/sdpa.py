@@ -129,7 +129,7 @@ def _mask(call: Call, dtype: torch.dtype, on_cpu: bool) -> torch.Tensor:
 
 
 def _without_infinities(mask: torch.Tensor) -> torch.Tensor:
-    """Older CPU kernels give NaN when a row starts with a whole block of -inf. Hidden keys still rank below all."""
+    """Replace -inf with the lowest finite value: older CPU kernels give NaN for a row's first block of -inf."""
     return clamp_to_range(mask, mask.dtype).masked_fill(mask == -math.inf, torch.finfo(mask.dtype).min)
 
 

@@ -22,7 +22,7 @@ _TRIAL_TOKENS = 32
 
 
 def _find_kernel() -> Any:
-    """Releases whose kernel has no window also align its causal mask differently."""
+    """Find torch's FlashAttention kernel, if it takes a window. Those without one align causal masks differently."""
     kernel = getattr(torch.ops.aten, "_flash_attention_forward", None) if capabilities.torch_sdpa else None
     if kernel is None or torch.version.hip:
         return None
@@ -34,7 +34,10 @@ _kernel = _find_kernel()
 
 
 def takes(call: Call) -> bool:
-    """Whether it can run the call, and SDPA would need a dense mask or several launches. Blocks must be current."""
+    """Whether this kernel can run a call for which SDPA would need a dense mask or several launches.
+
+    The call's blocks must be current.
+    """
     query = call.query
     if _kernel is None or not query.is_cuda or capabilities.is_compiling() or capabilities.is_transforming():
         return False
@@ -86,12 +89,12 @@ def _fill_the_keys(blocks: list[Block], call: Call) -> bool:
 
 
 def _is_bottom_right(band: Band | None, queries: int, keys: int) -> bool:
-    """With more queries than keys, the kernel takes a wide window for none."""
+    """Whether the kernel gets this band right. With more queries than keys, it takes a wide window for none."""
     return band is None or queries == keys or (band.from_end and queries < keys)
 
 
 def _pattern(band: Band | None) -> tuple[bool, dict[str, int]]:
-    """Whether it is causal, and the kernel's options for a window."""
+    """Whether a band is causal, and the kernel's options for its window."""
     if band is None:
         return False, {}
     if band.behind is None and band.ahead == 0:

@@ -62,7 +62,10 @@ def choice_for(traits: CallTraits) -> Choice:
 
 @capabilities.probe
 def tried_choice(traits: CallTraits, *enabled_backends: bool) -> Choice:
-    """Half precision without a fused kernel is widened: float32 may have one, and holds scores that would overflow."""
+    """Try SDPA for such calls, and choose how to reach a fused kernel.
+
+    Half precision without a fused kernel is widened: float32 may have one, and holds scores that would overflow.
+    """
     attempts = [traits, traits._replace(grouped=False)] if traits.grouped else [traits]
     if traits.dtype in _HALF:
         attempts.append(traits._replace(dtype=torch.float32, grouped=False))

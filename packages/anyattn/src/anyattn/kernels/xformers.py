@@ -57,7 +57,7 @@ def run(call: Call, plan: Plan) -> torch.Tensor:
 
 
 def _known_gap(call: Call) -> str | None:
-    """Inputs that xformers may accept and then answer differently from the other kernels."""
+    """Why xformers might accept these inputs and then answer differently from the other kernels, or None."""
     if call.is_empty():
         return "an input is empty"
     if call.dropout == 1 or (call.scale is not None and call.scale <= 0):

@@ -24,7 +24,10 @@ def recorded_architectures() -> str:
 
 
 def has_machine_code(architectures: str, capability: tuple[int, int]) -> bool:
-    """PTX does not count: these kernels are chosen by the GPU's generation, and compiled only for their own."""
+    """Whether the build has machine code for this GPU.
+
+    PTX does not count: these kernels are chosen by the GPU's generation, and compiled only for their own.
+    """
     for major, minor, exclusive in _ARCHITECTURE.findall(architectures):
         built = int(major), int(minor)
         if built == capability or (not exclusive and built[0] == capability[0] and built < capability):

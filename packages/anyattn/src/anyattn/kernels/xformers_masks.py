@@ -37,7 +37,7 @@ def translate(fmha: Any, call: Call) -> Any:
 
 
 def _is_ready(mask: Any, device: torch.device) -> bool:
-    """Whether it is one of xformers' own, whose kernels then read its length tensors where they are."""
+    """Whether a mask is one of xformers' own, whose length tensors its kernels can read where they are."""
     if mask is None or type(mask).__module__.startswith("anyattn."):
         return False
     moves_its_own_lengths = not _takes_device(mask.__class__)

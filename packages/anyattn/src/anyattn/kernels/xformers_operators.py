@@ -43,7 +43,7 @@ def _candidates(fmha: Any, inputs: Any, needs_gradient: bool, wanted: Any) -> It
 def _wanted_operators(
     fmha: Any, families: list[Any], inputs: Any, needs_gradient: bool, wanted: Any
 ) -> Iterator[Operators]:
-    """`wanted` is the caller's pair, in which None stands for any."""
+    """Yield the operators that fit the caller's pair, `wanted`, in which None stands for any."""
     forwards = [family.FwOp for family in families] if wanted[0] is None else [_class_of(wanted[0])]
     backwards = [family.BwOp for family in families] if wanted[1] is None else [_class_of(wanted[1])]
     for forward in forwards:
@@ -62,7 +62,7 @@ def _switched_off(fmha: Any, family: str) -> bool:
 
 
 def _class_of(operator: Any) -> type:
-    """Programs pass `FwOp()` as well as `FwOp`."""
+    """The class of an operator, since programs pass `FwOp()` as well as `FwOp`."""
     return operator if isinstance(operator, type) else type(operator)
 
 
@@ -71,7 +71,7 @@ def _is_theirs(fmha: Any, operator: type) -> bool:
 
 
 def _work_together(forward: Any, backward: Any, inputs: Any) -> bool:
-    """Families differ in how they draw dropout, and in how they lay out what packed sequences keep for backward."""
+    """Whether two operators can be paired. Families differ in dropout, and in what they keep for packed sequences."""
     if forward.__module__ == backward.__module__:
         return True
     return inputs.p == 0 and not hasattr(inputs.attn_bias, "q_seqinfo")
@@ -93,7 +93,7 @@ def _refusal(fmha: Any, operators: Operators, inputs: Any) -> str | None:
 def trial_failure(
     make_inputs: Any, operators: Operators, device: torch.device, dtype: torch.dtype, size: int, value_size: int
 ) -> str | None:
-    """xformers' own checks pass some kernels that this GPU cannot launch, for want of shared memory or of code."""
+    """Launch the operators once and return any failure. xformers' checks pass some that this GPU cannot run."""
 
     def launch() -> None:
         query = torch.zeros(1, _TRIAL_TOKENS, 1, size, device=device, dtype=dtype)

@@ -35,7 +35,7 @@ def swiglu_packed(
 
 
 class SwiGLU(torch.nn.Module):
-    """Its layers are `w12` and `w3`, or `w1`, `w2` and `w3` without `_pack_weights`."""
+    """The SwiGLU layer, made of `w12` and `w3`, or of `w1`, `w2` and `w3` without `_pack_weights`."""
 
     def __init__(
         self,

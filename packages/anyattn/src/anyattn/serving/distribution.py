@@ -24,7 +24,7 @@ class StandInDistribution(importlib.metadata.Distribution):
 
     @property
     def _normalized_name(self) -> str:
-        """The backport importlib_metadata asks every distribution for this, which Python has only from 3.10."""
+        """The package's name, which the backport importlib_metadata asks for, and Python has only from 3.10."""
         return self._package
 
     def read_text(self, filename: str) -> str | None:

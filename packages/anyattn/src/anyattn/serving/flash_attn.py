@@ -24,7 +24,7 @@ _IMPORTED_BUT_REFUSED = (
 
 
 class FlashAttn(ServedPackage):
-    """Each module is served by itself, so a package whose extension fails keeps its version and its Python modules."""
+    """Serves flash_attn module by module, so one whose extension fails keeps its version and its Python modules."""
 
     NAME = _ROOT
     VERSION = FLASH_ATTN

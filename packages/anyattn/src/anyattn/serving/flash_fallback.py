@@ -19,7 +19,7 @@ _CANNOT_RUN = re.compile(r"only supports?\b|is only supported|no kernel image|in
 
 
 def with_fallback(real: Any, ours: Any) -> Any:
-    """`real` itself if it needs none, as the padding helpers do, which are plain torch."""
+    """Wrap `real` so that it falls back on `ours`, unless it needs no fallback, as the plain torch helpers do."""
     if real is ours or not (inspect.isfunction(real) and inspect.isfunction(ours)):
         return real
     if ours.__module__ in (attention.__name__, kv_cache.__name__, version_1.__name__):

@@ -17,7 +17,7 @@ ABSENT = "it is not installed"
 
 
 class ServedPackage(abc.ABC):
-    """Each module is the real one with anyattn's functions in it, or a stand-in if it is absent or fails to import."""
+    """A package whose modules anyattn patches, or replaces with stand-ins if they are absent or fail to import."""
 
     NAME: str
     VERSION: str
@@ -114,4 +114,4 @@ class _AbsentModuleLoader:
         self.exec_module = fill
 
     def create_module(self, spec: ModuleSpec) -> None:
-        """Python's own kind of module will do."""
+        """Return None, so that Python makes its usual kind of module."""

@@ -17,7 +17,7 @@ _CHOOSERS = ("_autoset_attn_implementation", "_check_and_adjust_attn_implementat
 
 
 def open_without_a_gpu(import_utils: ModuleType, changes: Changes) -> None:
-    """transformers offers `flash_attention_2` only beside a GPU, which anyattn does not need."""
+    """Have transformers offer `flash_attention_2` without a GPU, since anyattn needs none."""
     their_answer = vars(import_utils).get(_QUESTION)
     if their_answer is None:
         return

@@ -12,7 +12,7 @@ from .inheritance import SITE_FOLDER
 
 
 def switch_file() -> Path:
-    """Python runs the `import` lines of such a file as it starts, even under -I."""
+    """The .pth file that turns anyattn on. Python runs its `import` lines at start-up, even under -I."""
     return Path(sysconfig.get_path("purelib"), "anyattn-enabled.pth")
 
 
@@ -30,7 +30,7 @@ def enable(options: Options) -> None:
 
 
 def disable() -> bool:
-    """Whether it was on."""
+    """Turn anyattn off for this environment, and return whether it was on."""
     try:
         switch_file().unlink()
     except FileNotFoundError:

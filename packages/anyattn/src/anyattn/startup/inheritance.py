@@ -12,7 +12,7 @@ SITE_FOLDER = os.path.join(os.path.dirname(os.path.abspath(__file__)), "site")
 
 
 def pass_to_children(options: Options, changes: Changes) -> None:
-    """Python imports the first `sitecustomize` on its path as it starts, and ours installs anyattn."""
+    """Have child processes install anyattn, by putting our `sitecustomize` first on their path."""
     # Windows drops a variable whose value is empty.
     changes.set_item(os.environ, FLAGS_VARIABLE, " ".join(["on", *options.flags()]))
     folders = _python_path()
@@ -27,7 +27,7 @@ def _python_path() -> list[str]:
 
 
 def _leave_python_path() -> None:
-    """The program may have added folders of its own since, and keeps them."""
+    """Remove our folder from PYTHONPATH, and keep any that the program has added since."""
     folders = _python_path()
     if SITE_FOLDER in folders:
         folders.remove(SITE_FOLDER)

@@ -26,7 +26,7 @@ def replace_process(own_arguments: list[str], program: list[str]) -> None:
 
 
 def _is_outermost_program() -> bool:
-    """Under a debugger or a profiler it is not, and a new process would escape them."""
+    """Whether no debugger or profiler runs this launcher. A new process would escape one."""
     frame = sys._getframe()
     while frame.f_back is not None:
         frame = frame.f_back
@@ -34,7 +34,7 @@ def _is_outermost_program() -> bool:
 
 
 def run_in_process(program: list[str]) -> None:
-    """The program gets a `__main__` of its own, which stays for its threads and exit handlers."""
+    """Run the program here, in a `__main__` of its own, which stays for its threads and exit handlers."""
     main = ModuleType("__main__")
     vars(main).update(__builtins__=builtins, __annotations__={}, __loader__=BuiltinImporter)
     _launcher_modules.append(sys.modules["__main__"])
@@ -85,12 +85,12 @@ def _run_script(script: str, main: ModuleType) -> None:
 
 
 def _run_as_main(module: str, alter_argv: bool) -> None:
-    """The function that `python -m` itself calls. runpy's public ones put the old `__main__` back."""
+    """Run a module with the function that `python -m` calls. runpy's public ones put the old `__main__` back."""
     vars(runpy)["_run_module_as_main"](module, alter_argv)
 
 
 def _put_first_on_path(folder: str) -> bool:
-    """`python -m anyattn` put the working folder there, unless it was told to put nothing."""
+    """Replace the folder that `python -m anyattn` put first on the path. Return False if it put none there."""
     if sys.flags.isolated or getattr(sys.flags, "safe_path", False):
         return False
     sys.path[0] = folder
@@ -98,7 +98,7 @@ def _put_first_on_path(folder: str) -> bool:
 
 
 def _hide_launcher_from_traceback() -> None:
-    """Python still reports the exception and chooses the exit code, but from the program's first frame."""
+    """Have the traceback start at the program's first frame. Python still reports it and sets the exit code."""
     report = sys.excepthook
 
     def report_from_program(kind: type[BaseException], error: BaseException, traceback: TracebackType | None) -> None:

@@ -25,7 +25,7 @@ def count() -> int:
 
 @contextlib.contextmanager
 def counted() -> Iterator[None]:
-    """torch's function is replaced only meanwhile, since torch.compile must go on knowing it by its name."""
+    """Count backward passes inside this context only, since torch.compile must go on recognising torch's function."""
     global _watchers, _backward
     with _lock:
         if _watchers == 0:

@@ -66,7 +66,7 @@ def scaled_dot_product_attention(
 
 
 def _is_overridden(query: Any, key: Any, value: Any, attn_mask: Any) -> bool:
-    """Tensor subclasses and modes know the function by its public name, now this one. Nested tensors do not."""
+    """Whether a tensor subclass or a mode overrides the call. They know it by its public name; nested ones do not."""
     if type(query) is not torch.Tensor and isinstance(query, torch.Tensor) and query.is_nested:
         return False
     return has_torch_function((query, key, value, attn_mask))
