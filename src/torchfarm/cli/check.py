@@ -50,7 +50,7 @@ def check(
 
 
 def _machine_with_torch(python: Path) -> Machine:
-    """An environment without torch is most likely the wrong one."""
+    """Describes the environment, and refuses one without torch, which is most likely the wrong one."""
     machine = machine_at(str(python))
     if not machine.has(TORCH):
         raise BadInput(f"{python} has no torch. Activate your environment, or name its Python with --python.")

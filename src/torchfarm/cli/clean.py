@@ -17,12 +17,12 @@ from torchfarm.support.units import show_size
 
 
 @dataclass(frozen=True)
-class Stock:
+class Stored:
     folders: dict[str, list[Path]]
-    """By what they hold."""
+    """The folders, by what they hold."""
     engine: Engine | None
     images: dict[str, int]
-    """Their sizes by tag, each before the layer that it is built on."""
+    """The images' sizes by tag, each before the layer that it is built on."""
 
 
 def clean(
@@ -30,7 +30,7 @@ def clean(
     backend: Backend = BackendName.auto,
 ) -> None:
     home = Home()
-    stored = _take_stock(home, backend)
+    stored = _find_stored(home, backend)
     total = _show_sizes(stored)
     if dry_run:
         print(f"{show_size(total):>9}  in all, in {home.root}")
@@ -40,7 +40,7 @@ def clean(
     _mention_images_in_use(stored)
 
 
-def _take_stock(home: Home, backend: BackendName) -> Stock:
+def _find_stored(home: Home, backend: BackendName) -> Stored:
     folders = {
         "wheels": [home.own_uv_cache, home.seals, home.sizes],
         "bytecode": [home.bytecode],
@@ -56,39 +56,39 @@ def _take_stock(home: Home, backend: BackendName) -> Stock:
     if home.uv_cache != home.own_uv_cache:
         print("Your UV_CACHE_DIR is left alone.")
     if backend == BackendName.venv:
-        return Stock(folders, engine=None, images={})
+        return Stored(folders, engine=None, images={})
     try:
         engine = Engine(home)
     except FarmError as error:
         if backend == BackendName.docker or named_engine():
             print(f"Images are left alone: {error}")
-        return Stock(folders, engine=None, images={})
-    return Stock(folders, engine, engine.images())
+        return Stored(folders, engine=None, images={})
+    return Stored(folders, engine, engine.images())
 
 
-def _show_sizes(stock: Stock) -> int:
+def _show_sizes(stored: Stored) -> int:
     """Prints each size, and returns their sum."""
-    sizes = {name: disk_usage(*folders) for name, folders in stock.folders.items()}
-    if stock.engine:
-        sizes["images"] = sum(stock.images.values())
+    sizes = {name: disk_usage(*folders) for name, folders in stored.folders.items()}
+    if stored.engine:
+        sizes["images"] = sum(stored.images.values())
     for name, size in sizes.items():
         print(f"{show_size(size):>9}  {name}")
     return sum(sizes.values())
 
 
-def _remove(stock: Stock, home: Home) -> None:
+def _remove(stored: Stored, home: Home) -> None:
     try:
         with home.locked("in-use", wait=False):
-            for folder in itertools.chain(*stock.folders.values()):
+            for folder in itertools.chain(*stored.folders.values()):
                 remove_tree(folder)
-            if stock.engine:
-                stock.engine.remove_strays()
-                for tag in stock.images:
-                    stock.engine.remove_image(tag)
+            if stored.engine:
+                stored.engine.remove_strays()
+                for tag in stored.images:
+                    stored.engine.remove_image(tag)
     except BlockingIOError:
         raise FarmError("a run is using these files. Clean when it has ended.") from None
 
 
-def _mention_images_in_use(stock: Stock) -> None:
-    if stock.engine and (left := stock.engine.images()):
+def _mention_images_in_use(stored: Stored) -> None:
+    if stored.engine and (left := stored.engine.images()):
         print(f"{len(left)} of the images stay, because a container uses them.")

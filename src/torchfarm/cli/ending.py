@@ -13,7 +13,10 @@ from torchfarm.support.text import one_line
 
 
 def publish(results: Results, out: OutFolder, whole: bool = True, details: bool = False, adds: bool = False) -> None:
-    """A shard's files name every planned cell, so that a lost shard shows. Its own table need not."""
+    """Writes the report and prints the table.
+
+    A shard's files name every planned cell, so that a lost shard shows. Its own table need not.
+    """
     with out.writing(results, adds) as held:
         site = write_site(held, out.path)
     own = _own_part(results, whole)
@@ -23,12 +26,12 @@ def publish(results: Results, out: OutFolder, whole: bool = True, details: bool 
 
 
 def strict_exit_code(results: Results, previous: Results, whole: bool = True) -> int:
-    """A shard does not answer for the cells of the others."""
+    """Prints what --strict objects to, and returns the exit code. A shard answers only for its own cells."""
     return _tell("Strict", objections(_own_part(results, whole), previous))
 
 
 def exit_code(results: Results, previous: Results, fail_on: FailOn, others_install: bool = False) -> int:
-    """`others_install` says that a cell of another shard can be installed."""
+    """Returns the exit code for --fail-on. `others_install` says that a cell of another shard can be installed."""
     if fail_on == FailOn.never:
         return 0
     if fail_on == FailOn.regression:
@@ -47,7 +50,7 @@ def _own_part(results: Results, whole: bool) -> Results:
 
 
 def _tell(label: str, problems: list[str]) -> int:
-    """Prints them, and gives their exit code."""
+    """Prints the problems, and returns 1 if there are any."""
     for problem in problems:
         print(f"{label}: {one_line(problem)}")
     return 1 if problems else 0

@@ -53,7 +53,7 @@ def _check_image_name(base_image: str | None) -> None:
 
 
 def _check_place(out: Path) -> None:
-    """Only an earlier export is replaced."""
+    """Refuses a folder in which the export would replace anything but an earlier export."""
     check_folder(out, "--out")
     for name, mark in _MARKS.items():
         path = out / name
@@ -62,14 +62,14 @@ def _check_place(out: Path) -> None:
 
 
 def _check_place_of_copies(out: Path) -> None:
-    """A project may have a folder of that name, with its own sources."""
+    """Refuses a `packages` folder that no export made, since a project may have one with its own sources."""
     earlier = out / "requirements.txt"
     if (out / _COPIES).exists() and not (earlier.is_file() and f"./{_COPIES}/".encode() in earlier.read_bytes()):
         raise BadInput(f"{out / _COPIES}: exists, and is not of an export. Choose another --out.")
 
 
 def _copy_local_packages(lock: Lock, project: Path, out: Path) -> Lock:
-    """Gives a lock that names the copies."""
+    """Copies the local packages into the export, and returns a lock that names the copies."""
     pins = []
     for pin in lock.pins:
         if pin.path:
@@ -95,7 +95,10 @@ def _write_files(lock: Lock, base_image: str | None, out: Path) -> None:
 
 
 def _warn_of_a_new_top_folder(project: Path, copies: Path) -> None:
-    """In a flat layout, setuptools takes each top folder with a module's name for a package, and refuses two."""
+    """Warns if the export may break the project's build.
+
+    In a flat layout, setuptools takes each top folder with a module's name for a package, and refuses two.
+    """
     project, copies = project.resolve(), copies.resolve()
     if copies.is_relative_to(project) and not (project / "src").is_dir():
         top = copies.relative_to(project).parts[:1]

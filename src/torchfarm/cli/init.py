@@ -62,7 +62,7 @@ def _write_workflows(folder: Path, requirement: str | None) -> None:
 
 
 def _write(path: Path, text: str) -> bool:
-    """False if the file exists, and so is kept."""
+    """Writes a file unless it exists, and tells whether it did."""
     if path.exists():
         print(f"Kept {path}")
         return False

@@ -49,11 +49,11 @@ def _before_the_command(
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit.")
     ] = False,
 ) -> None:
-    """Only declares these options."""
+    """Declares the options that may come before a command."""
 
 
 def _takes_files() -> bool:
-    """Windows leaves `shards/*` to the program. It must not expand the other commands' patterns, such as `--cell *`."""
+    """Tells whether to expand patterns such as `shards/*`, which Windows leaves to the program, but not `--cell *`."""
     return next((word for word in sys.argv[1:] if word in COMMANDS), None) in ("report", "diagnose", "recommend")
 
 

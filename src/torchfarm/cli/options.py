@@ -44,7 +44,7 @@ def simulated_gpus(names: list[str] | None) -> tuple[str, ...] | None:
 
 
 def pytest_arguments(arguments: list[str] | None) -> list[str]:
-    """A stray word, as from a glob that the shell expanded, is not meant for pytest."""
+    """Returns the arguments after `--`, and refuses a stray word, as from a glob that the shell expanded."""
     if not arguments:
         return []
     expected_end = ["--", *arguments]
@@ -64,7 +64,7 @@ def patterns_to_collect(patterns: list[str] | None) -> tuple[str, ...]:
 
 
 def for_shell(matrix: Path | None, backend: BackendName, gpus: str | None) -> tuple[str, ...]:
-    """The options that open a run's cells. They go into its results, which hold no path of this machine."""
+    """Returns the options with which `shell` opens a run's cells. They are published, so they hold no local path."""
     options = []
     if matrix:
         options += ["--matrix", _without_local_folders(matrix)]
@@ -84,7 +84,9 @@ def _without_local_folders(path: Path) -> str:
 
 
 def search_backend(chosen: BackendName | None, base_image: str | None) -> BackendName:
-    """A search through releases uses each environment once, so it takes venvs.
+    """Chooses the backend for a search: venvs by default, since it uses each environment once.
+
+    An image named for this command asks for containers. The default one, from the environment, does not.
 
     An image named for this command asks for containers. The default one, from the environment, does not.
     """

@@ -137,7 +137,7 @@ def run(
 def _choose_cells(
     session: Session, profile: str, plan: Path | None, globs: list[str], simulated: tuple[str, ...] | None
 ) -> list[Step]:
-    """Where `simulated` is None, each cell keeps the GPUs that the matrix gives it."""
+    """Returns the cells to run. Where `simulated` is None, each keeps the GPUs that the matrix gives it."""
     offered = load_plan(plan, session.matrix) if plan else [Step(cell) for cell in session.cells(profile)]
     ids = select(_ids(offered), globs, "--cell")
     chosen = [step for step in offered if step.cell.id in ids]
@@ -147,7 +147,7 @@ def _choose_cells(
 
 
 def _without_simulation(steps: list[Step]) -> list[Step]:
-    """A cell that was meant for simulated GPUs alone runs on a real one, or is left out."""
+    """Leaves out the cells that were meant for simulated GPUs alone, unless a real GPU can run them."""
     simulating = [step for step in steps if step.cell.block.simulate_gpus]
     left_out = [step for step in simulating if not step.cell.block.cpu and not host.gpus()]
     if len(left_out) == len(steps):
@@ -159,7 +159,7 @@ def _without_simulation(steps: list[Step]) -> list[Step]:
 
 
 def _keeping_files(recorder: Recorder, settings: Settings) -> OnResult:
-    """Gives what takes each result, and with --collect its files."""
+    """Returns the function that records each result, and with --collect its files."""
     files = CollectedFiles(recorder.out, settings.collect_to)
     if not settings.collect:
         return recorder.add
@@ -174,7 +174,7 @@ def _keeping_files(recorder: Recorder, settings: Settings) -> OnResult:
 
 @contextmanager
 def _once_a_test_is_selected(on_result: OnResult, catalog: Catalog) -> Iterator[OnResult]:
-    """Holds results back until then, so that a mistyped argument leaves the folder as it was."""
+    """Holds results back until a test has been selected, so that a mistyped argument leaves the folder alone."""
     waiting: list[CellResult] = []
     has_one = False
 
@@ -214,7 +214,7 @@ def _resolve(session: Session, steps: list[Step], from_a_plan: bool) -> list[Ste
 
 
 def _name_the_project(recorder: Recorder, session: Session, resolved: list[Step]) -> None:
-    """Only with its name can the earlier results be told from another project's."""
+    """Names the project in the results, and forgets any earlier results that are another project's."""
     start = recorder.start
     start.project, start.owner_is_known = project_name(session.matrix, [step.lock for step in resolved if step.lock])
     start.project_source = project_source(start.project, resolved, session.workspace)
@@ -223,7 +223,7 @@ def _name_the_project(recorder: Recorder, session: Session, resolved: list[Step]
 
 
 def _others_install(session: Session, recorder: Recorder, chosen: list[Step]) -> bool:
-    """A shard in which nothing installs asks whether that is so for the whole run."""
+    """Tells whether a cell of another shard resolves. It looks only if nothing in this shard installs."""
     results = recorder.results()
     if not (results.project and results.installs_nowhere):
         return False

@@ -78,7 +78,7 @@ def _day(text: str | None) -> datetime.date | None:
 
 
 def _this_machine() -> Machine:
-    """Leaves out the packages, which are torchfarm's own."""
+    """Describes this machine without its packages, which are torchfarm's own."""
     found = machine_at(sys.executable)
     kept = ("os", "processor", "glibc", "macos", "is_tegra", "gpu", "other_gpus", "driver")
     return Machine(**{name: getattr(found, name) for name in kept})

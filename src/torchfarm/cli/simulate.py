@@ -46,7 +46,7 @@ def _card(name: str, size: str | None) -> SimulatedCard:
 
 
 def _whole_command(words: list[str] | None) -> list[str]:
-    """Without `--`, torchfarm would take an option such as -v from the command, or run half of a card's name."""
+    """Returns the command, which must follow `--`, or torchfarm could take its options or half of a card's name."""
     if not words:
         raise BadInput(f"there is no command to run. Give one after --, as in: {_EXAMPLE}")
     if sys.argv[-len(words) - 1 :] != ["--", *words]:

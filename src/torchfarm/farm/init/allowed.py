@@ -24,7 +24,7 @@ _MINORS_OF_NUMPY_1 = range(16, 27)
 @dataclass(frozen=True)
 class Allowed:
     pythons: list[Version]
-    """The nearest to the usual one first. Empty if the project allows none that a cell can have."""
+    """The allowed Pythons that a cell can have, the nearest to the usual one first."""
     torch: SpecifierSet
     numpy: SpecifierSet
 

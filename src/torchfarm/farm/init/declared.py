@@ -21,14 +21,14 @@ class Declared(BaseModel):
     name: str = ""
     python: str = ""
     dependencies: list[str] | None = None
-    """None where only a build could tell."""
+    """The project's dependencies, or None where only a build could tell."""
     extras: dict[str, list[str]] = {}
     groups: dict[str, list[Any]] = {}
     tool_groups: dict[str, list[str]] = {}
     """Development dependencies in the tables of Poetry, PDM and uv, which no installer but their own reads."""
 
     def expanded(self, lines: Iterable[str], seen: frozenset[str] = frozenset()) -> list[Requirement]:
-        """A line that names the project itself, as `mine[test]` does, gives way to those extras."""
+        """Parses requirement lines, and replaces one that names the project, like `mine[test]`, by those extras."""
         extras = {canonicalize_name(name): needs for name, needs in self.extras.items()}
         found = []
         for requirement in requirements_among(lines):
@@ -58,7 +58,7 @@ def read_declared(folder: Path) -> Declared:
 
 
 def _first_of_each(*sources: dict[str, Any]) -> dict[str, Any]:
-    """Each field comes from the first source that has it."""
+    """Merges the sources, taking each field from the first that has it."""
     return {name: value for source in reversed(sources) for name, value in source.items() if value is not None}
 
 
@@ -133,7 +133,7 @@ def _is_for_an_extra(requirement: Requirement) -> bool:
 
 
 def _lines_of_extra(name: str, requirements: list[Requirement]) -> list[str]:
-    """Without their markers."""
+    """Returns the requirements of one extra, without their markers."""
     lines = []
     for requirement in filter(_is_for_an_extra, requirements):
         if requirement.marker and requirement.marker.evaluate({"extra": name}):
@@ -144,7 +144,7 @@ def _lines_of_extra(name: str, requirements: list[Requirement]) -> list[str]:
 
 
 def _of_requirements_file(folder: Path) -> dict[str, Any]:
-    """A setup.py that computes its dependencies nearly always reads them from here."""
+    """Takes the dependencies from requirements.txt, where a setup.py that computes them nearly always reads them."""
     if not (folder / "requirements.txt").is_file():
         return {}
     return {"dependencies": _listed_in("requirements.txt", folder)}

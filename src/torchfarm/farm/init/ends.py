@@ -27,7 +27,7 @@ class TorchChoice:
 
     python: Version
     torch: str
-    """As a matrix writes it."""
+    """The torch, as a matrix writes it."""
     packages: tuple[str, ...] = ()
 
 
@@ -36,7 +36,7 @@ class Ends:
     oldest: TorchChoice
     newest: TorchChoice
     pythons: list[Version]
-    """Those that some release between the two runs on, oldest first."""
+    """The Pythons that some release between the two ends runs on, oldest first."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class _Installable:
 
 
 def guessed_ends(allowed: Allowed) -> Ends:
-    """From the declarations alone. `auto` is the newest torch that installs, whatever that is."""
+    """Chooses the ends from the declarations alone. `auto` is the newest torch that installs, whatever that is."""
     pythons = allowed.pythons or [USUAL_PYTHON]
     oldest_torch = _oldest_torch_by_python(pythons, allowed)
     if not oldest_torch:
@@ -66,7 +66,7 @@ def guessed_ends(allowed: Allowed) -> Ends:
 
 
 def _oldest_torch_by_python(pythons: list[Version], allowed: Allowed) -> dict[Version, Version]:
-    """Without the Pythons whose first torch is unknown, or already too new for the project."""
+    """Maps each Python to its oldest allowed torch, unless its first torch is unknown or already too new."""
     floor = allowed.torch_floor or USUAL_OLDEST_TORCH
     found = {}
     for python in pythons:
@@ -79,7 +79,7 @@ def _oldest_torch_by_python(pythons: list[Version], allowed: Allowed) -> dict[Ve
 
 
 class EndFinder:
-    """Resolves candidates, because a dependency such as torchvision narrows what the project itself declares."""
+    """Finds the ends by resolving, since a dependency such as torchvision narrows what the project declares."""
 
     def __init__(self, allowed: Allowed, needs: Needs, resolver: Resolver) -> None:
         self.allowed = allowed
@@ -93,7 +93,7 @@ class EndFinder:
         self.files = resolver.workspace.index(block).files(TORCH)
 
     def ends(self) -> Ends:
-        """Raises Incompatible if nothing installs."""
+        """Finds the oldest and the newest torch that install. Raises Incompatible if none does."""
         releases = [release for release in self.releases if release in self.allowed.torch]
         newest = self._newest(releases)
         usual_floor = Version(series_of(min(newest.release, USUAL_OLDEST_TORCH)))
@@ -125,7 +125,7 @@ class EndFinder:
         raise Unresolvable(f"the index has no torch{simplified(self.allowed.torch)} for the project's Pythons")
 
     def _oldest(self, candidates: list[Version]) -> _Installable | None:
-        """Tries the last release of each series, from the oldest series on."""
+        """Finds the oldest torch that installs, by trying the last release of each series in turn."""
         for series in expand_range(_ANY_RELEASE, candidates):
             last = max(release for release in candidates if release in series.specifier)
             if installable := self._on_some_python(last):
@@ -146,7 +146,7 @@ class EndFinder:
         return None
 
     def _choice_of(self, python: Version, release: Version) -> TorchChoice:
-        """A series takes up later patches, so it is named where the release is its last and the bounds are open."""
+        """Names a release, or its series if it is the last of that and the bounds allow later patches."""
         series = series_of(release)
         last = max(other for other in self.releases if series_of(other) == series)
         stands_for_its_series = release.public == last.public and allows_late_patches(self.allowed.torch, release)
@@ -167,7 +167,7 @@ class EndFinder:
 
 
 def _packages_beside(torch: Version, allowed: Allowed) -> tuple[str, ...]:
-    """An older torch installs beside numpy 2, but cannot convert its arrays."""
+    """Returns the numpy pin that an older torch needs: it installs beside numpy 2, but cannot convert its arrays."""
     if torch < FIRST_TORCH_FOR_NUMPY_2 and allowed.has_numpy_1:
         return (OLD_NUMPY,)
     return ()

@@ -22,12 +22,12 @@ _FILES = ("*requirements*.txt", "requirements/*.txt", "test*/requirements.txt")
 @dataclass
 class Needs:
     entries: list[str] = field(default_factory=list)
-    """As they are written into the matrix."""
+    """The entries of `packages`, as they are written into the matrix."""
     requirements: list[Requirement] = field(default_factory=list)
-    """What those come to, without the project itself."""
+    """The requirements that the entries come to, without the project itself."""
     constraints: list[Requirement] = field(default_factory=list)
     files: list[str] = field(default_factory=list)
-    """The files among them that uv can read without building the project. They may name indexes."""
+    """The files among the entries that uv can read without building the project. They may name indexes."""
 
 
 def needs_of(folder: Path, declared: Declared, beside_torch: bool = True) -> Needs:
@@ -50,7 +50,7 @@ def needs_of(folder: Path, declared: Declared, beside_torch: bool = True) -> Nee
 
 
 def _in_place_of_the_project(folder: Path, dependencies: list[Requirement]) -> list[str]:
-    """A project that cannot be installed does not bring its dependencies along."""
+    """Returns the entries for the dependencies of a project that cannot be installed, and so brings none."""
     if (folder / "requirements.txt").is_file():
         return ["-r requirements.txt"]
     return [_entry(requirement) for requirement in dependencies]
@@ -81,7 +81,7 @@ def _first_in(present: Container[str], names: tuple[str, ...]) -> str | None:
 
 
 def _files_for(folder: Path, names: tuple[str, ...]) -> list[Path]:
-    """Such as requirements-test.txt, test_requirements.txt and requirements/tests.txt."""
+    """Finds the requirements files for a purpose, such as requirements-test.txt and requirements/tests.txt."""
     found = []
     for pattern in _FILES:
         for path in sorted(folder.glob(pattern)):

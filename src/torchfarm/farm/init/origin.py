@@ -17,7 +17,7 @@ class Origin:
     here: str
     """A requirement that installs on this machine."""
     anywhere: str | None
-    """One that installs in any checkout of the project, if there is one."""
+    """A requirement that installs in any checkout of the project, if there is one."""
 
 
 def own_origin(project: Path) -> Origin:

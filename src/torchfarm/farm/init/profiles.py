@@ -22,7 +22,7 @@ def default_blocks(ends: Ends) -> list[str]:
 
 
 def nightly_blocks(ends: Ends, allowed: Allowed) -> list[str]:
-    """Every series from the oldest on, on the oldest and the newest Python."""
+    """Returns blocks for every series of torch from the oldest on, on the oldest and the newest Python."""
     oldest = ends.oldest
     pythons = [ends.pythons[0], ends.pythons[-1]]
     if oldest.torch in WORDS or allowed.is_torch_pinned:
@@ -58,5 +58,5 @@ def _values(texts: Iterable[str]) -> str:
 
 
 def _quoted(text: str) -> str:
-    """To other YAML tools, a bare 3.10 is the number 3.1."""
+    """Quotes a version, since to other YAML tools a bare 3.10 is the number 3.1."""
     return text if text in WORDS else json.dumps(text)

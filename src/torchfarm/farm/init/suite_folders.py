@@ -15,7 +15,7 @@ _DEFINES_A_TEST = re.compile(rb"^(async )?def test|^class Test|^class \w+\(.*Tes
 
 
 def suite_folders(project: Path) -> list[str]:
-    """Relative to the project. pytest's `testpaths` decide, where it has them."""
+    """Finds the test folders, relative to the project. pytest's `testpaths` decide, where it has them."""
     settings = settings_in(project) or {}
     named = _named_as_tests(project, settings)
     with_tests = _with_tests(project, named)
@@ -75,7 +75,7 @@ def _from_testpaths(project: Path, settings: dict[str, Any], test_files: list[Pa
 
 
 def _folders_called(name: re.Pattern[str], project: Path, test_files: list[Path]) -> set[Path]:
-    """Those at the top, or else those inside the project's packages."""
+    """Finds the test folders with such a name at the top, or else inside the project's packages."""
     folders = set()
     for path in test_files:
         above = [folder for folder in path.parents if name.fullmatch(folder.name)]

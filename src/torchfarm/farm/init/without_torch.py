@@ -25,7 +25,7 @@ _IMPORTS_TORCH = re.compile(
 
 
 def may_use_torch(folder: Path, declared: Declared, needs: Needs) -> bool:
-    """Goes by the project's own files. A package whose dependencies only a build can tell may well need it."""
+    """Tells whether the project's files mention torch, or leave open whether it depends on it."""
     if declared.is_package and declared.dependencies is None:
         return True
     optional = declared.expanded(line for lines in declared.extras.values() for line in lines)
@@ -35,7 +35,7 @@ def may_use_torch(folder: Path, declared: Declared, needs: Needs) -> bool:
 
 
 def pythons_without_torch(declared: Declared, allowed: Allowed, needs: Needs, resolver: Resolver) -> list[Version]:
-    """Lists the Pythons on which it resolves, oldest first. It gives none if a dependency brings torch along."""
+    """Lists the Pythons on which the project resolves, oldest first, or none if a dependency brings torch along."""
     block = Block(packages=list(dict.fromkeys([*needs.files, *map(str, needs.requirements)])))
     pythons = []
     for python in allowed.pythons:

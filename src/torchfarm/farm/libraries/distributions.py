@@ -19,7 +19,7 @@ from torchfarm.support.processes import map_in_threads
 from torchfarm.support.requirement_files import local_path
 
 _SMALL = 400_000
-"""A smaller wheel is fetched whole, and a smaller gap between two members is fetched with them."""
+"""The size below which a wheel is fetched whole, and a gap between two members is fetched with them."""
 _LARGEST_DOWNLOAD = 80_000_000
 _LARGEST_MEMBER = 8_000_000
 _AS_STORED = {"Accept-Encoding": "identity"}
@@ -37,7 +37,7 @@ class Distribution(Protocol):
 
 
 def open_distribution(index: PackageIndex, file: File) -> Distribution:
-    """Raises FarmError, as its methods do, if the file cannot be fetched or is damaged."""
+    """Opens a wheel or a source archive. It and its methods raise FarmError if the file is unavailable or damaged."""
     with _reading(file):
         return _SourceArchive(_download(index, file)) if file.is_source else _Wheel(index, file)
 
@@ -107,7 +107,7 @@ class _RemoteFile(io.RawIOBase):
             self.fetch([(self._size - _SMALL // 4, self._size)])
 
     def fetch(self, spans: Iterable[tuple[int, int]]) -> None:
-        """Takes the spans in order."""
+        """Fetches the spans that are not held yet, joining near ones. They must come in order."""
         joined: list[tuple[int, int]] = []
         for start, end in spans:
             if self._held(start, end) is None:

@@ -17,7 +17,7 @@ from torchfarm.farm.libraries.outline import Outline
 
 _OF_TORCH_EXTRA = re.compile(r"""extra\s*==\s*["']torch["']""")
 _TIME_TO_NOTICE = timedelta(days=365)
-"""Nobody goes on importing a name for this long after it was removed."""
+"""The longest that a package goes on importing a removed name. Anything longer is taken for a misreading."""
 
 
 def oldest_torch(requires_dist: Iterable[str], run_at_import: Iterable[Outline]) -> tuple[str, ...]:
@@ -47,7 +47,7 @@ def ranges_for_imports(catalog: Catalog, releases: Sequence[Release], imports: W
 
 
 def _bounds(presence: Presence) -> tuple[str | None, str | None]:
-    """Returns the first release that may have it and the first that lacks it for good, where others lack it."""
+    """Returns a feature's floor and ceiling: the first release that may have it, and the first that has lost it."""
     if not presence.has:  # then it was misread, or is another package's
         return None, None
     first, last = Version(presence.has[0]), Version(presence.has[-1])

@@ -10,7 +10,7 @@ from torchfarm.support.grouping import grouped
 
 
 def listed_releases(index: PackageIndex, package: str) -> dict[Release, File]:
-    """Returns them oldest first, without yanked ones or a build's label such as +cu126."""
+    """Lists the releases oldest first, without yanked ones or a build's label such as +cu126."""
     usable = (file for file in index.files(package) if not file.yanked and not file.version.is_prerelease)
     listed = {}
     for version, files in sorted(grouped(usable, lambda file: Version(file.version.public)).items()):

@@ -36,7 +36,7 @@ from torchfarm.support.processes import Once, map_in_threads
 Answer = TypeVar("Answer")
 
 _SECONDS = 30
-"""For all the questions of one command."""
+"""The seconds that all the look-ups of one command may take together."""
 _SECONDS_FOR_A_LISTING = 6
 _FIRST_SAMPLE = 10
 _LARGEST_SAMPLE = 80
@@ -62,7 +62,7 @@ class _HurriedIndex(PackageIndex):
 
 
 class _RemoteRelease:
-    """Opens its file only for a question whose answer is not in the cache."""
+    """A release on an index, whose file is opened only for a question whose answer is not in the cache."""
 
     def __init__(self, index: _HurriedIndex, file: File, readings: Readings, cache: Path) -> None:
         self._index, self._file, self._readings = index, file, readings

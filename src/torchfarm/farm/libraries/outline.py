@@ -32,29 +32,29 @@ Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 @dataclass
 class Outline:
-    """A dotted name that is relative starts with its dots."""
+    """What one Python file defines and imports. A dotted name that is relative starts with its dots."""
 
     names: set[str] = field(default_factory=set)
     stars: list[str] = field(default_factory=list)
     """The modules of its `from module import *`."""
     typed_names: set[str] = field(default_factory=set)
-    """Under `if TYPE_CHECKING`, as `typed_stars` are."""
+    """The names imported under `if TYPE_CHECKING`, as `typed_stars` are."""
     typed_stars: list[str] = field(default_factory=list)
     has_typed_part: bool = False
     exported: set[str] | None = None
     """The names that are written out in `__all__`."""
     exports_more: bool = False
-    """`__all__` is computed, so it may hold any public name."""
+    """Whether `__all__` is computed, so that it may hold any public name."""
     exports_unseen: bool = False
-    """A function or a branch adds to `__all__`."""
+    """Whether a function or a branch adds to `__all__`."""
     served: set[str] | None = None
     """The names that a lazy module's tables hold. None if it is not lazy."""
     forwards: bool = False
-    """Its `__getattr__` asks another object."""
+    """Whether its `__getattr__` asks another object."""
     perhaps: set[str] | None = None
     """The names that it may make up as it runs. None if it is not lazy and writes none to its globals."""
     imports: list[tuple[str, str]] = field(default_factory=list)
-    """Each module with a name, or an empty one, that importing this file takes whatever happens."""
+    """The imports that always run with the file, each a module and a name, which may be empty."""
     bases: dict[str, list[str]] = field(default_factory=dict)
     owners: list[tuple[str, frozenset[str]]] = field(default_factory=list)
     """Its classes and functions, as facts/libraries/api.py has them."""
@@ -62,7 +62,7 @@ class Outline:
 
 
 def outline_of(content: bytes) -> Outline | None:
-    """Returns None if the file cannot be parsed."""
+    """Reads a file's outline, or returns None if it cannot be parsed."""
     text = decoded(content)
     tree = parsed(_without_bodies(text)) or parsed(text)
     if tree is None:
@@ -375,7 +375,7 @@ def _callee(node: ast.expr) -> ast.expr:
 
 
 def _dotted(node: ast.AST) -> str:
-    """Returns an empty text for anything but a name with attributes."""
+    """Returns a name with its attributes as dotted text, and an empty text for any other node."""
     if isinstance(node, ast.Attribute):
         owner = _dotted(node.value)
         return f"{owner}.{node.attr}" if owner else ""

@@ -55,7 +55,7 @@ class ReleaseApi:
         return [name for name, _ in sizes.most_common()]
 
     def words(self, owner: str) -> set[str]:
-        """Takes an owner of facts/libraries/api.py."""
+        """Returns the words of an owner, which is named as in facts/libraries/api.py."""
         if owner.startswith("m:"):
             return set(self._module_words(owner[2:]))
         cls, _, method = owner[2:].partition(".")
