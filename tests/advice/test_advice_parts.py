@@ -129,6 +129,14 @@ def test_a_setup_leaves_its_pin_only_for_a_triton_that_it_uses(gpu, code, torch,
     assert planned(needs, theirs, known, bool).choices["torch"].allowed == f"=={torch}"
 
 
+def test_a_torch_whose_compiler_lacks_the_gpu_is_offered_only_in_a_newer_build():
+    no_nvrtc = Check(suite="nvrtc-gpu-too-new", test="test_repro", role="repro", outcome="reproduced")
+    alone, older = cell("3.12", "2.9.1", None), cell("3.12", "2.9.1", "0.0.33.post2")
+    known = results(alone, on_gpu(alone, "sm_103", HEALTHY, no_nvrtc), older)
+    assert recommend(known, machine("B300")).offers[0].plan.build.label in ("cu129", "cu130")
+    assert recommend(known, machine("B300"), "xformers").offers == []
+
+
 def test_an_older_cell_with_their_xformers_does_not_hide_the_failure():
     found = diagnose("torch==2.7.1\nxformers==0.0.31\ntriton==3.3.1", KNOWN, gpu="T4", os="linux")
     assert [each.verdict for each in found.at_these_versions] == ["broken"]

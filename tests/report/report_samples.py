@@ -92,6 +92,24 @@ GPU_SUITES = {
 }
 
 
+def with_parts():
+    """torch alone ran every probe on four GPUs. The cell with xformers ran fewer probes, on two of them."""
+    compiles, attends = (check(test=f"test_probe_{name}_computes") for name in ("torch_compile", "xformers"))
+    alone = {"xformers": "none"}
+    cells = [
+        cell(**alone),
+        on_simulated("sm_60", check(), check("too-old", "reproduced", "repro"), **alone),
+        on_simulated("sm_75", compiles, check(outcome="failed", test="test_probe_triton_matmul"), **alone),
+        on_simulated("sm_120", compiles, **alone),
+        on_simulated("sm_121", NO_KERNELS, **alone),
+        cell(),
+        on_simulated("sm_75", compiles, attends),
+        on_simulated("sm_120", compiles, attends.model_copy({"outcome": "crashed"})),
+    ]
+    too_old = Knowledge(title="GPU too old to compile", kind="usage", refuses="compile")
+    return Results(cells=cells, suites=GPU_SUITES | {"too-old": too_old})
+
+
 def with_gpus():
     """torch 2.5.1 and 2.8.0 ran on GPUs, 2.4.0 and a second 2.8.0 on the CPU alone, and 2.0.1 did not install."""
     new = {"torch": "2.8.0", "xformers": "0.0.32", "simulate_gpus": ["sm_61", "sm_86", "sm_90", "sm_120"]}

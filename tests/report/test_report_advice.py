@@ -167,7 +167,8 @@ def test_every_documented_link_leads_to_its_view(published):
         "view=simulation": "#tab-simulation[aria-current]",
         "q=": "#found-failures",
         "python=": "[id='python-3.12'][aria-current]",
-        "gpu=T4&xformers": "#answer :checked",
+        "xformers=": ".overview",
+        "gpu=T4&xformers": "#with-xformers:checked",
         "": "#answer",
     }
     assert len(links) > 20

@@ -20,15 +20,18 @@ from report_samples import (
     project_cell,
     sample,
     with_gpus,
+    with_parts,
 )
 
 from torchfarm.facts.gpus.architectures import ARCHITECTURES
+from torchfarm.facts.locks import SystemLock
 from torchfarm.facts.results.index import index_of
 from torchfarm.facts.results.records import CellResult, PlannedCell, Results
 from torchfarm.facts.results.storage import read_results
 from torchfarm.facts.results.tested_install import install_command
 from torchfarm.facts.results.verdict import SYMBOLS
 from torchfarm.site import payload
+from torchfarm.site.parts import as_asked
 from torchfarm.site.site import write_report
 from torchfarm.support import bundled
 
@@ -319,7 +322,7 @@ def squares(page):
 def test_the_page_opens_on_torch_by_gpu_and_tells_the_evidence_apart(visit):
     page = visit(with_gpus())
     expect(page.locator(".overview thead strong")).to_contain_text(["GTX", "RTX", "H100", "RTX", "CPU"])
-    expect(page.locator(".overview tbody th")).to_contain_text(["2.8.0xformers 0.0.32", "2.5.1", "2.4.0"])
+    expect(page.locator(".overview tbody th")).to_contain_text(["2.8.0triton 3.1.0xformers 0.0.32", "2.5.1", "2.4.0"])
     assert squares(page) == [
         *("broken simulated", "not-run simulated", "not-run", "broken simulated", "works"),
         *("works simulated", "works simulated", "works gpu", "broken simulated", "works"),
@@ -328,6 +331,47 @@ def test_the_page_opens_on_torch_by_gpu_and_tells_the_evidence_apart(visit):
     ]
     page.get_by_role("link", name="What a simulation cannot show").click()
     expect(page.locator("#view")).to_contain_text("A fault inside a precompiled kernel")
+
+
+def marks(tile):
+    return tile.locator(".part").evaluate_all("all => all.map(mark => mark.innerText.replace('\\n', ' '))")
+
+
+def test_a_tile_has_torchs_colour_and_a_mark_for_each_part(visit):
+    page = visit(with_parts())
+    expect(page.locator(".overview tbody th")).to_contain_text(["xformers 0.0.28"])
+    p100, t4, rtx_50, gb10, cpu = page.locator(".overview tbody tr").first.locator(".tile").all()
+    assert squares(page)[:5] == [*["works simulated"] * 3, "broken simulated", "works"]
+    assert marks(p100) == ["✓ torch", "⊘ compile", "? xformers"]
+    assert marks(t4) == ["✓ torch", "✗ compile", "✓ xformers"]
+    assert marks(rtx_50) == ["✓ torch", "✓ compile", "✗ xformers"]
+    assert (marks(gb10), marks(cpu)) == ([], ["✓ torch"])
+    expect(page.get_by_label("Causes")).to_contain_text("GPU too old to compile: torch 2.5.1 on sm_60")
+    expect(page.locator("#view")).to_contain_text("The GB10 comes only in Arm machines")
+
+    page.get_by_label("I need xformers").check()
+    assert squares(page) == ["not-run untried", "works simulated", *["broken simulated"] * 2, "works"]
+    assert marks(t4) == ["✓ torch", "✗ compile", "✓ xformers"]
+    t4.click()
+    page.get_by_role("link", name="as seen in").click()
+    expect(page.locator("#cell-title")).to_contain_text("no xformers")
+
+
+def test_a_failing_triton_shows_without_the_script_and_in_markdown(tmp_path):
+    page = write_report(with_parts(), tmp_path).read_text("utf-8")
+    assert page.count("✓ works, but not triton") == 2
+    assert "torch works, but not torch.compile or triton" in (tmp_path / "table.md").read_text("utf-8")
+
+
+def test_every_gpu_fits_the_first_view(visit):
+    checks = [check(test=f"test_probe_{name}_computes") for name in ("torch_compile", "xformers")]
+    elsewhere = {name: SystemLock(status="installs") for name in ("windows", "macos", "linux-arm")}
+    page = visit(Results(cells=[cell(systems=elsewhere), *(on_simulated(name, *checks) for name in ARCHITECTURES)]))
+    page.set_viewport_size({"width": 1280, "height": 800})
+    widths = page.locator(".scrolls, .overview .tile").evaluate_all(
+        "all => all.map(a => a.scrollWidth - a.clientWidth)"
+    )
+    assert widths == [0] * (len(ARCHITECTURES) + 5)
 
 
 def test_a_chosen_gpu_gets_its_own_grid_and_is_kept_in_the_url(visit):
@@ -439,7 +483,7 @@ def test_the_published_results_fill_every_view(visit, tmp_path):
 
     for target in index.targets:
         go(gpu=target.name, python="all", layout="packed")
-        verdicts = {answer.cell.id: answer.verdict for answer in index.on(target)}
+        verdicts = {answer.cell.id: as_asked(answer, index).verdict for answer in index.on(target)}
         page.reload()
         tiles = page.locator(".tile").evaluate_all("tiles => tiles.map(tile => [tile.hash, tile.innerText])")
         shown = {parse_qs(link[1:])["cell"][0].partition("@")[0]: text for link, text in tiles}

@@ -68,6 +68,7 @@ def test_a_checks_part_follows_from_its_name_or_its_suite(one, part):
         ([TORCH, OLD_GPU], "works refused not-run"),
         ([TORCH, OLD_GPU, NO_MATMUL], "works broken not-run"),
         ([NO_KERNELS, NO_MATMUL], "broken not-run not-run"),
+        ([NO_KERNELS, check("triton-ptxas-gpu-too-new", "reproduced", "repro")], "broken broken not-run"),
         ([probe("torch_imports", "skipped")], "not-run not-run not-run"),
     ],
 )

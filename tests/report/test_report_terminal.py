@@ -75,7 +75,7 @@ def test_all_gpus_fit_the_screen_beside_a_long_id(printed, columns, lines_taken)
     lines = printed(Results(cells=cells), columns=columns).splitlines()
     assert max(map(len, lines)) <= columns
     assert " ".join(lines[3 : 3 + lines_taken]).split() == [name, "✓", *["(✓)"] * len(ARCHITECTURES)]
-    assert lines[1].index("120") == lines[2 + lines_taken].rindex("(✓)")
+    assert lines[1].rindex(" ") + 1 == lines[2 + lines_taken].rindex("(✓)")
 
 
 def test_many_suites_fit_80_columns_and_a_long_id_stays_whole(printed):

@@ -19,7 +19,7 @@ from torchfarm.advice.machine.record import Machine
 from torchfarm.advice.machine.versions import ALIASES
 from torchfarm.advice.measured import answers_at, answers_on_their_system, python_patch_to_avoid
 from torchfarm.advice.planner.command import command_for
-from torchfarm.advice.planner.obstacles import obstacle
+from torchfarm.advice.planner.obstacles import failing_triton, obstacle
 from torchfarm.advice.planner.planner import Plan, plans
 from torchfarm.advice.planner.releases import allows, exact_version, markers_for, without_label
 from torchfarm.advice.rules.checkup import check_build, check_packages
@@ -262,6 +262,8 @@ def _why_no_offer(machine: Machine, constraints: Constraints, keeps: Sequence[Ke
     if reason := _unknown_pin(keeps, sources):
         return reason
     pins = ", ".join(map(str, keeps))
+    if reason := failing_triton(machine, constraints, sources):
+        return f"Nothing with {pins} works in full{there}: {reason}"
     tried: dict[str, str] = {}
     elsewhere = [] if machine.system in (LINUX, None) else sources.index.under(machine.system).standing()
     on_linux = sorted(sources.on_linux.standing(machine.target), key=lambda answer: answer.verdict not in USABLE)

@@ -22,10 +22,11 @@ def builds_data(index: Index, torches: set[str], contents: Contents) -> dict[str
     instead = {}
     for target in index.gpus:
         if target.name in machines:
-            chooser = BuildChooser(machines[target.name], Constraints(), contents)
+            chooser = BuildChooser(machines[target.name], Constraints(compiles_for_gpu=True), contents)
             for torch in sorted(torches):
-                if others := [build for build in chooser.choices(torch) if build and not build.is_default]:
-                    instead[f"{torch} {target.name}"] = others[0].index
+                best = next(filter(None, chooser.choices(torch)), None)
+                if best and not best.is_default:
+                    instead[f"{torch} {target.name}"] = best.index
     return {
         "gpus": list(machines),
         "kinds": [_kind_data(kind, machines) for kind in numbers],

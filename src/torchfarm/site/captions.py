@@ -15,6 +15,8 @@ CPU_CAVEAT = (
     "It cannot prove that CUDA kernels compile, launch or give the right numbers."
 )
 
+ARM_CAVEAT = "comes only in Arm machines. It was simulated with the builds for x86-64, and Arm's may differ."
+
 WINE_CAVEAT = (
     "A run under Wine has Windows' own Python and wheels, on Linux. "
     "Real Windows may have other system libraries, and its result outranks Wine's."
@@ -44,6 +46,8 @@ def caveats(index: Index) -> Iterator[str]:
     ran = [answer for answer in index.all_entries if answer.status == "ran"]
     if any(answer.method == "simulated" for answer in ran):
         yield simulation_caveat(index)
+    for target in dict.fromkeys(each.target for each in ran if each.method == "simulated" and each.target.needs_arm):
+        yield f"The {target.cards} {ARM_CAVEAT}"
     if any(not answer.on_gpu for answer in ran):
         yield CPU_CAVEAT
 

@@ -15,6 +15,7 @@ from torchfarm.site.failures import Failure, failing, flaky, output_and_rerun
 from torchfarm.site.markdown_syntax import code_block, escaped, paragraphs, table
 from torchfarm.site.other_systems import SYSTEM_MARKS, SYSTEMS_CAVEAT, in_brief, systems_legend
 from torchfarm.site.overview import overview
+from torchfarm.site.parts import as_asked
 from torchfarm.site.untested import untested_in_words
 from torchfarm.support.grouping import grouped
 from torchfarm.support.text import one_line
@@ -64,7 +65,7 @@ def _across_targets(index: Index, axes: Axes) -> str:
     lines = []
     for combination in leading:
         line = _versions(combination.sample, axes)
-        line += [_mark_with_footnote(combination.on(target), footnotes) for target in index.targets]
+        line += [_mark_with_footnote(combination.on(target), index, footnotes) for target in index.targets]
         line += [_mark_on_system(combination, system, index, footnotes) for system in systems]
         lines.append(line)
 
@@ -81,7 +82,7 @@ def _across_targets(index: Index, axes: Axes) -> str:
 
 def _mark_on_system(combination: Combination, system: System, index: Index, footnotes: dict[str, int]) -> str:
     if run := index.counterpart(combination, system):
-        return _mark_with_footnote(run.summary, footnotes) + _without(combination, run, system)
+        return _mark_with_footnote(run.summary, index, footnotes) + _without(combination, run, system)
     return SYSTEM_MARKS[combination.on_system(system).state]
 
 
@@ -90,11 +91,15 @@ def _without(combination: Combination, run: Combination, system: System) -> str:
     return f" {in_brief(there)}" if there.lacking and run.summary.status == "ran" else ""
 
 
-def _mark_with_footnote(answer: Answer, footnotes: dict[str, int]) -> str:
-    """A new cause is added to `footnotes`."""
-    if not answer.causes or answer.verdict == "not-run":
+def _mark_with_footnote(whole: Answer, index: Index, footnotes: dict[str, int]) -> str:
+    """A new cause is added to `footnotes`. Beside a torch that works, it is why torch.compile does not."""
+    answer, compiling = as_asked(whole, index), index.parts_for(whole).result(whole, "compile")
+    cause = answer.brief if answer.causes else ""
+    if answer.verdict == "works" and compiling.verdict in ("broken", "refused"):
+        cause = f"torch works, but not torch.compile or triton: {compiling.brief}"
+    if not cause or answer.verdict == "not-run":
         return f"{mark(answer)} {answer.counts}".rstrip()
-    number = footnotes.setdefault(answer.brief, len(footnotes) + 1)
+    number = footnotes.setdefault(cause, len(footnotes) + 1)
     return f"{mark(answer)} {number}" + (f" ({answer.counts})" if answer.counts else "")
 
 

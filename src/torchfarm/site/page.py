@@ -13,13 +13,14 @@ from torchfarm.facts.results.index import Index
 from torchfarm.site.axes import Axes
 from torchfarm.site.captions import by_evidence, caveats
 from torchfarm.site.markup import element
+from torchfarm.site.parts import as_asked, with_every_part
 from torchfarm.site.untested import untested_in_words
 from torchfarm.support.grouping import grouped
 from torchfarm.support.text import counted, one_line, printable
 
 _ASSETS = Path(__file__).parent / "assets"
 _NOTES_LIMIT = 200
-_STYLES = ("base", "verdicts", "gpus", "grid", "overview", "cell", "pages", "builds")
+_STYLES = ("base", "verdicts", "parts", "gpus", "grid", "overview", "cell", "pages", "builds")
 # In this order: each uses only those before it, apart from calls made after the page has started.
 _SCRIPTS = (
     "dom",
@@ -28,6 +29,7 @@ _SCRIPTS = (
     "route",
     "gpus",
     "systems",
+    "parts",
     "widgets",
     "builds",
     "tile",
@@ -134,12 +136,14 @@ def _tested(index: Index) -> str:
 def _table_row(answer: Answer, index: Index) -> str:
     fragment = urlencode({"cell": printable(answer.address)})
     link = element("a", answer.cell.id, href=f"#{fragment}")
-    pill = element("span", answer.label, class_=f"pill {answer.verdict} {answer.method or ''}")
+    shown, whole = as_asked(answer, index), with_every_part(answer, index)
+    label = shown.label if shown.verdict == whole.verdict else f"{shown.label}, but not triton"
+    pill = element("span", label, class_=f"pill {shown.verdict} {answer.method or ''}")
     evidence = answer.evidence
     if not evidence:
         evidence = (answer.target.title if answer.target.is_gpu else "") + answer.cell.host.under
     date = f"{answer.date:%Y-%m-%d}" if answer.date else ""
-    notes = answer.reason or "; ".join(cause.brief for cause in answer.causes)
+    notes = answer.reason or "; ".join(cause.brief for cause in whole.causes)
 
     columns = [element("th", "", [link], scope="row"), element("td", "", [pill])]
     if index.project:

@@ -25,10 +25,11 @@ from torchfarm.facts.systems import LINUX, SYSTEMS, System
 from torchfarm.site.axes import Axes
 from torchfarm.site.best import newest_usable
 from torchfarm.site.blocks import Blocks, contents_data
-from torchfarm.site.captions import CPU_CAVEAT, WINE_CAVEAT, simulation_caveat
+from torchfarm.site.captions import ARM_CAVEAT, CPU_CAVEAT, WINE_CAVEAT, simulation_caveat
 from torchfarm.site.gpu_choices import ANY_GPU, makers_data
 from torchfarm.site.other_systems import SYSTEM_LABELS, SYSTEM_MARKS, SYSTEMS_CAVEAT, in_brief
-from torchfarm.site.overview import overview
+from torchfarm.site.overview import OverviewLine, overview
+from torchfarm.site.parts import as_asked, marked_parts, parts_data, with_every_part
 from torchfarm.site.search_rules import knowledge_data, search_rules
 from torchfarm.site.untested import NOT_REPRODUCED, ONLY_REPORTED
 from torchfarm.support.errors import BadInput
@@ -85,10 +86,12 @@ def page_data(
         "targets": _targets(index),
         "cards": {card: architecture_name(capability) for card, capability in CARDS.items()},
         "makers": makers_data(),
+        "parts": packer.parts,
         "cells": cells,
+        "outcomes": [json.loads(outcome) for outcome in map(str, packer.outcomes)],
         "setups": packer.setups,
         "combinations": combinations,
-        "overview": [{"id": line.combination.id, "leads": line.leads} for line in overview(index, axes)],
+        "overview": [_line(line) for line in overview(index, axes)],
         "recommendations": recommendations,
         "newest": {} if recommendations else {each.system.name: packer.newest(each) for each in index.each_system},
         "texts": texts,
@@ -113,6 +116,14 @@ def _details(index: Index, history: list[Transition], packer: "_Packer") -> dict
         "suites": [knowledge_data(name, knowledge) for name, knowledge in index.suites.items()],
         "search": search_rules(with_general_ones=not index.project),
         "history": [_change(change) for change in history],
+    }
+
+
+def _line(line: OverviewLine) -> dict[str, Any]:
+    return {
+        "id": line.combination.id,
+        "leads": line.leads,
+        "withXformers": line.with_xformers and line.with_xformers.id,
     }
 
 
@@ -144,6 +155,7 @@ def _words(index: Index) -> dict[str, str]:
     if index.has_anyattn:
         words["anyattn"] = GETTING_ANYATTN
     if index.has_gpus:
+        words["arm"] = ARM_CAVEAT
         words["cpu"] = CPU_CAVEAT
         words["simulated"] = simulation_caveat(index)
     return words
@@ -166,7 +178,10 @@ def _targets(index: Index) -> list[dict[str, Any]]:
     """A reader's GPU is offered even where nothing ran on it."""
     tried = [target for each in index.each_system for target in each.targets]
     offered = sorted({CPU, *map(Target, ARCHITECTURES), *tried}, key=lambda target: target.order)
-    return [{"name": target.name, "title": target.title, "cards": target.cards} for target in offered]
+    return [
+        {"name": target.name, "title": target.title, "cards": target.cards, "needsArm": target.needs_arm}
+        for target in offered
+    ]
 
 
 class _Packer:
@@ -178,6 +193,9 @@ class _Packer:
         self.packages = packages
         self.systems = index.systems
         self.answer_numbers = {answer: number for number, answer in enumerate(index.all_entries)}
+        self.parts = marked_parts(index)
+        self.outcomes = _Numbering()
+        """What many answers have in common, as JSON."""
         self.texts = _Numbering({None: 0})
         self.checks: list[tuple[object, ...]] = []
         self.check_numbers: dict[Hashable, int] = {}
@@ -198,33 +216,33 @@ class _Packer:
         place = self.packages.index(package)
         return sorted({setup["versions"][place] for setup in self.setups}, key=version_key)
 
-    def cell(self, answer: Answer) -> dict[str, Any]:
-        """Empty fields are left out."""
-        result = answer.result
-        setup = self._setup_number(answer)
+    def cell(self, answer: Answer) -> tuple[int, str, int]:
+        """Gives its set-up, its address and its outcome, whose empty fields are left out."""
+        result, shown = answer.stored, as_asked(answer, self.index)
+        causes = with_every_part(answer, self.index).causes
         fields = {
-            "address": answer.address,
             "target": answer.target.name,
             "method": answer.method,
-            "verdict": answer.verdict,
+            "verdict": shown.verdict,
+            "parts": parts_data(answer, self.index, self.parts),
             "status": answer.status,
             "evidence": answer.evidence,
             "device": answer.on_gpu and answer.device_name,
             "onGpu": answer.on_gpu,
             "driver": result and result.gpu and result.gpu.driver,
             "memoryUse": answer.memory_use,
-            "surprise": answer.surprise,
+            "surprise": shown.surprise,
             "reason": printable(answer.reason),
             "why": answer.why and answer.why.model_dump(mode="json", exclude_none=True),
-            "brief": printable(answer.brief),
+            "brief": printable(shown.brief),
             "counts": answer.counts,
             "isSelection": answer.is_selection,
             "later": answer.later and answer.later.address,
-            "causes": [[cause.suite, cause.is_known, self.texts[cause.brief]] for cause in answer.causes],
+            "causes": [[cause.suite, cause.is_known, self.texts[cause.brief]] for cause in causes],
             "rerunError": answer.rerun_error,
             "date": answer.date and f"{answer.date:%Y-%m-%d}",
         }
-        return {"setup": setup, **_filled(fields)}
+        return self._setup_number(answer), answer.address, self.outcomes[json.dumps(_filled(fields))]
 
     def cell_details(self, answer: Answer) -> dict[str, Any]:
         result = answer.result

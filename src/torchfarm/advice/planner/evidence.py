@@ -194,9 +194,12 @@ def _is_documented_for(
         return False
     if there is None:
         return True
-    # It failed there with the default build. That says nothing of this one, if the default had no code for it.
+    # It failed there with the default build. That says nothing of this one, if the default did not know the GPU.
     default = sources.contents.build(build.torch, LINUX.name)
-    return not has_xformers and default is not None and default.serves(capability) is False
+    if has_xformers or default is None:
+        return False
+    has_a_newer_compiler = default.compiles_for(capability) is False and build.compiles_for(capability) is True
+    return default.serves(capability) is False or has_a_newer_compiler
 
 
 def _faults_of_its_generation(

@@ -31,7 +31,7 @@ def obstacle(machine: Machine, constraints: Constraints, sources: Sources) -> st
         return f"The {card.title} needs a newer driver than yours: {driver} or later. Update it first."
     if TRITON in constraints.required and machine.os not in ("linux", None) and not port_of(TRITON, machine.os):
         return f"triton has no wheel for {machine.system_title}."
-    if words := _failing_triton(machine, constraints, sources):
+    if words := failing_triton(machine, constraints, sources):
         return words
     if machine.knows_driver and (found := plan(replace(machine, driver=None, driver_cuda=None), constraints, sources)):
         driver = needed_driver(found.build, machine)
@@ -48,7 +48,8 @@ def obstacle(machine: Machine, constraints: Constraints, sources: Sources) -> st
     return None
 
 
-def _failing_triton(machine: Machine, constraints: Constraints, sources: Sources) -> str | None:
+def failing_triton(machine: Machine, constraints: Constraints, sources: Sources) -> str | None:
+    """Says so if a triton that fails on their GPU is all that is in the way."""
     if not constraints.uses_triton or machine.gpu is None:
         return None
     found = plan(machine, replace(constraints, uses_triton=False), sources)

@@ -169,7 +169,7 @@ def notes(plan: Plan) -> Iterator[str]:
     if plan.replaces_torch and build:
         yield from _about_the_gpu(build, plan)
     if machine.gpu and machine.gpu.target.needs_arm and machine.processor != "arm64":
-        yield f"The {machine.gpu.target.cards} comes only in Arm machines. For their command, add --os linux-arm."
+        yield f"The {machine.gpu.target.cards} comes only in Arm machines, so ask for Linux on Arm (--os linux-arm)."
     yield from about_compiling(plan)
     if plan.anyattn is not None:
         does = "stands in for xformers, which has no build here" if plan.stack.drops_xformers else "is then on"
@@ -227,9 +227,10 @@ def limits(plan: Plan) -> Iterator[str]:
         yield f"The GPU's result is that of the same releases in {', '.join(others)}."
     if evidence.faults:
         yield f"It works only through anyattn, which steps around: {', '.join(sorted(evidence.failing_suites))}."
-    pitfalls = [check.suite for check in ran.checks if check.outcome == "reproduced" and check not in ran.faults]
+    suites = evidence.index.suites
+    pitfalls = [name for name in ran.reproduced if name in suites and suites[name].kind == "usage"]
     if pitfalls:
-        yield f"On {places([ran])}, calling code can still run into: {', '.join(dict.fromkeys(pitfalls))}."
+        yield f"On {places([ran])}, calling code can still run into: {', '.join(pitfalls)}."
     if against_metadata(ran.cell):
         yield "The packages' metadata forbids this combination, so a later pip install may undo it."
     if built := source_builds(ran.cell):

@@ -88,11 +88,8 @@ def own_parts(answer: Answer) -> dict[Part, PartResult]:
     if not (torch := failed.get("torch")):
         has_passes = any(check.outcome in PASSES for check in answer.own_checks)
         torch = PartResult("torch", "works" if has_passes else "not-run", answer)
-    if torch.verdict == "broken":  # whatever else fails may only follow from that
-        others = {part: PartResult(part, "not-run", answer, reason="torch fails there") for part in PACKAGE_OF}
-    else:
-        others = {part: _beside_torch(part, failed.get(part), answer) for part in PACKAGE_OF}
-    return {"torch": torch, **others}
+    judge = _beside_a_broken_torch if torch.verdict == "broken" else _beside_torch
+    return {"torch": torch, **{part: judge(part, failed.get(part), answer) for part in PACKAGE_OF}}
 
 
 def _failed_parts(answer: Answer) -> dict[Part, PartResult]:
@@ -106,6 +103,13 @@ def _failed_parts(answer: Answer) -> dict[Part, PartResult]:
         part: PartResult(part, "broken" if uncovered(found, answer.result) else "works-with-anyattn", answer, (*found,))
         for part, found in by_part.items()
     }
+
+
+def _beside_a_broken_torch(part: Part, failed: PartResult | None, answer: Answer) -> PartResult:
+    """Only a failure that was recognised counts, since any other may follow from torch's."""
+    if failed and any(check.outcome == "reproduced" for check in failed.faults):
+        return failed
+    return PartResult(part, "not-run", answer, reason="torch fails there")
 
 
 def _beside_torch(part: Part, failed: PartResult | None, answer: Answer) -> PartResult:

@@ -4,12 +4,11 @@ const PLANNED = DATA.recommendations;
 
 /** The same in sh, cmd.exe and PowerShell. */
 const shellWord = (word) => (/^[\w.+=:/-]+$/.test(word) ? word : `"${word.replace(/[^\w.+=:/<>~,* -]/g, "")}"`);
-const wantsXformers = () => route().get("xformers") === "yes";
 
 /** `picked` maps a package to the version that has to stay. */
 function questionOf(picked) {
   const keeps = [...picked].map((pin) => pin.join("=="));
-  if (wantsXformers() && !picked.has("xformers")) keeps.push(PLANNED.withXformers);
+  if (wantsXformers() && PLANNED.withXformers && !picked.has("xformers")) keeps.push(PLANNED.withXformers);
   return { system: chosenSystem(), gpu: chosenSystem() === MACOS ? ALL : namedGpu(), driver: chosenDriver(), keeps };
 }
 
@@ -39,7 +38,7 @@ function machineInWords({ system, gpu, driver }) {
 function answerCard(answer, question) {
   const asking = recommendCommand(question);
   const title = h("h2", `For ${machineInWords(question)}`);
-  const card = (...parts) => h("section.card.answer", { id: "answer", "data-asking": asking }, h("div.heading", title, xformersSwitch()), parts);
+  const card = (...parts) => h("section.card.answer", { id: "answer", "data-asking": asking }, h("div.heading", title), parts);
   if (!answer) return card(h("p", "This page holds no answer for that. Ask in a terminal:"), copyable(asking, "the command that answers it"));
   if (!answer.command) {
     const words = answer.obstacle ?? `Nothing${question.keeps.length ? ` with ${question.keeps.join(", ").replace(">0", "")}` : ""} is known to work there.`;
@@ -51,9 +50,4 @@ function answerCard(answer, question) {
     h("p.known", `How we know: ${answer.result}. `, h("a", { href: linkWith({ cell: answer.cell }) }, "See the run")),
     h("div.muted.getting", answer.notes.map(prose), answer.usesAnyattn && prose("Run it in a checkout of torchfarm, which holds `packages/anyattn`.")),
   );
-}
-
-function xformersSwitch() {
-  const toggle = ({ target }) => go(linkWith({ xformers: target.checked && "yes" }));
-  return PLANNED.withXformers && h("label", h("input", { id: "with-xformers", type: "checkbox", checked: wantsXformers(), onchange: toggle }), " with xformers");
 }

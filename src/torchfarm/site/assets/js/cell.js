@@ -22,6 +22,7 @@ function cellPanel(cell) {
     h("p.muted.facts", h("code", cell.id), companionsOf(cell).map((words) => h("span", words))),
     isElsewhere && [onOtherSystems(cell, [system]), commandLink(cell), h("h3", `On ${systemTitle(HOME)}`)],
     h("p", verdictPill(cell), " ", cell.counts && [h("strong", cell.counts), " "], h("span.muted", present(facts).join(" · "))),
+    partLines(cell),
     targetStrip(cell),
     present(notices).map((notice) => h("p.notice", notice)),
     twinLinks(cell),

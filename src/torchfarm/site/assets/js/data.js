@@ -24,7 +24,7 @@ function unpacked({ setup, causes = [], ...fields }) {
   };
 }
 
-const CELLS = DATA.cells.map(unpacked);
+const CELLS = DATA.cells.map(([setup, address, outcome]) => unpacked({ setup, address, ...DATA.outcomes[outcome] }));
 const CELL_AT = new Map(CELLS.map((cell) => [cell.address, cell]));
 const ON_EVERY_SYSTEM = DATA.combinations.map(({ sample, refused, answers, systems }) => ({
   ...{ sample: CELLS[sample], refused, systems },
@@ -122,7 +122,7 @@ const lacksWheel = (cell) => cell.why?.kind === "no-wheel";
 /** Equal for cells that differ only in their Python, or in how they asked for the same versions. */
 function twinKey(cell) {
   const versions = namedPackages(cell).filter((name) => name !== "python" || ACROSS === "python").map((name) => [name, versionOf(cell, name)]);
-  const result = [cell.target, cell.verdict, cell.status, cell.surprise, cell.causes, cell.counts, cell.isSelection, cell.later, lacksWheel(cell) ? [cell.why.package, cell.why.version] : cell.resolvedFor || cell.warns ? cell.brief : cell.reason, cell.under];
+  const result = [cell.target, cell.verdict, cell.status, cell.surprise, cell.causes, DATA.parts.map((name) => cell.parts?.[name].verdict), cell.counts, cell.isSelection, cell.later, lacksWheel(cell) ? [cell.why.package, cell.why.version] : cell.resolvedFor || cell.warns ? cell.brief : cell.reason, cell.under];
   return JSON.stringify([versions.length ? versions : cell.id, result, cell.evidence, cell.asOf, cell.forced, cell.special]);
 }
 

@@ -13,6 +13,9 @@ function fullTitle(name) {
   return cards ? `${title} (${cards})` : title;
 }
 
+/** A line breaks between two cards, and never inside a name. */
+const unbroken = (cards) => cards.replace(/(?<!,) /g, "\u00a0");
+
 const squeezed = (name) => name.toLowerCase().replace(/nvidia|geforce|tesla|quadro|rtx|gtx|[\s_-]/g, "");
 
 /** An architecture, or a maker other than NVIDIA, for a card's name. One that fits several architectures is no answer. */
@@ -51,7 +54,7 @@ function gpuChooser(target, isAboutBuilds) {
   if (chosenSystem() === MACOS || (!named && !isAboutBuilds && TRIED_ANYWHERE.every((name) => name === CPU))) return null;
   const chosen = MAKERS.has(namedGpu()) ? namedGpu() : target;
   const chip = (name, href, title, subtitle, tried) =>
-    h(`a${tried ? "" : ".untried"}`, { id: `gpu-${name}`, href, "aria-current": name === chosen && "true" }, h("strong", title), h("small", subtitle));
+    h(`a${tried ? "" : ".untried"}`, { id: `gpu-${name}`, href, "aria-current": name === chosen && "true" }, h("strong", unbroken(title)), h("small", subtitle));
   const gpuChip = ({ name, title, cards }) => chip(name, gpuLink(name), cards || title, cards ? title : "", TRIED_ANYWHERE.includes(name));
   const everyGpu = linkWith({ gpu: null, device: null, python: null, only: null, layout: null, cell: null });
   const chips = [
@@ -86,4 +89,4 @@ function placesOf(cells) {
 }
 
 /** One combination's results, grouped where they say the same by the same method. */
-const alike = (cells) => [...groupBy(cells, (cell) => JSON.stringify([cell.id, cell.verdict, cell.brief, cell.method, cell.system])).values()];
+const alike = (cells) => [...groupBy(cells, (cell) => JSON.stringify([cell.id, cell.verdict, cell.brief, cell.parts?.compile?.verdict, cell.causes, cell.method, cell.system])).values()];

@@ -47,7 +47,9 @@ function drawView(state, address) {
 
 function machineChooser(target, view) {
   const isAboutBuilds = BUILDS.length > 0 && ["builds", "versions"].includes(view);
-  const parts = present([(isAboutBuilds || OTHER_SYSTEMS.length > 0 || HOME !== LINUX || namedSystem()) && systemChooser(), gpuChooser(target, isAboutBuilds)]);
+  const needs = ["table", "versions"].includes(view) && xformersSwitch();
+  const asksForSystem = isAboutBuilds || OTHER_SYSTEMS.length > 0 || HOME !== LINUX || namedSystem();
+  const parts = present([asksForSystem ? systemChooser(needs) : needs && h("div.controls.machine", needs), gpuChooser(target, isAboutBuilds)]);
   return parts.length > 0 && h("div.chooser", parts);
 }
 

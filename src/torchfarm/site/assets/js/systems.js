@@ -33,12 +33,12 @@ function answerFor(combination, system) {
 /** Whether the combination installs there, but without this package of an axis. */
 const goesWithout = ({ lacking, installed }, name) => installed.has(name) && lacking?.includes(name);
 
-function systemChooser() {
+function systemChooser(beside) {
   const options = DATA.systems.map(({ name, title }) => [name, title]);
   const asksForDriver = chosenTarget() !== CPU && BUILDS.length > 0;
   const given = route().get("driver");
   return [
-    h("div.controls.machine", choices("os", "Your system", options, chosenSystem()), asksForDriver && driverField()),
+    h("div.controls.machine", choices("os", "Your system", options, chosenSystem()), asksForDriver && driverField(), beside),
     asksForDriver && given && !isDriver(given) && h("p.notice", `“${given}” is not a driver's version. nvidia-smi shows it, as in 535.104.05.`),
   ];
 }

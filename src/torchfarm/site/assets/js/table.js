@@ -58,6 +58,7 @@ function gridView(state, target) {
       jumpToSpecial(cells),
     ),
     legend(python === ALL ? onTarget : inScope, only, verdictsOn(system, onTarget)),
+    partsLegend(cells.flatMap(marksOf)),
     caveat(cells),
     system === HOME && buildsCaveat(cells, target),
     cells.length ? grids(cells, layout, target) : h("p.empty", "No cell fits. ", h("a", { href: linkTo({ python: ALL }) }, "Show them all.")),
@@ -106,9 +107,10 @@ function cellsOn(system, target) {
 
 /** What fails on Linux may well fail where it was not tried, so a tile says so. Kernels are another matter: each build has its own. */
 function warningsFromLinux(target) {
-  const onLinux = [...(isGpu(target) ? standing(target, LINUX) : []), ...standing(CPU, LINUX)].filter((cell) => cell.causes.length > 0 && !hasNoKernels(cell));
+  const onLinux = [...(isGpu(target) ? standing(target, LINUX) : []), ...standing(CPU, LINUX)].filter((cell) => cell.causes.length > 0 && cell.brief && !hasNoKernels(cell));
   const failing = groupBy(onLinux, apartFromPython);
   return (cell, like) => {
+    if (isGpu(target) && otherBuildsFor(cell.versions.torch, target)?.length === 0) return { ...cell, brief: "no build known for your GPU", warns: true };
     const failure = failing.get(apartFromPython(like))?.find((each) => each.onGpu || (cell.resolvedFor && each.id === cell.id));
     return failure ? { ...cell, brief: `on Linux${cell.resolvedFor ? "" : " with this GPU"}: ${failure.brief}`, warns: true } : cell;
   };
@@ -126,10 +128,23 @@ function aboutSystem(system, target, cells) {
   const lacksAll = ACROSS !== "python" && withIt.length > 0 && withIt.every((cell) => goesWithout(cell, ACROSS));
   return [
     h("h2.about", `On ${systemTitle(system)}`, " ", h("span.muted", present([extent, isResolved && (ran.length ? "the rest resolved" : "resolved, not run")]).join(", "))),
-    h("p.notice", ran.length > 0 && untriedGpu, isResolved && `${DATA.words.resolved} `, onLinux),
+    h("p.notice", (ran.length > 0 || system === MACOS) && untriedGpu, isResolved && `${DATA.words.resolved} `, onLinux),
     lacksAll && h("p.notice", `No ${ACROSS} here has a wheel for ${systemTitle(system)}.`),
+    aboutParts(system, target, cells),
     lacksCuda && h("p.notice", `Tiles that name no build are of the default index, whose torch for ${systemTitle(system)} uses no GPU. Under each release are the builds that do.`),
   ];
+}
+
+function aboutParts(system, target, cells) {
+  const { needsArm, cards } = targetOf(target);
+  const resolved = cells.filter((cell) => cell.lacking && cell.installed.has("triton"));
+  const lacksTriton = isGpu(target) && resolved.length > 0 && resolved.every((cell) => goesWithout(cell, "triton"));
+  const words = present([
+    needsArm && TRIED.includes(target) && `The ${cards} ${DATA.words.arm}`,
+    HAS_PARTS && lacksTriton && `torch brings no triton on ${systemTitle(system)}, and torch.compile needs one for a GPU.`,
+    DATA.parts.includes("xformers") && system === MACOS && "xformers has no kernels for a Mac, even where it installs.",
+  ]);
+  return words.length > 0 && h("p.notice", words.join(" "));
 }
 
 function buildsCaveat(cells, target) {
@@ -168,6 +183,7 @@ function legend(cells, only, verdicts) {
 function glossary() {
   const terms = [
     ...DATA.verdicts.map(({ name, symbol, label }) => [`${symbol} ${label}`, MEANINGS[name]]),
+    HAS_PARTS && ["compile", "torch.compile and triton's kernels. A tile's colour is that of torch and xformers, and of triton only where the cell pins it."],
     DATA.hasGpus && ["simulated", DATA.words.simulated],
     CELLS.some((cell) => cell.wine) && ["under Wine", DATA.words.wine],
     DATA.hasGpus && ["stand-in", "A check replaced part of a GPU, such as bfloat16 for float16. The check says which part."],

@@ -32,7 +32,11 @@ function tile(twins, { withPython, release }, label) {
   const reasonSaysAll = !cell.special && lacksWheel(cell) && cell.why.package === DOWN;
   const lines = reasonSaysAll ? [] : [versions, evidence].map((parts) => present(parts).join(" · "));
   const facts = [...lines, dateIfOld(twins)];
-  return tileLink(twins, h("strong", symbolOf(cell), label), countsOf(cell), h("span.facts", present(facts).map((fact) => h("span", fact))), whyNot(twins));
+  return tileLink(twins, h("strong", symbolOf(cell), label), countsOf(cell), h("span.facts", present(facts).map((fact) => h("span", fact))), whyNot(twins), marksOf(cell).map((part) => markWithCause(part, cell)));
+}
+
+function markWithCause(part, cell) {
+  return h("span.marked", partMark(part), isTrouble(part) && part.brief !== cell.brief && h("span.why", part.brief));
 }
 
 /** A number stays on one line with its word. */

@@ -38,7 +38,7 @@ function outcomePill(check, cell) {
 
 function verdictPill(cell) {
   const { symbol, label } = VERDICTS.get(cell.verdict);
-  return h(`span.pill.${lookOf(cell)}`, `${symbol} ${label}`);
+  return [h(`span.pill.${lookOf(cell)}`, `${symbol} ${label}`), marksOf(cell).filter(isTrouble).map(partMark)];
 }
 
 /** `others` are the same result on further targets. */
@@ -49,7 +49,7 @@ function evidenceOf(cell, others = []) {
 }
 
 function summaryOf(cell) {
-  const parts = [VERDICTS.get(cell.verdict).label, SURPRISES.get(cell.surprise)?.label, cell.counts, evidenceOf(cell), cell.reason || cell.brief];
+  const parts = [VERDICTS.get(cell.verdict).label, SURPRISES.get(cell.surprise)?.label, cell.counts, evidenceOf(cell), cell.reason || cell.brief, ...(cell.marks ?? marksOf(cell)).map(partInWords)];
   return `${combination(cell)}: ${parts.filter(Boolean).join("; ")}`;
 }
 
@@ -81,6 +81,7 @@ function caveat(cells) {
   const more = h("a", { href: linkTo({ view: "simulation" }) }, "What a simulation cannot show");
   return [
     cells.some((cell) => cell.evidence && cell.method === "simulated") && h("p.caveat", DATA.words.simulated, " ", more),
+    unique(cells.filter((cell) => cell.method === "simulated").map((cell) => targetOf(cell.target))).map(({ needsArm, cards }) => needsArm && h("p.caveat", `The ${cards} ${DATA.words.arm}`)),
     cells.some((cell) => cell.method === "wine") && h("p.caveat", DATA.words.wine),
     DATA.hasGpus && cells.some((cell) => cell.evidence && !cell.onGpu) && h("p.caveat", DATA.words.cpu),
   ];
@@ -128,7 +129,7 @@ function paged(items, render, size = 12) {
 function cellLine(cell, note, others = []) {
   return h(
     "div.line",
-    verdictPill(cell),
+    h("span.verdicts", verdictPill(cell)),
     h("a", { href: cellLink(cell) }, combination(cell)),
     h("span.muted", [...companionsOf(cell), cell.forced && "forced", cell.counts, evidenceOf(cell, others)].filter(Boolean).join(" · ")),
     note && h("div.note", note),
