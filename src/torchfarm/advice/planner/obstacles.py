@@ -31,8 +31,6 @@ def obstacle(machine: Machine, constraints: Constraints, sources: Sources) -> st
         return f"The {card.title} needs a newer driver than yours: {driver} or later. Update it first."
     if TRITON in constraints.required and machine.os not in ("linux", None) and not port_of(TRITON, machine.os):
         return f"triton has no wheel for {machine.system_title}."
-    if words := failing_triton(machine, constraints, sources):
-        return words
     if machine.knows_driver and (found := plan(replace(machine, driver=None, driver_cuda=None), constraints, sources)):
         driver = needed_driver(found.build, machine)
         return f"That takes a build of torch that needs driver {driver} or later. Update yours first."
@@ -40,6 +38,8 @@ def obstacle(machine: Machine, constraints: Constraints, sources: Sources) -> st
     if system and (found := plan(replace(machine, glibc=None, macos=None), constraints, sources)):
         wheels = f"torch {found.versions[TORCH]}" if found.replaces_torch else "those releases"
         return f"The wheels of {wheels} need a newer system than your {system}. Use one, or a container."
+    if words := failing_triton(machine, constraints, sources):
+        return words
     if machine.gpu and TORCH in constraints.required:
         without_gpu = replace(machine, gpu=NO_GPU, other_gpus=())
         if plan(without_gpu, constraints, sources):

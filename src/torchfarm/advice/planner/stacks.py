@@ -279,15 +279,21 @@ class StackFinder:
             return [None]
         if torch not in self._builds:
             self._builds[torch] = self.chooser.choices(torch)
-        machine = self.machine
         # A run on their own GPU outranks what is recorded about the kernels of the build that ran.
-        there = combination.answers.get(machine.target) if machine.target and machine.target.is_gpu else None
-        is_real = there and there.method == "real" and machine.system == LINUX
-        if there and is_real and self.sources.on_linux.parts.result(there, "torch").verdict in USABLE:
+        if combination.id in self._worked_on_their_gpu:
             default = self.sources.contents.build(torch, LINUX.name)
-            if default is None or objection(default, replace(machine, gpu=None)) is None:
+            if default is None or objection(default, replace(self.machine, gpu=None)) is None:
                 return [default]
         return self._builds[torch]
+
+    @cached_property
+    def _worked_on_their_gpu(self) -> set[str]:
+        """Names the combinations whose torch worked on a real GPU like theirs, under Linux like them."""
+        target, index = self.machine.target, self.sources.on_linux
+        if not target or not target.is_gpu or self.machine.system != LINUX:
+            return set()
+        real = (each for each in index.standing(target) if each.method == "real")
+        return {each.cell.id for each in real if index.parts.result(each, "torch").verdict in USABLE}
 
     def _is_allowed(self, stack: Stack, combination: Combination) -> bool:
         machine, constraints, evidence = self.machine, self.constraints, stack.evidence
