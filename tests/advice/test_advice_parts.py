@@ -89,7 +89,7 @@ def test_a_p40_gets_the_best_torch_and_is_told_what_it_lacks(theirs, capsys):
 def test_a_kept_torch_whose_triton_fails_is_offered_only_to_those_who_do_without(capsys):
     answer = recommend(KNOWN, machine("T4"), "torch==2.7")
     assert (answer.offers, answer.nearest[0].plan.versions["torch"]) == ([], "2.6.0")
-    assert "its triton fails on simulated sm_75" in answer.reason
+    assert "The triton of torch 2.7.1 fails on simulated sm_75" in answer.reason
     assert "--keep triton==none" in answer.reason
     answer = recommend(KNOWN, machine("T4"), "torch==2.7", "triton==none")
     assert torches(answer) == ["2.7.1"]

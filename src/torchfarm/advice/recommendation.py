@@ -263,7 +263,7 @@ def _why_no_offer(machine: Machine, constraints: Constraints, keeps: Sequence[Ke
         return reason
     pins = ", ".join(map(str, keeps))
     if reason := failing_triton(machine, constraints, sources):
-        return f"Nothing with {pins} works in full{there}: {reason}"
+        return f"Nothing with {pins} works in full{there}. {reason}"
     tried: dict[str, str] = {}
     elsewhere = [] if machine.system in (LINUX, None) else sources.index.under(machine.system).standing()
     on_linux = sorted(sources.on_linux.standing(machine.target), key=lambda answer: answer.verdict not in USABLE)

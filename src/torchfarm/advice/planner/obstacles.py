@@ -61,6 +61,6 @@ def failing_triton(machine: Machine, constraints: Constraints, sources: Sources)
     if failed is None:
         return None
     return (
-        f"torch {found.versions.get(TORCH)} itself works, but its triton fails on {places([failed.seen_in])} "
+        f"The triton of torch {found.versions.get(TORCH)} fails on {places([failed.seen_in])} "
         f"({failed.brief}). If you use neither triton nor torch.compile, add --keep triton==none."
     )
