@@ -28,9 +28,9 @@ class Measured:
     suite: str
     check: Check
     failed: list[Answer]
-    """Where it failed, nearest first."""
+    """The results in which it failed, nearest first."""
     passed_in: int
-    """Results that fit the same versions and did not fail, on the targets where others did."""
+    """How many results fit the same versions and did not fail, on the targets where others did."""
     absent_on: list[Answer]
     """Results in which the same check passed, on the targets where it never failed."""
     agrees: dict[str, str]
@@ -45,7 +45,7 @@ class Measured:
 
     @property
     def is_conditional(self) -> bool:
-        """It takes a version that the person may well not have."""
+        """Whether the failure takes a version that the user may well not have."""
         if "python" in self.unknown and all(map(patch_asked_for, self.cells)):
             return True
         if not self.unknown.keys() - {"python"}:
@@ -87,7 +87,7 @@ class _Runs:
 
 
 def measurements_at(versions: Mapping[str, str], machine: Machine, index: Index) -> Measurements:
-    """Goes by their own system if their build ran there with these versions, and else by Linux.
+    """Gathers the results at these versions: on the user's system if their build ran there, and else on Linux.
 
     Linux also tells what a GPU does that was not tried on their system.
     """
@@ -108,7 +108,7 @@ def measurements_at(versions: Mapping[str, str], machine: Machine, index: Index)
 
 
 def answers_on_their_system(versions: Mapping[str, str], machine: Machine, index: Index) -> list[Answer]:
-    """Gives those of their build on Windows or macOS: on their GPU, or else on a CPU."""
+    """Returns the answers of the user's build on Windows or macOS: on their GPU, or else on a CPU."""
     if machine.system in (LINUX, None) or TORCH not in versions:
         return []
     there = _of_their_build(machine, index)
@@ -123,7 +123,7 @@ def _of_their_build(machine: Machine, index: Index) -> Index:
 
 
 def patch_asked_for(cell: ResolvedCell) -> str | None:
-    """A cell that asked for one patch of Python is about that patch alone. Any other speaks for its series."""
+    """Returns the patch of Python that a cell asked for, and is about alone. Any other cell speaks for its series."""
     python = cell.requested.get("python", "")
     return python if is_release(python) else None
 
@@ -137,7 +137,7 @@ def python_patch_to_avoid(versions: Mapping[str, str], index: Index) -> str | No
 
 
 def failures_at(versions: Mapping[str, str], index: Index, target: Target | None = None) -> list[Measured]:
-    """Those that rest on no unknown version come first, and among them the faults of the environment."""
+    """Lists the failures measured at these versions: first the certain ones, and among them the environment's."""
     python = versions.get("python")
     ran = []
     for answer in index.standing(target):
@@ -159,7 +159,7 @@ def failures_at(versions: Mapping[str, str], index: Index, target: Target | None
 
 
 def answers_at(versions: Mapping[str, str], index: Index, target: Target | None = None) -> list[Answer]:
-    """The results at just these versions, leaving out cells that forced in some other package.
+    """Returns the results at just these versions, leaving out cells that forced in some other package.
 
     A cell that asked for a patch of Python counts only for that patch, and there it outranks those of the series.
     """
@@ -179,7 +179,7 @@ def answers_at(versions: Mapping[str, str], index: Index, target: Target | None 
 
 
 def refusals_at(versions: Mapping[str, str], index: Index) -> Iterator[CellResult]:
-    """The cells that asked for these versions, and could not be installed."""
+    """Yields the cells that asked for these versions, and could not be installed."""
     for answer in index.standing():
         if answer.stored and answer.is_refused and answer.cell.requested:
             asked = answer.cell.requested.items()
@@ -188,7 +188,7 @@ def refusals_at(versions: Mapping[str, str], index: Index) -> Iterator[CellResul
 
 
 def _without_symptoms(found: list[Measured], pitfalls: set[str]) -> list[Measured]:
-    """A failed probe is a symptom of a failure that reproduced, where one did."""
+    """Drops each failed probe that is only a symptom of a failure that reproduced in the same runs."""
     causes = [each for each in found if each.check.role == "repro" and each.suite not in pitfalls]
     explained = {answer for cause in causes for answer in cause.failed}
     return [each for each in found if each.check.role != "probe" or not explained.issuperset(each.failed)]
@@ -226,7 +226,7 @@ def _measure(suite: str, versions: Mapping[str, str], runs: _Runs, index: Index)
 
 
 def _outcomes(suite: str, answers: list[Answer]) -> tuple[dict[Answer, Check], list[Answer]]:
-    """Those in which the suite failed, each with its first failure, and those in which it passed."""
+    """Splits answers into those in which the suite failed, each with its first failure, and those that passed."""
     failures = {}
     passed = []
     for answer in answers:

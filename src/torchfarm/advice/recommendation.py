@@ -70,7 +70,7 @@ class Keep:
         return require(self.name, self.allowed) & Constraints(build=label or None)
 
     def on(self, machine: Machine) -> "Keep":
-        """A name alone means the release that they have, or any if they have none."""
+        """Pins a bare name to the release that the machine has, if it has one."""
         theirs = machine.release_of(self.name)
         return replace(self, wanted=theirs) if theirs and self.wanted == _ANY_RELEASE else self
 
@@ -88,15 +88,15 @@ class Recommendation:
     machine: Machine
     keeps: Sequence[Keep]
     offers: list[Advice]
-    """Best first."""
+    """The recommended environments, best first."""
     elsewhere: list[Advice] = field(default_factory=list)
-    """The best for each other system that the reader may be on."""
+    """The best offer for each other system that the user may be on."""
     problems: list[Problem] = field(default_factory=list)
     """What is wrong with what they have."""
     reason: str | None = None
     """Why there is no offer."""
     nearest: list[Advice] = field(default_factory=list)
-    """Those that give up a pin, where there is no offer, or none that works without anyattn."""
+    """The offers that give up a pin, where there is no offer, or none that works without anyattn."""
     at_start: list[Answer] = field(default_factory=list)
     """The results of the cells that ran with the starting versions."""
     declared: "Declared | None" = None
@@ -114,7 +114,10 @@ def recommend(
     file: Path | None = None,
     most: int = MOST_OFFERS,
 ) -> Recommendation:
-    """`declared` is what the requirements, settings or lock in `file` ask for."""
+    """Recommends environments for a machine.
+
+    `declared` is what the requirements, settings or lock in `file` ask for.
+    """
     first, *others = (_starting_point(each, declared, sources) for each in possible_machines(machine))
     keeps = [keep.on(first[0]) for keep in keeps]
     kept = reduce(and_, (keep.constraints for keep in keeps), Constraints())
@@ -152,7 +155,7 @@ def _at_start(versions: dict[str, str], machine: Machine, sources: Sources) -> l
 
 
 def machine_behind(declared: "Declared") -> Machine:
-    """A list that was frozen on one system has packages that only that system has."""
+    """Guesses the system on which a list was frozen, from the packages that only one system has."""
     pins = [str(each.requirement) for each in declared.declarations if not each.requirement.marker]
     return Machine(os=machine_in("\n".join(pins)).os)
 
@@ -210,7 +213,7 @@ def _starting_point(machine: Machine, declared: "Declared | None", sources: Sour
 
 
 def _torch_of_their_time(pins: dict[str, str], sources: Sources) -> Constraints:
-    """Libraries that are pinned to one time are safest beside the torch of that time."""
+    """Assumes the torch of the time of the pinned libraries, which are safest beside it."""
     catalog = sources.catalog
     pinned = [each for name in filter(catalog.is_shipped, pins) for each in catalog.releases(name)]
     day = max((each.date for each in pinned if each.date and str(each.version) == pins[each.package]), default=None)
@@ -219,7 +222,7 @@ def _torch_of_their_time(pins: dict[str, str], sources: Sources) -> Constraints:
 
 
 def _the_rest(plan: Plan, declared: "Declared | None", file: Path | None) -> list[str]:
-    """Their requirements file can go into the command if the plan honours it, and it has more to install."""
+    """Returns the arguments for the user's requirements file, if the plan honours it and it has more to install."""
     if not declared or not file or file.suffix not in (".txt", ".in") or plan.overridden or declared.local:
         return []
     has_more = {each.requirement.name for each in declared.declarations} - command_for(plan).packages.keys()
@@ -228,7 +231,10 @@ def _the_rest(plan: Plan, declared: "Declared | None", file: Path | None) -> lis
 
 
 def _one_python_each(found: Iterable[Plan], machine: Machine) -> Iterable[Plan]:
-    """The same releases on a further Python are no second choice."""
+    """Drops the plans that repeat an earlier one's releases.
+
+    Another Python counts as new only if the user's is unknown.
+    """
     seen = set()
     for plan in found:
         releases = (None if machine.python else plan.stack.python, *sorted(plan.stack.versions.items()))
@@ -238,7 +244,7 @@ def _one_python_each(found: Iterable[Plan], machine: Machine) -> Iterable[Plan]:
 
 
 def _as_wishes(keeps: Sequence[Keep], sources: Sources) -> Constraints:
-    """Stays near the pins, and keeps the packages that they name."""
+    """Loosens pins into constraints that stay near them, and keep the packages that they name."""
     assumed = {keep.name: public(keep.wanted) for keep in keeps if keep.wanted[0].isdigit()}
     wished = {keep.name: keep.allowed for keep in keeps if keep.name == PYTHON}
     named = [keep.name for keep in keeps if keep.name != TORCH and keep.wanted != ABSENT]

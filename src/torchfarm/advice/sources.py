@@ -48,12 +48,12 @@ class Sources:
 
     @cached_property
     def by_torch(self) -> dict[str, list[Combination]]:
-        """Has Linux's."""
+        """The combinations that were installed on Linux, by their version of torch."""
         installed = [each for each in self.on_linux.combinations.values() if TORCH in each.sample.cell.installed]
         return grouped(installed, lambda combination: combination.sample.cell.installed[TORCH])
 
     def by_torch_series(self, system: System) -> dict[str, dict[str, list[Combination]]]:
-        """Has those installed on Linux or that system, by series and release. Those without a torch are under ""."""
+        """Groups the combinations installed on Linux or a system by torch's series and release, or "" without one."""
         return self.shared(("by series", system), lambda: self._by_torch_series(system))
 
     def _by_torch_series(self, system: System) -> dict[str, dict[str, list[Combination]]]:
@@ -65,7 +65,7 @@ class Sources:
 
     @cached_property
     def measured_packages(self) -> list[str]:
-        """Lists the usual ones, the results' axes, and any that decides a suite's failure."""
+        """The packages whose versions results turn on: the usual ones, the axes, and any that decides a failure."""
         names = ["python", *STACK, *SUPPORTING]
         for cell in self.results.cells:
             names.extend(cell.requested)
@@ -75,7 +75,7 @@ class Sources:
 
     @property
     def known_packages(self) -> list[str]:
-        """Lists those whose versions are worth reading from a text."""
+        """The packages whose versions are worth reading from a text."""
         return list(dict.fromkeys([*self.measured_packages, *self.catalog.shipped]))
 
 
@@ -103,7 +103,7 @@ def _published_results() -> Results:
 
 
 def built_in_suites() -> dict[str, Knowledge]:
-    """Leaves out those that run only in a profile of their own."""
+    """Reads the built-in suites, apart from those that run only in a profile of their own."""
     suites = {}
     for path in sorted(bundled.SUITES.glob("*/suite.yaml")):
         knowledge = read_shipped_knowledge(path)

@@ -64,7 +64,7 @@ def _check_options(sources: list[Path], out: Path | None, archive: Path | None, 
 
 
 def _merge_with_history(sources: list[Path], site: OutFolder | None, previous: str | None) -> tuple[Results, Results]:
-    """The merged results, and the baseline that they were compared with."""
+    """Returns the merged results, and the baseline that they were compared with."""
     merged = merge(read_results(path) for path in sources if not is_archive(path))
     baseline = Results()
     if previous:

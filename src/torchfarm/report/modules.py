@@ -29,7 +29,7 @@ _HEADER = (
 )
 _MOST_USED = 3000
 _CROWDED = 14
-"""A name that this many distributions have, such as `utils`, is one that projects have of their own too."""
+"""The number of distributions from which on a name, such as `utils`, counts as one that projects have too."""
 
 
 def modules_in(wheel: Path) -> dict[str, list[str]]:

@@ -24,7 +24,7 @@ class Library:
 
     series: str
     lists_all: bool
-    """Its modules include those that the build lacks, and those of other systems. That is so from Python 3.10 on."""
+    """Whether `modules` includes those that the build lacks, and other systems'. That is so from Python 3.10 on."""
     files: list[str]
     """The modules that are written in Python, which every build has."""
     modules: list[str]
@@ -33,7 +33,7 @@ class Library:
 
 
 def measure(pythons: Sequence[str]) -> list[Library]:
-    """Probes each twice: a name that is made on demand, such as collections.Mapping, has to be asked for."""
+    """Probes each Python twice: a name that is made on demand, such as collections.Mapping, has to be asked for."""
     first = [_probe(python, []) for python in pythons]
     names = sorted({name for library in first for names in library.names.values() for name in names})
     return sorted((_probe(python, names) for python in pythons), key=lambda library: version_key(library.series))

@@ -39,9 +39,9 @@ class OwnersReport(BaseModel):
 
 class OwnersReports(BaseModel):
     reports: list[OwnersReport]
-    """Those that guided the simulator."""
+    """The reports that guided the simulator."""
     held_out: list[OwnersReport]
-    """Those to which nothing was tuned."""
+    """The reports to which nothing was tuned."""
 
 
 def read_reports() -> OwnersReports:

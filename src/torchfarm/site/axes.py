@@ -17,12 +17,12 @@ class Axes:
         return self.packages[0] if self.packages else "python"
 
     def heading(self, answer: Answer) -> str:
-        """The line of the grid that a cell is in."""
+        """Returns the line of the grid that a cell is in."""
         version = answer.version(self.down)
         return series(version) if self.down in (TORCH, "python") else version
 
     def is_special(self, answer: Answer) -> bool:
-        """Forced, or with a pin beyond the grid's two packages: not what installing those two would give."""
+        """Tells whether a cell is forced or has further pins, and so is not what the grid's two packages would give."""
         return answer.cell.force or bool(self.further_pins(answer))
 
     def further_pins(self, answer: Answer) -> list[str]:
@@ -40,7 +40,7 @@ def axes_of(answers: list[Answer], requested_only: bool = False) -> Axes:
         return Axes(packages)
 
     def rank(name: str) -> tuple[bool, bool]:
-        """In someone's own matrix, what they vary matters more than what happens to be installed."""
+        """Puts first what the matrix requests and varies, which matters more than what happens to be installed."""
         versions = {answer.version(name) for answer in answers}
         return name not in requested, len(versions) == 1
 

@@ -50,7 +50,7 @@ def badge_svg(index: Index) -> str:
 
 
 def _rows(index: Index, is_one_of_several: bool) -> list[tuple[str, str]]:
-    """Those of one system."""
+    """Returns the message and colour of each of one system's rows."""
     rows = _rows_of_a_project(index) if index.project else [_row(_message(index), list(index.standing()))]
     if not is_one_of_several and not index.host.under:
         return rows
@@ -59,7 +59,7 @@ def _rows(index: Index, is_one_of_several: bool) -> list[tuple[str, str]]:
 
 
 def _row(message: str, answers: list[Answer]) -> tuple[str, str]:
-    """Gives the words and the colour. Only whole runs make it green."""
+    """Returns a row's message and colour. Only whole runs make it green."""
     verdicts = {answer.verdict for answer in answers}
     remarks = []
     if any(answer.is_selection for answer in answers):

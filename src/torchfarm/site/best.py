@@ -15,7 +15,7 @@ from torchfarm.support.grouping import grouped
 
 
 def best_lines(answers: list[Answer], axes: Axes) -> list[dict[str, str]]:
-    """Newest first, each by column name. A column may be empty throughout."""
+    """Returns the table's lines, newest first, each by column name. A column may be empty throughout."""
     groups = grouped((answer for answer in answers if answer.status == "ran"), axes.heading)
     return [_line(groups[name], axes) for name in sorted(groups, key=version_key, reverse=True)]
 
@@ -73,7 +73,7 @@ def _merit(answer: Answer, packages: list[str]) -> tuple[object, ...]:
 
 
 def _alone(best: Answer, plain: list[Answer], down: str, across: str) -> str:
-    """How the best one's release of the first package fares without the second."""
+    """Says how the best answer's release of the first package fares without the second."""
     alone = [each for each in plain if each.version(across) == ABSENT and each.version(down) == best.version(down)]
     by_verdict = grouped(alone, lambda answer: answer.verdict)
     return "; ".join(f"{SYMBOLS[name]} on {_pythons(by_verdict[name])}" for name in SYMBOLS if name in by_verdict)

@@ -24,13 +24,13 @@ class Blocks:
     _texts: dict[str, Callable[[], bytes]] = field(default_factory=dict)
 
     def add(self, block: bytes, unpack: Callable[[bytes], bytes] = bytes) -> str:
-        """Names its file by content, so that a browser's cache never pairs an old block with a new page."""
+        """Adds a block, and returns its file. That is named by content, so no cache pairs it with the wrong page."""
         file = f"{_FOLDER}/block-{hashlib.sha256(block).hexdigest()[:16]}.js"
         self._texts[file] = lambda: unpack(block)
         return file
 
     def add_if_larger(self, data: dict[str, Any], most_bytes: int) -> dict[str, Any]:
-        """Gives small data as they are, so that a small run's report stays one file. Else it names their `file`."""
+        """Returns small data as they are, so that a small report stays one file, or else a reference to their block."""
         block = json.dumps(data, separators=(",", ":")).encode()
         return data if len(block) <= most_bytes else {"file": self.add(block)}
 

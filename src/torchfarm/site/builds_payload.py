@@ -13,7 +13,7 @@ from torchfarm.site.gpu_choices import architectures
 
 
 def builds_data(index: Index, torches: set[str], contents: Contents) -> dict[str, Any]:
-    """Many releases share a kind of build, which is stored once."""
+    """Returns the builds' data for the page. Many releases share a kind of build, which is stored once."""
     numbers: dict[Build, int] = {}
     releases = [
         [build.torch, numbers.setdefault(replace(build, torch=""), len(numbers))] for build in contents.builds()
@@ -36,7 +36,7 @@ def builds_data(index: Index, torches: set[str], contents: Contents) -> dict[str
 
 
 def _kind_data(build: Build, machines: dict[str, Machine]) -> dict[str, Any]:
-    """`drivers` has each GPU that it serves, with the oldest driver for the two."""
+    """Describes a kind of build. `drivers` has each GPU that it serves, with the oldest driver for the two."""
     drivers = None
     if build.cuda is None or build.architectures is not None:
         drivers = {gpu: needed_driver(build, machine) for gpu, machine in machines.items() if build.serves(gpu)}

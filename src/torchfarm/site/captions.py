@@ -57,7 +57,7 @@ def has_wine(index: Index) -> bool:
 
 
 def mark(answer: Answer, symbols: Mapping[Verdict, str] = SYMBOLS) -> str:
-    """Brackets tell a simulated GPU and Wine from the real thing where there is no room for words."""
+    """Returns a verdict's symbol. Brackets tell a simulated GPU and Wine from the real thing without words."""
     symbol = symbols[answer.verdict]
     if answer.method == "simulated":
         symbol = f"({symbol})"
@@ -89,7 +89,7 @@ def summary(answers: Iterable[Answer]) -> str:
 
 
 def by_evidence(index: Index) -> dict[str, list[Answer]]:
-    """One system's standing answers, by names such as "simulated GPU" or "CPU under Wine". No count mixes these."""
+    """Groups one system's standing answers under names such as "simulated GPU". No count mixes these groups."""
     answers = [answer for answer in index.standing() if not answer.is_refused]
     answers.sort(key=lambda answer: (answer.cell.host, _KINDS_OF_EVIDENCE.index(_kind_of_evidence(answer))))
     return grouped(answers, lambda answer: _kind_of_evidence(answer) + answer.cell.host.under)
@@ -103,7 +103,7 @@ def _kind_of_evidence(answer: Answer) -> str:
 
 
 def totals(index: Index, as_of: str = "") -> str:
-    """Counts each system apart."""
+    """Counts the cells and their verdicts in words, each system apart."""
     return " ".join(sentences_of_totals(index, as_of))
 
 

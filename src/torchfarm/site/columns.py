@@ -15,7 +15,7 @@ class Column:
     title: str
 
     def answer(self, cell: str) -> Answer | None:
-        """Gives None where the cell was not meant to run."""
+        """Returns a cell's answer in this column, or None where it was not meant to run."""
         combination = self.index.combinations.get(cell)
         return (combination.refusal or combination.answers.get(self.target)) if combination else None
 
@@ -25,7 +25,7 @@ def columns_of(index: Index) -> list[Column]:
 
 
 def cell_ids(index: Index) -> list[str]:
-    """Each once, whichever systems have it."""
+    """Lists the ids of the cells of every system, each once."""
     return list(dict.fromkeys(cell for each in index.each_system for cell in each.combinations))
 
 

@@ -15,7 +15,7 @@ _OUTPUT_LINE_LIMIT = 200
 @dataclass
 class Failure:
     check: Check
-    """The first, which stands for the others."""
+    """The first check, which stands for the others."""
     tests: set[tuple[str, str]] = field(default_factory=set)
     answers: list[Answer] = field(default_factory=list)
 
@@ -33,7 +33,7 @@ def flaky(index: Index) -> list[Failure]:
 
 
 def _gathered(index: Index, wanted: Callable[[Answer], list[Check]]) -> list[Failure]:
-    """A project's are gathered by error, since hundreds of tests may fail for one reason."""
+    """Groups the wanted checks by test, or a project's by error, since hundreds of tests may fail for one reason."""
     found: dict[object, Failure] = {}
     for answer in index.all_entries:
         for check in wanted(answer):
@@ -46,7 +46,7 @@ def _gathered(index: Index, wanted: Callable[[Answer], list[Check]]) -> list[Fai
 
 
 def check_in_words(check: Check, limit: int, index: Index, others: int = 0) -> str:
-    """As in "fix failed: suite::test and 2 more tests: the message"."""
+    """Describes a check, as in "fix failed: suite::test and 2 more tests: the message"."""
     if check.flaky:
         outcome = "flaky (failed, then passed)"
     elif index.project and check.role == "check":
@@ -63,7 +63,7 @@ def check_in_words(check: Check, limit: int, index: Index, others: int = 0) -> s
 
 
 def output_and_rerun(check: Check, most_lines: int) -> list[str]:
-    """Lines to show as they are: the end of what it printed, and the command."""
+    """Returns lines to show as they are: the end of what a check printed, and the command that runs it again."""
     output = printable(check.output or "").strip("\n").splitlines()
     lines = []
     if hidden := output[:-most_lines]:

@@ -14,7 +14,7 @@ _OTHER_MAKERS = {"amd": ("AMD", "Radeon"), "intel": ("Intel", "Arc"), "apple": (
 
 
 def architectures(index: Index) -> list[str]:
-    """Lists those of the known cards and of the results, oldest first."""
+    """Lists the architectures of the known cards and of the results, oldest first."""
     names = {*map(architecture_name, CARDS.values()), *(target.name for target in index.gpus)}
     return sorted((name for name in names if name.removeprefix("sm_").isdecimal()), key=lambda name: Target(name).order)
 
@@ -28,7 +28,7 @@ def gpu_options(index: Index) -> dict[str, str | None]:
 
 
 def makers_data() -> list[dict[str, Any]]:
-    """Each has the words that give it away in a card's name. The first that fits counts."""
+    """Describes each maker, with the words that give it away in a card's name. The first that fits counts."""
     makers = []
     for name, words in WORDS.items():
         title, cards = _OTHER_MAKERS.get(name, (None, None))

@@ -66,7 +66,7 @@ def _untested_case(suite: str) -> _Case:
 
 
 class _CaseWriter:
-    """Most checks recur in many cells, so what a case says of its check is written once."""
+    """Writes test cases. Most checks recur in many cells, so what a case says of its check is written once."""
 
     def __init__(self) -> None:
         self._parts: dict[Hashable, tuple[str, str, str]] = {}
@@ -84,7 +84,7 @@ class _CaseWriter:
 
 
 def _environment_cases(answer: Answer) -> list[_Case]:
-    """One case stands for a cell in which no test ran."""
+    """Returns one case that stands for a cell in which no test ran, and none for any other cell."""
     if answer.status == "ran" and not all(check.ran_on for check in answer.checks):
         return []
     kind: _Kind = "error" if answer.status == "error" else "skipped"

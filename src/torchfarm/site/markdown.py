@@ -43,7 +43,7 @@ def markdown_report(index: Index, axes: Axes) -> str:
 
 
 def headline_section(index: Index, axes: Axes) -> str:
-    """A line for each torch series: across the GPUs, or where there is one target, the best combination."""
+    """Writes the totals and a line for each torch series: across the GPUs, or the best combination on one target."""
     date = newest_date(index.all_entries)
     as_of = f", as of {date:%Y-%m-%d}" if date else ""
     headline = _across_targets(index, axes) if len(columns_of(index)) > 1 else _best(index, axes)
@@ -92,7 +92,10 @@ def _without(combination: Combination, run: Combination, system: System) -> str:
 
 
 def _mark_with_footnote(whole: Answer, index: Index, footnotes: dict[str, int]) -> str:
-    """A new cause is added to `footnotes`. Beside a torch that works, it is why torch.compile does not."""
+    """Returns a mark with its cause's number, and adds a new cause to `footnotes`.
+
+    Beside a torch that works, the cause is why torch.compile does not.
+    """
     answer, compiling = as_asked(whole, index), index.parts_for(whole).result(whole, "compile")
     cause = answer.brief if answer.causes else ""
     if answer.verdict == "works" and compiling.verdict in ("broken", "refused"):
@@ -104,7 +107,7 @@ def _mark_with_footnote(whole: Answer, index: Index, footnotes: dict[str, int]) 
 
 
 def _versions(sample: Answer, axes: Axes) -> list[str]:
-    """The columns of the grid's two packages and of Python."""
+    """Returns a line's columns for the grid's two packages and for Python."""
     versions = [sample.version(name) for name in axes.packages[:2]]
     remarks = [f"{name} {sample.version(name)}" for name in axes.further_pins(sample)]
     if against_metadata(sample.cell):
@@ -130,7 +133,7 @@ def _best(index: Index, axes: Axes) -> str:
 
 
 def _installing(index: Index, axes: Axes) -> str:
-    """For a project's users: the newest combination that works as shipped."""
+    """Writes the command for the newest combination that works as shipped, for a project's users."""
     best = next(iter(newest_usable(index, axes, None)), None)
     if best is None or best.verdict != "works" or best.is_selection:
         return ""
@@ -194,7 +197,7 @@ def _cells_by_target(index: Index) -> str:
 
 
 def _mark_in(column: Column, cell: str) -> str:
-    """Empty on a system for which the cell was not meant."""
+    """Returns a cell's mark in a column, which is empty on a system for which the cell was not meant."""
     combination = column.index.combinations.get(cell)
     return mark(combination.on(column.target)) if combination else ""
 

@@ -19,12 +19,12 @@ def table(header: list[str], lines: list[list[str]]) -> str:
 
 
 def code_block(lines: list[str]) -> str:
-    """Indented, since nothing inside can then end the block."""
+    """Writes an indented code block, which nothing inside it can end."""
     return "".join(f"    {line}\n" for line in lines)
 
 
 def paragraphs(blocks: list[str]) -> str:
-    """Each block ends its own last line. Empty ones are left out."""
+    """Joins the blocks that are not empty with blank lines. Each must end its own last line."""
     return "\n".join(block for block in blocks if block)
 
 

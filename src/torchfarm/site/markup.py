@@ -14,7 +14,7 @@ def element(tag: str, text: str = "", children: Iterable[str] = (), /, **attribu
 
 
 def opening_tag(tag: str, /, **attributes: object) -> str:
-    """An underscore in an attribute's name stands for a hyphen, and a final one is dropped (`class_`)."""
+    """Writes an opening tag. An underscore in an attribute's name stands for a hyphen, and a final one is dropped."""
     for keyword, value in attributes.items():
         name = keyword.rstrip("_").replace("_", "-")
         tag += f' {name}="{escaped(str(value))}"'

@@ -22,7 +22,7 @@ SYSTEM_LABELS: dict[Installability, str] = {
 
 
 def in_brief(answer: SystemAnswer) -> str:
-    """It names no Python, so that several can share a tile."""
+    """Says in brief what does not install on a system. It names no Python, so that several can share a tile."""
     if answer.lacking:
         return f"without {' and '.join(answer.lacking)}"
     if answer.why is None:

@@ -18,13 +18,13 @@ _FEW = 14
 class OverviewLine:
     combination: Combination
     leads: bool
-    """It is shown at first. The rest are there on request."""
+    """Whether the line is shown at first. The rest are there on request."""
     with_xformers: Combination | None = None
     """For a series' first line, if that has no xformers: what takes its place for a reader who needs one."""
 
 
 def overview(index: Index, axes: Axes) -> list[OverviewLine]:
-    """Newest first: one combination of each series, then the series' others that ran on a GPU or another system."""
+    """Lists the lines, newest first: one for each series, then its others that ran on a GPU or another system."""
     installable = [combination for combination in index.combinations.values() if combination.refusal is None]
     groups = grouped(installable, lambda combination: axes.heading(combination.sample))
     groups.pop("auto", None)  # their results were lost, and only those would have told the series
@@ -45,7 +45,7 @@ def _has_more_to_compare(combination: Combination, index: Index) -> bool:
 
 
 def _with_xformers(first: Combination, others: list[Combination], axes: Axes) -> Combination | None:
-    """Takes the best plain one with the same release of torch, or else with another of its series."""
+    """Picks the best plain combination with xformers: of the first's release of torch, or else of its series."""
     if XFORMERS in first.sample.cell.installed:
         return None
     plain = [each for each in others if XFORMERS in each.sample.cell.installed and not axes.is_special(each.sample)]
@@ -53,7 +53,7 @@ def _with_xformers(first: Combination, others: list[Combination], axes: Axes) ->
 
 
 def _merit(combination: Combination, index: Index, axes: Axes, is_of_torch: bool) -> tuple[object, ...]:
-    """The most GPUs; then a plain install, of torch alone or else of both packages; then what works most widely."""
+    """Ranks a combination: by its GPUs, then a plain install of torch alone or both packages, then what works."""
     answers = [as_asked(answer, index) for answer in combination.answers.values()]
     compiling = [index.parts.result(answer, "compile").verdict for answer in combination.answers.values()]
     sample = combination.sample

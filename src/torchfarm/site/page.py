@@ -73,7 +73,7 @@ def page_html(index: Index, axes: Axes, data: dict[str, Any]) -> str:
 
 
 def page_script() -> str:
-    """One block, so that the files share their names and none becomes a global."""
+    """Joins the scripts into one block, so that the files share their names and none becomes a global."""
     sources = "\n".join(_asset(f"js/{name}.js") for name in _SCRIPTS)
     return '"use strict";\n{\n' + sources + "}\n"
 

@@ -13,7 +13,7 @@ _IN_ORDER: tuple[Part, ...] = ("compile", "xformers")
 
 
 def marked_parts(index: Index) -> list[Part]:
-    """Lists those that get a mark beside torch's. A project's tests have no parts."""
+    """Lists the parts that get a mark beside torch's. A project's tests have no parts."""
     installed = {name for answer in index.all_entries for name in answer.cell.installed}
     return (
         [] if index.project or TORCH not in installed else [each for each in _IN_ORDER if PACKAGE_OF[each] in installed]
@@ -33,7 +33,7 @@ def with_every_part(answer: Answer, index: Index) -> Answer:
 
 
 def parts_data(answer: Answer, index: Index, marked: list[Part]) -> dict[str, dict[str, Any]]:
-    """`seenIn` is the address of another cell's run that showed it."""
+    """Returns each part's verdict for the page. `seenIn` is the address of another cell's run that showed it."""
     data: dict[str, dict[str, Any]] = {}
     parts: list[Part] = ["torch", *marked] if marked and answer.status == "ran" else []
     for part in parts:

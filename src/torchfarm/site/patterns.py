@@ -18,7 +18,10 @@ _SPELLINGS = {"(?P<": "(?<", "(?>": "(?:", "{,": "{0,", r"\A": r"(?<![\s\S])", r
 
 
 def for_javascript(pattern: str | re.Pattern[str]) -> tuple[str, str]:
-    """The arguments of `RegExp`. A possessive repeat becomes a greedy one, which JavaScript has."""
+    """Returns a pattern as the arguments of `RegExp`.
+
+    A possessive repeat becomes a greedy one, which JavaScript has.
+    """
     compiled = re.compile(pattern)
     flags = "".join(letter for flag, letter in _FLAGS.items() if compiled.flags & flag)
     source = _LEADING_FLAGS.sub("", compiled.pattern)

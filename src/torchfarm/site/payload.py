@@ -40,7 +40,7 @@ _MOST_DETAIL_BYTES_IN_THE_PAGE = 500_000
 
 
 class _Numbering(dict[Hashable, int]):
-    """Looking up a new value gives it the next number."""
+    """A mapping in which looking up a new value gives it the next number."""
 
     def __missing__(self, value: Hashable) -> int:
         self[value] = len(self)
@@ -55,7 +55,7 @@ def page_data(
     recommendations: dict[str, Any] | None,
     blocks: Blocks,
 ) -> dict[str, Any]:
-    """`contents` are those that were recorded with these results."""
+    """Returns the data of the page's script. `contents` are those that were recorded with these results."""
     companions = _companions(index)
     packages = ["python", *axes.packages, *companions]
     for knowledge in index.suites.values():
@@ -102,7 +102,7 @@ def page_data(
 
 
 def _details(index: Index, history: list[Transition], packer: "_Packer") -> dict[str, Any]:
-    """Its first three lists add fields to the page's lists of the same names."""
+    """Returns the data that the table does not need. Its first three lists add fields to the page's of those names."""
     return {
         "cells": [packer.cell_details(answer) for answer in index.all_entries],
         "setups": [packer.setup_details(cell) for cell in packer.cell_of_each_setup],
@@ -162,7 +162,7 @@ def _words(index: Index) -> dict[str, str]:
 
 
 def _systems(index: Index) -> list[dict[str, Any]]:
-    """`tried` names the targets on which something was tried or planned there."""
+    """Describes each system. `tried` names the targets on which something was tried or planned there."""
     tried = {each.system: [target.name for target in each.targets] for each in index.each_system}
     return [
         {"name": name, "title": system.title, "isOther": system in index.systems, "tried": tried.get(system, [])}
@@ -175,7 +175,7 @@ def _change(change: Transition) -> dict[str, Any]:
 
 
 def _targets(index: Index) -> list[dict[str, Any]]:
-    """A reader's GPU is offered even where nothing ran on it."""
+    """Describes the targets that the page offers, which include GPUs on which nothing ran."""
     tried = [target for each in index.each_system for target in each.targets]
     offered = sorted({CPU, *map(Target, ARCHITECTURES), *tried}, key=lambda target: target.order)
     return [
@@ -201,7 +201,7 @@ class _Packer:
         self.check_numbers: dict[Hashable, int] = {}
         self.has_flaky = False
         self.lists = _Numbering({(): 0})
-        """Of the numbers of checks or of texts."""
+        """The distinct lists of the numbers of checks or of texts."""
         self.setups: list[dict[str, Any]] = []
         self.cell_of_each_setup: list[ResolvedCell] = []
         self.setup_numbers = _Numbering()
@@ -217,7 +217,7 @@ class _Packer:
         return sorted({setup["versions"][place] for setup in self.setups}, key=version_key)
 
     def cell(self, answer: Answer) -> tuple[int, str, int]:
-        """Gives its set-up, its address and its outcome, whose empty fields are left out."""
+        """Returns an answer's set-up, address and outcome. The outcome's empty fields are left out."""
         result, shown = answer.stored, as_asked(answer, self.index)
         causes = with_every_part(answer, self.index).causes
         fields = {
@@ -257,7 +257,7 @@ class _Packer:
         return _filled(fields)
 
     def combination(self, combination: Combination, there: Index) -> dict[str, Any]:
-        """`there` is the index that holds it."""
+        """Describes a combination by its answers' numbers. `there` is the index that holds it."""
         systems = self.systems if there is self.index else []
         return {
             "sample": self.answer_numbers[combination.sample],
@@ -267,7 +267,7 @@ class _Packer:
         }
 
     def _on_system(self, combination: Combination, system: System) -> list[object]:
-        """In the order that systems.js unpacks."""
+        """Describes a combination on another system, in the order that systems.js unpacks."""
         answer = combination.on_system(system)
         lacking = [name for name in self.axes.packages if name not in answer.packages] if answer.packages else None
         run = self.index.counterpart(combination, system)
@@ -281,7 +281,7 @@ class _Packer:
         ]
 
     def packages_elsewhere(self, combination: Combination, there: Index) -> list[int]:
-        """Gives a list of texts for each system that `combination` has."""
+        """Returns the number of the list of packages that the combination gets on each other system."""
         answers = map(combination.on_system, self.systems if there is self.index else [])
         return [
             self.lists[tuple(self.texts[f"{name} {version}"] for name, version in sorted(answer.packages.items()))]
@@ -296,7 +296,7 @@ class _Packer:
         }
 
     def _setup_number(self, answer: Answer) -> int:
-        """A cell is installed once for all its GPUs."""
+        """Returns the number of an answer's set-up, which a cell's answers on all its GPUs share."""
         cell = answer.cell
         setup = {
             "id": cell.id,

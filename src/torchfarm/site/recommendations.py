@@ -42,7 +42,7 @@ class _Answered(NamedTuple):
 
 @dataclass
 class _Answers:
-    """By the arguments of `recommend` that ask for each. Equal ones are stored once."""
+    """The answers, by the arguments of `recommend` that ask for each. Equal ones are stored once."""
 
     numbers: dict[str, int] = field(default_factory=dict)
     asked: dict[str, Any] = field(default_factory=dict)
@@ -76,7 +76,7 @@ class Recommendations:
         return any(XFORMERS in each.cell.installed for each in self.sources.index.all_entries)
 
     def for_machines(self) -> dict[str, Any]:
-        """Each question has its answer for any driver, and then each driver from which on another holds."""
+        """Answers for each system and GPU: for any driver, and then for each driver from which on an answer holds."""
         table = _Answers()
         for system in self._systems:
             for gpu, option in self._gpus(system).items():
@@ -90,7 +90,7 @@ class Recommendations:
         return table.data()
 
     def for_kept_versions(self) -> dict[str, Any]:
-        """Covers each torch and Python that were seen to work, where no GPU and no driver is named."""
+        """Answers for each kept torch and Python that were seen to work, where no GPU and no driver is named."""
         table = _Answers()
         for system in self._systems:
             machine = with_options(Machine(), None, system.name, None)
@@ -108,7 +108,7 @@ class Recommendations:
     def _by_driver(
         self, machine: Machine, keeps: _Keeps, found: Plan | None, answer: _Words
     ) -> list[tuple[str, _Words]]:
-        """Newest first. An answer holds for as long as its build runs with the driver."""
+        """Lists the answers by driver, newest first. An answer holds for as long as its build runs with the driver."""
         steps: list[tuple[str, _Words]] = []
         for driver in self._drivers(machine) if found else []:
             # The last digit makes it older than any later step of the same branch.
@@ -128,7 +128,7 @@ class Recommendations:
         return {ANY_GPU: None} if system == MACOS else gpu_options(self.sources.index)
 
     def _drivers(self, machine: Machine) -> list[str]:
-        """Lists those at which the builds that can run change."""
+        """Lists the drivers at which the builds that can run change, newest first."""
         if not machine.capability or not machine.system:
             return []
         builds = [
@@ -142,7 +142,7 @@ class Recommendations:
 
     @cached_property
     def _kept_versions(self) -> dict[_Keeps, list[_Keeps]]:
-        """Gives each with those that ask for less, which come before it."""
+        """Each set of pins to answer for, with the looser sets, which come before it."""
         kept: dict[_Keeps, list[_Keeps]] = {}
         for answer in self.sources.index.all_standing():
             torch = public(answer.version(TORCH))

@@ -57,10 +57,10 @@ class _Table:
         self.symbols = symbols
         self.columns = columns_of(index)
         self.titles: dict[Column, str] = {}
-        """Each as wide as its column. Empty where there is one target, whose verdicts are spelt out."""
+        """The columns' titles, padded to their width. Empty where there is one target, whose verdicts are spelt out."""
         self.titles_are_short = False
         self.counts_width = 0
-        """Of the column that counts a project's tests, where there is one target."""
+        """The width of the column that counts a project's tests, where there is one target."""
         self.verdict_width = _longest(f"{SYMBOLS[name]} {LABELS[name]}" for name in index.verdicts) + _GAP
         widest_id = _longest(["cell", *cell_ids(index)]) + _GAP
         if len(self.columns) == 1:
@@ -96,7 +96,7 @@ class _Table:
                 yield from _wrapped([Note(words, indent=_GAP) for words in counts], self.width)
 
     def _is_refused_by_the_first_alone(self, answers: Mapping[Column, Answer]) -> bool:
-        """Only the first system's columns lie where a verdict is spelt out."""
+        """Tells whether a cell's only answers are refusals on the first system, whose columns can spell that out."""
         return all(column.index is self.index and answer.is_refused for column, answer in answers.items())
 
     def _header(self) -> Iterator[Text]:
@@ -119,7 +119,7 @@ class _Table:
         return words.ljust(self.counts_width)
 
     def _add_verdict(self, line: Text, answer: Answer) -> None:
-        """One answer, spelt out."""
+        """Appends one answer to a line, spelt out."""
         label = f"{self.symbols[answer.verdict]} {LABELS[answer.verdict]}"
         line.append(label.ljust(self.verdict_width), _STYLES[answer.verdict])
         if answer.evidence:
@@ -130,7 +130,7 @@ class _Table:
             line.append(one_line(answer.brief, room), "dim")
 
     def _add_marks(self, line: Text, answers: Mapping[Column, Answer]) -> None:
-        """A mark under each target, then as many of the causes as fit."""
+        """Appends a mark under each target, then as many of the causes as fit."""
         for column, title in self.titles.items():
             answer = answers.get(column)
             shown = mark(answer, self.symbols) if answer else "."
@@ -152,12 +152,12 @@ def _titles(columns: list[Column], without: str = "") -> dict[Column, str]:
 
 
 def _centred(text: str, column_width: int) -> str:
-    """A column ends in a space, even where its text is too long for it."""
+    """Centres a text in a column, which ends in a space even where the text is too long for it."""
     return f"{text:^{column_width - 1}} "
 
 
 def _causes_that_fit(answers: Iterable[Answer], room: int) -> str:
-    """Those of what is broken come first."""
+    """Joins as many causes as fit, those of what is broken first."""
     failing = [answer for answer in answers if answer.verdict in ("broken", "works-with-anyattn")]
     failing.sort(key=lambda answer: answer.verdict != "broken")
     briefs = list(dict.fromkeys(one_line(answer.brief) for answer in failing))

@@ -44,7 +44,7 @@ def open_report(out: Path) -> OutFolder:
 
 
 def write_report(results: Results, out: Path) -> Path:
-    """Returns the path of index.html."""
+    """Writes results.json and the site, and returns the path of index.html."""
     with open_report(out).writing(results) as held:
         return write_site(held, out).page
 
@@ -67,7 +67,10 @@ def write_site(results: Results, out: Path) -> Site:
 
 
 def _index_and_recommendations(results: Results, out: Path, blocks: Blocks) -> tuple[Index, dict[str, Any] | None]:
-    """There are none without a torch, nor for a project, which its users install by a name that the planner lacks."""
+    """Builds the index and the planner's answers.
+
+    There are none without a torch, nor for a project, which its users install by a name that the planner lacks.
+    """
     if results.project or not any(TORCH in cell.installed for cell in results.cells):
         return index_of(results), None
     # Importing the planner takes longer than writing a project's whole report.

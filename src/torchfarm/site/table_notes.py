@@ -30,11 +30,11 @@ class Note(NamedTuple):
     style: str = ""
     indent: int = 0
     is_verbatim: bool = False
-    """Output keeps its spaces, and a command is copied, so neither is wrapped."""
+    """Whether the text is left unwrapped: output keeps its spaces, and a command is copied."""
 
 
 def in_brief(index: Index) -> Iterator[Note]:
-    """What stands for a table that is too long to read: the totals first, then causes, failures and limits."""
+    """Sums up a table that is too long to read: the totals first, then causes, failures and limits."""
     first, *others = sentences_of_totals(index)
     yield Note(f"{index.project}, {first}" if index.project else first, "bold")
     yield from (Note(sentence, "bold") for sentence in others)
@@ -49,7 +49,7 @@ def in_brief(index: Index) -> Iterator[Note]:
 
 
 def alarms(index: Index) -> Iterator[Note]:
-    """What fails the run, and the farm's own errors. Each is said once, however many results have it."""
+    """Yields what fails the run, the flaky tests and the farm's errors, each once however many results have it."""
     yield from _at_most_a_few([_in_short(each, index) for each in failing(index)], "failure")
     yield from _at_most_a_few([_in_short(each, index) for each in flaky(index)], "flaky test")
     yield from _at_most_a_few([[note] for note in _farm_errors(index)], "error")
@@ -80,7 +80,7 @@ def _with_output(words: str, check: Check, most_lines: int, indent: int) -> list
 
 
 def commonest_causes(index: Index, symbols: Mapping[Verdict, str], most: int = _MOST_CAUSES) -> Iterator[Note]:
-    """A wide table has no room for them beside its marks."""
+    """Yields the commonest causes of each failing verdict, for which a wide table has no room beside its marks."""
     for verdict in ("broken", "works-with-anyattn"):
         counts = Counter(answer.brief for answer in index.all_standing() if answer.verdict == verdict)
         causes = [f"{brief} ({count})" for brief, count in counts.most_common(most)]
@@ -91,7 +91,7 @@ def commonest_causes(index: Index, symbols: Mapping[Verdict, str], most: int = _
 
 
 def details_of(index: Index) -> Iterator[Note]:
-    """Targets that showed the same share their lines."""
+    """Yields what each cell showed. Targets that showed the same share their lines."""
     for cell, entries in grouped(index.all_entries, lambda answer: answer.cell.id).items():
         groups: dict[tuple[str, tuple[Note, ...]], list[Answer]] = {}
         for answer in entries:

@@ -13,7 +13,7 @@ def untested(suites: Mapping[str, Knowledge]) -> dict[str, Knowledge]:
 
 
 def untested_in_words(suites: Mapping[str, Knowledge]) -> str:
-    """Empty where every suite has a test."""
+    """Names the known failures without a test in a sentence, which is empty where every suite has one."""
     names = ", ".join(untested(suites))
     if not names:
         return ""

@@ -18,7 +18,7 @@ OperatingSystem = Literal["linux", "windows", "macos"]
 Processor = Literal["x86_64", "arm64"]
 
 OS_OF_PLATFORM: dict[str, OperatingSystem] = {"linux": "linux", "win32": "windows", "darwin": "macos"}
-"""By `sys.platform`."""
+"""The operating system for each value of `sys.platform`."""
 # With this one, every recorded wheel installs.
 _AMPLE_GLIBC = "2.28"
 
@@ -26,9 +26,9 @@ _AMPLE_GLIBC = "2.28"
 @dataclass(frozen=True)
 class Card:
     name: str
-    """As it was given: "NVIDIA GeForce RTX 5090", or "sm_120"."""
+    """The name as it was given: "NVIDIA GeForce RTX 5090", or "sm_120"."""
     capability: str | None = None
-    """As in "12.0", whether or not it can be simulated. None for another maker's card, or one that is not known."""
+    """The compute capability, as in "12.0". None for another maker's card, or one that is not known."""
 
     @property
     def maker(self) -> str | None:
@@ -53,7 +53,7 @@ NO_GPU = Card("none")
 
 
 def card_named(name: str) -> Card:
-    """Raises ValueError, with the nearest names, for one that is neither NVIDIA's nor known as another maker's."""
+    """Returns the card of a name. One that is neither NVIDIA's nor another maker's raises ValueError."""
     try:
         return Card(name, capability_of(name))
     except ValueError:
@@ -69,7 +69,7 @@ def is_an_extension(package: str) -> bool:
 
 
 def one_of_each_kind(cards: Iterable[Card]) -> list[Card]:
-    """Gives the first of each of NVIDIA's architectures, newest first."""
+    """Returns the first card of each of NVIDIA's architectures, newest first."""
     by_capability: dict[str, Card] = {}
     for card in cards:
         if card.capability:
@@ -84,13 +84,13 @@ class Machine:
     glibc: str | None = None
     macos: str | None = None
     is_tegra: bool = False
-    """Its kernel or its GPU is that of a Jetson."""
+    """Whether its kernel or its GPU is that of a Jetson."""
     gpu: Card | None = None
-    """`NO_GPU` where it is known to have none."""
+    """The main GPU, or `NO_GPU` where it is known to have none."""
     other_gpus: tuple[Card, ...] = ()
-    """Beside `gpu`, one of each further architecture."""
+    """One card of each further architecture, beside `gpu`."""
     driver: str | None = None
-    """NVIDIA's, as in "470.199.02"."""
+    """The version of NVIDIA's driver, as in "470.199.02"."""
     driver_cuda: str | None = None
     """The newest CUDA that the driver supports, as in "11.4", where nvidia-smi or torch's error says so."""
     build: str | None = None
@@ -98,13 +98,13 @@ class Machine:
     packages: Mapping[str, str] = field(default_factory=dict)
     """Versions by name, with "python". "" is for one that is there in an unknown version."""
     lists_all: bool = False
-    """`packages` comes from a list of all that is installed, so what it leaves out is absent."""
+    """Whether `packages` comes from a list of all that is installed, so that what it leaves out is absent."""
     extensions: tuple[str, ...] = ()
-    """Those of its packages that are compiled against one torch, beside torch's own companions."""
+    """The installed packages that are compiled against one torch, beside torch's own companions."""
     requirements: Mapping[str, list[str]] = field(default_factory=dict)
     """What each package's own metadata requires, where an interpreter was asked."""
     modules: Mapping[str, str] = field(default_factory=dict)
-    """The package that has each top-level module, likewise."""
+    """The package that has each top-level module, where an interpreter was asked."""
     not_from_an_index: frozenset[str] = frozenset()
     """Packages that came from a folder or a link. An index may have a stranger's under the same name."""
     interpreter: str = "python"
@@ -133,7 +133,7 @@ class Machine:
 
     @property
     def maker(self) -> str | None:
-        """Names the maker of its GPU: by the card, or else by torch's build or the driver."""
+        """The maker of its GPU: by the card, or else by torch's build or the driver."""
         if self.gpu and (self.gpu == NO_GPU or self.gpu.maker):
             return self.gpu.maker
         label = self.build or ""
@@ -199,5 +199,5 @@ class Machine:
         return self.packages.get(package, ABSENT) != ABSENT
 
     def release_of(self, package: str) -> str | None:
-        """Gives their version without its build's label, if it is known."""
+        """Returns a package's version without its build's label, or None if it is absent or not known."""
         return public(self.packages[package]) or None if self.has(package) else None

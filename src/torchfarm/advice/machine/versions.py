@@ -53,9 +53,9 @@ _HEADING_REACH = 40
 """Lines by which a heading can stand above the first version that is read, as in a long list."""
 _DECIDES_THE_ENVIRONMENT = ("python", *IMPORTED_DIRECTLY)
 _MENTIONS_READ = 200
-"""For each package in each block of a log."""
+"""The most mentions that are read for each package in each block of a log."""
 _CLAIMS_KEPT = 2_000
-"""For each package, from the log's end."""
+"""The most claims that are kept for each package, from the log's end."""
 
 
 class Trust(IntEnum):
@@ -75,7 +75,7 @@ class Claim(NamedTuple):
     trust: Trust
     version: str
     is_from_installer: bool = False
-    """An installer reports it, so it replaces an earlier version in the same environment."""
+    """Whether an installer reports it, so that it replaces an earlier version in the same environment."""
 
 
 def versions_in(blocks: Iterable[str], names: Sequence[str]) -> dict[str, str]:

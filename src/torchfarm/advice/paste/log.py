@@ -59,7 +59,7 @@ class ErrorSpan(NamedTuple):
     start: int
     end: int
     traced: bool = False
-    """Its traceback is there from the first line on."""
+    """Whether its traceback is there from the first line on."""
 
 
 @dataclass(frozen=True)
@@ -99,7 +99,7 @@ class Entry:
 
     kind: Kind
     place: tuple[int, int]
-    """Its block, and where in that it starts."""
+    """The number of its block, and where in that it starts."""
     traceback: str
     lines: str
     traced: bool = False

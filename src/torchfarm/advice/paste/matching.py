@@ -62,7 +62,7 @@ class SignatureMatch:
     """One signature's fit to one entry."""
 
     suite: str
-    """Or a rule's name."""
+    """The name of the suite or rule."""
     fit: Fit
     evidence: tuple[str, ...]
     occurrence: Occurrence

@@ -16,7 +16,7 @@ Objection = Literal["gpu", "driver"]
 
 
 def their_build(machine: Machine, contents: Contents) -> Build | None:
-    """With no label it is the default index's. One that is not recorded is known by its label alone."""
+    """Returns the build of the user's torch, by default the default index's. An unrecorded one has only its label."""
     if not machine.torch or not machine.system:
         return None
     system = machine.system.name
@@ -27,7 +27,7 @@ def their_build(machine: Machine, contents: Contents) -> Build | None:
 
 
 def objection(build: Build, machine: Machine) -> Objection | None:
-    """Tells only what is known to be wrong."""
+    """Returns what rules the build out on the machine, its GPU or its driver, if either is known to."""
     if machine.gpu == NO_GPU:
         return None
     if gpus_left_out(build, machine):
@@ -47,7 +47,7 @@ def gpus_left_out(build: Build, machine: Machine) -> list[Card]:
 
 
 def card_newer_than_driver(machine: Machine) -> Card | None:
-    """Finds a GPU that their driver does not know. No build helps with that."""
+    """Finds a GPU that the user's driver does not know. No build helps with that."""
     for card in machine.cards:
         first = first_support(card.capability or "")
         if first and machine.driver and not is_at_least(machine.driver, first.driver):
@@ -58,7 +58,7 @@ def card_newer_than_driver(machine: Machine) -> Card | None:
 
 
 def needed_driver(build: Build | None, machine: Machine) -> str | None:
-    """Gives the build's oldest driver, or a GPU's if that is later."""
+    """Returns the oldest driver that supports both the build and every GPU of the machine."""
     firsts = filter(None, (first_support(card.capability or "") for card in machine.cards))
     drivers = [build.oldest_driver if build else None, *(first.driver for first in firsts)]
     return max(filter(None, drivers), key=version_key, default=None)
@@ -76,13 +76,13 @@ class BuildChooser:
 
     @property
     def inputs(self) -> Hashable:
-        """All that its choices depend on, beside the contents."""
+        """A cache key of all that the choices depend on, beside the contents."""
         constraints = self.constraints
         return repr(self.whole_machine), constraints.build, constraints.uses_gpu, constraints.compiles_for_gpu
 
     @cached_property
     def machine(self) -> Machine:
-        """Leaves out each further GPU that no build serves together with those before it."""
+        """The machine without each further GPU that no build serves together with those before it."""
         narrowed = replace(self.whole_machine, other_gpus=())
         for card in self.whole_machine.other_gpus:
             wider = replace(narrowed, other_gpus=(*narrowed.other_gpus, card))
@@ -96,7 +96,7 @@ class BuildChooser:
 
     @cached_property
     def maker(self) -> str | None:
-        """Names whose GPUs the build must serve. On Windows nearly everybody has NVIDIA's, and needs another index."""
+        """The maker of the GPUs to serve. On Windows nearly everybody has NVIDIA's, and needs another index."""
         machine = self.machine
         if machine.gpu == NO_GPU or machine.os == "macos":
             return None
@@ -140,7 +140,10 @@ class BuildChooser:
         return (self.whole_machine.system or LINUX).name
 
     def _preference(self, build: Build, usual: Build | None) -> tuple[object, ...]:
-        """`usual` is the default index's build for Linux: the one that ran, and the one that xformers is built for."""
+        """Returns a sort key that puts the preferred build first.
+
+        `usual` is the default index's build for Linux: the one that ran, and the one that xformers is built for.
+        """
         machine = self.machine
         their_cuda = cuda_of_label(machine.build or "")
         is_later = bool(build.cuda and their_cuda and cuda_major(build.cuda) > cuda_major(their_cuda))
@@ -165,6 +168,6 @@ def compiles_for_all(build: Build, machine: Machine) -> bool:
 
 
 def _as_number(label: str) -> int:
-    """Gives 128 for cu128, 64 for rocm6.4 and for rocm6.4.1, and 0 for cpu."""
+    """Returns a label's number: 128 for cu128, 64 for rocm6.4 and for rocm6.4.1, and 0 for cpu."""
     digits = "".join(filter(str.isdigit, "".join(label.split(".")[:2])))
     return int(digits or 0)

@@ -24,7 +24,7 @@ ANYATTN_FOLDER = str(bundled.ANYATTN.parents[1])
 class Command:
     lines: tuple[str, ...]
     packages: dict[str, str]
-    """What it installs, each with its release, or with its range where the installer chooses."""
+    """The packages that it installs, each with its release, or with its range where the installer chooses."""
     os: str | None
 
     @property
@@ -33,7 +33,7 @@ class Command:
 
 
 def command_for(plan: Plan, also: Sequence[str] = (), anyattn_folder: str = ANYATTN_FOLDER) -> Command:
-    """`also` are further arguments for the installer, such as the user's own requirements file."""
+    """Writes a plan's command. `also` has further arguments for the installer, such as a requirements file."""
     shell = _Shell(plan.machine.interpreter, plan.machine.has_pip, plan.machine.os)
     lines: list[str] = []
     if plan.is_new_environment:
@@ -54,14 +54,17 @@ def command_for(plan: Plan, also: Sequence[str] = (), anyattn_folder: str = ANYA
 
 
 def _installing_anyattn(folder: str, is_embedded: bool, shell: "_Shell") -> list[str]:
-    """An embedded Python ignores PYTHONPATH, by which pip lends a build its tools."""
+    """Returns the lines that install anyattn.
+
+    An embedded Python gets no isolated build, since it ignores PYTHONPATH, by which pip lends a build its tools.
+    """
     if is_embedded:
         return [shell.install(["hatchling"]), shell.install(["--no-deps", "--no-build-isolation", folder])]
     return [shell.install(["--no-deps", folder])]
 
 
 def requirements_of(plan: Plan) -> dict[str, str]:
-    """Gives what the installer has to be told, torch first. It finds the rest by itself, or leaves it alone."""
+    """Returns the requirements to give the installer, torch first. It finds the rest itself, or leaves it alone."""
     constraints, solution, catalog = plan.constraints, plan.solution, plan.releases.catalog
     names = [*solution.moved, *constraints.reinstalled, *constraints.extras]
     if plan.is_new_environment:
@@ -95,7 +98,7 @@ def index_url_of(plan: Plan) -> str | None:
 
 
 def _names_the_stack(plan: Plan) -> bool:
-    """A cure leaves out a stack that stays as it is. A recommendation gives the whole environment."""
+    """Tells whether the command names the stack: a recommendation always does, and a cure only if that changes."""
     is_changed = plan.replaces_torch or plan.changes.keys() & plan.stack.versions.keys()
     return plan.stack.evidence is not None and bool(is_changed or plan.constraints.verified)
 
@@ -131,7 +134,7 @@ def labelled(name: str, plan: Plan) -> str:
 
 
 def _round_number(later: Version, chosen: Version) -> str:
-    """Gives the shortest version that parts the two: 4.52 for 4.52.1 and 4.51.3."""
+    """Returns the shortest version that parts two releases: 4.52 for 4.52.1 and 4.51.3."""
     for length in range(1, len(later.release) + 1):
         short = ".".join(map(str, later.release[:length]))
         if Version(short) > chosen:
@@ -140,7 +143,7 @@ def _round_number(later: Version, chosen: Version) -> str:
 
 
 def _holds(plan: Plan) -> dict[str, str]:
-    """What a package that the catalog lacks brings along may ask for another torch or numpy, unless they are named."""
+    """Returns requirements that keep torch and numpy 1.x in place, which an uncatalogued package could move."""
     holds = {}
     if is_release(torch := plan.versions.get(TORCH, "")) and plan.versions[TORCH] == plan.machine.torch:
         holds[TORCH] = f"{TORCH}=={torch}"
@@ -168,7 +171,7 @@ def _install_steps(plan: Plan, requirements: dict[str, str], also: Sequence[str]
 
 
 def _only_its_index_tells(name: str, plan: Plan) -> bool:
-    """Tells whether the command cannot name its build by a label, and the default index's will not do."""
+    """Tells whether only --index-url gets the package's right build: no label names it, nor will the default do."""
     build, version = plan.build, parse(plan.versions.get(name, ""))
     naming = on_pytorch_index(name, version, build) if build and version else None
     if not build or not naming:
@@ -179,14 +182,14 @@ def _only_its_index_tells(name: str, plan: Plan) -> bool:
 
 
 def _would_stay(name: str, plan: Plan) -> bool:
-    """pip takes any build of a release for the one that is asked for."""
+    """Tells whether the package needs a forced reinstall, since pip takes any build of a release as the right one."""
     if name in plan.constraints.reinstalled and plan.machine.release_of(name) in (None, plan.versions[name]):
         return True
     return _stays_in_another_build(name, plan)
 
 
 def _stays_in_another_build(name: str, plan: Plan) -> bool:
-    """Tells whether torch goes to other hardware or another CUDA, while this keeps its release and gets no label."""
+    """Tells whether torch goes to other hardware or another CUDA, while the package keeps its unlabelled release."""
     machine, build = plan.machine, plan.build
     if not build or not plan.replaces_torch or plan.is_new_environment or not follows_torch(name):
         return False
@@ -195,7 +198,7 @@ def _stays_in_another_build(name: str, plan: Plan) -> bool:
 
 
 def _new_environment(plan: Plan, shell: "_Shell") -> tuple[list[str], "_Shell"]:
-    """uv finds that Python, or downloads it."""
+    """Returns the lines that make a venv, and a shell inside it. uv finds the plan's Python, or downloads it."""
     python = plan.stack.python or ""
     required = plan.constraints.required.get(PYTHON, ANY)
     will_any_patch_do = allows(required, f"{python}.0") and python != series(plan.machine.python or "")
@@ -232,7 +235,7 @@ class _Shell:
 
 
 def _uv() -> str:
-    """An environment without pip was made by uv, and torchfarm has a copy of that."""
+    """Returns the uv for an environment without pip: the one on PATH, or else torchfarm's own copy."""
     from uv import find_uv_bin
 
     return "uv" if shutil.which("uv") else find_uv_bin()

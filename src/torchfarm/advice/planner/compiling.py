@@ -32,14 +32,14 @@ class TritonJudge:
 
     @cached_property
     def _targets(self) -> list[Target]:
-        """Lists those on which triton matters. What fails on the CPU, such as its import, fails on every GPU."""
+        """The targets on which triton matters. What fails on the CPU, such as its import, fails on every GPU."""
         if TRITON in self.constraints.absent:
             return []
         return [CPU, *(card.target for card in self.chooser.machine.cards)]
 
     @cached_property
     def _is_needed(self) -> bool:
-        """torch brings a triton only on Linux. Elsewhere a port of it has to be installed."""
+        """Whether the user needs triton. torch brings one only on Linux, and elsewhere a port has to be installed."""
         machine, constraints = self.chooser.machine, self.constraints
         has_a_port = any(name.startswith(TRITON) for name in filter(machine.has, machine.packages))
         is_asked_for = any(name.startswith(TRITON) for name in constraints.required)
@@ -50,7 +50,7 @@ class TritonJudge:
         return target == CPU or self.sources.shared(key, lambda: self._was_seen_to_work(target))
 
     def _was_seen_to_work(self, target: Target) -> bool:
-        """Asks of each torch that has a build for the machine."""
+        """Tells whether torch.compile worked on the target with any torch that has a build for the machine."""
         parts = self.sources.on_linux.parts
         for torch, combinations in self.sources.by_torch.items():
             ran = [each.answers[target] for each in combinations if target in each.answers]
@@ -61,7 +61,7 @@ class TritonJudge:
 
 
 def _cannot_compile(evidence: Evidence, target: Target) -> bool:
-    """A triton that is there and was not tried is no drawback."""
+    """Tells whether triton fails on the target, or is refused or absent on a GPU. An untried one is no drawback."""
     found = evidence.compiling(target)
     cell = found.seen_in.cell
     has_none = cell.host.system == LINUX and TRITON not in cell.installed

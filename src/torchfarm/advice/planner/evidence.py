@@ -23,25 +23,25 @@ from torchfarm.facts.stack import TORCH, TRITON, XFORMERS
 from torchfarm.facts.systems import LINUX
 
 _METHODS_ELSEWHERE: dict[str, Method | None] = {"not-resolved": None, "does-not-install": "documented"}
-"""By what the default index gives on another system. Where it has no build, PyTorch's own may."""
+"""The method for each state of resolution on another system. PyTorch's own index may have what the default lacks."""
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """Its answers are judged by torch, and by xformers if the stack has one. `compiling` tells of triton."""
+    """The results that speak for a stack, judged by torch and by its xformers. `compiling` tells of triton."""
 
     index: Index = field(repr=False)
     combination: Combination
     ran: Answer
-    """On Linux or on their system, with the stack's Python: on their target where it ran there, else on the CPU."""
+    """The run on Linux or the user's system, with the stack's Python: on their target if it ran there, else the CPU."""
     answers: Mapping[Target, Answer]
-    """Those that bear on the reader. A GPU's may be of the same releases with another Python, and from Linux."""
+    """The answers that bear on the user. A GPU's may be of the same releases with another Python, and from Linux."""
     method: Method | None
-    """The weakest by which it is known to suit the machine. None where it was not resolved for that system."""
+    """The weakest method by which the stack is known to suit the machine. None if not resolved for its system."""
     faults: tuple[Check, ...]
-    """What failed there, and anyattn was seen to step around."""
+    """The checks that failed there, and that anyattn was seen to step around."""
     is_whole: bool
-    """It is offered only as it ran."""
+    """Whether the combination is offered only exactly as it ran."""
     on_their_system: SystemRun | None = None
     """The nearest run on Windows or macOS, for a reader who is there."""
     supplier: Supplier | None = None
@@ -52,17 +52,17 @@ class Evidence:
 
     @property
     def runs(self) -> list[Answer]:
-        """Lists the one on their system, if there is one, and then `ran`."""
+        """The run on the user's system, if there is one, and then `ran`."""
         return list(dict.fromkeys([self.on_their_system.answer, self.ran])) if self.on_their_system else [self.ran]
 
     @property
     def is_in_doubt(self) -> bool:
-        """Another build of this torch, or this one with another Python, failed on their system."""
+        """Whether another build of this torch, or this one with another Python, failed on the user's system."""
         return self.on_their_system is not None and self.on_their_system.failed
 
     @property
     def failing_suites(self) -> set[str]:
-        """A failed probe is a symptom of a failure that reproduced, where one did."""
+        """The suites whose failure reproduced, or else those of all faults. Beside a repro, a probe is a symptom."""
         repros = [check for check in self.faults if check.role == "repro"]
         return {check.suite for check in repros or self.faults}
 
@@ -75,14 +75,17 @@ class Evidence:
         return {answer.verdict for answer in self.answers.values() if answer.on_gpu} == {"broken"}
 
     def compiling(self, target: Target) -> PartResult:
-        """Gives the verdict of torch.compile and triton there. Linux's speaks for a GPU that their system lacked."""
+        """Returns the result of torch.compile and triton on a target. Linux's stands in for a GPU untried elsewhere."""
         answer = self.combination.on(target)
         if answer.cell.host.system != LINUX and isinstance(borrowed := self.answers.get(target), PartialAnswer):
             answer = borrowed.whole
         return self.index.parts_for(answer).result(answer, "compile")
 
     def is_free_of(self, suite: str, targets: Collection[str]) -> bool:
-        """Asks on those targets, if it ran on several, or else on the reader's or the CPU."""
+        """Tells whether the stack is free of a suite's failure.
+
+        It asks on the user's GPU, on those of `targets` if there are answers for several GPUs, or else on the CPU.
+        """
         on_gpus = [answer for answer in self.answers.values() if answer.on_gpu]
         if len(on_gpus) > 1 or not on_gpus:
             on_gpus = [answer for answer in on_gpus if answer.target.name in targets]
@@ -92,7 +95,10 @@ class Evidence:
         return is_cured or all(_is_free_of(suite, answer) for answer in on_gpus or [self._asked_about(suite)])
 
     def _asked_about(self, suite: str) -> Answer:
-        """Another build's run on their system counts only for a failure of which Linux knows nothing."""
+        """Picks the run to ask about a suite.
+
+        One of another build counts only where Linux's gave no answer.
+        """
         run = self.on_their_system
         if run and run.answer.shows(suite) is not None and (run.is_exact or self.ran.shows(suite) is None):
             return run.answer
@@ -100,7 +106,7 @@ class Evidence:
 
 
 def is_installed_whole(cell: ResolvedCell) -> bool:
-    """Pins alone do not give such a cell, so it is offered only as it ran."""
+    """Tells whether pins alone cannot reproduce a cell, which is then offered only exactly as it ran."""
     is_direct = any(pin.path or pin.url for pin in (cell.lock.pins if cell.lock else ()))
     removes = any(value == ABSENT and name != XFORMERS for name, value in cell.requested.items())
     # On Windows a label is the usual thing, and the planner compares it with the build that it chose.
@@ -111,7 +117,7 @@ def is_installed_whole(cell: ResolvedCell) -> bool:
 def evidence_for(
     combination: Combination, versions: Mapping[str, str], build: Build | None, machine: Machine, sources: Sources
 ) -> Evidence | None:
-    """Gives None if nothing says that these versions of the combination suit the machine's GPUs."""
+    """Gathers the evidence that these versions of a combination suit the machine, or returns None if there is none."""
     has_xformers = XFORMERS in versions
     target = machine.target
     nearest_first = sorted(combination.answers.values(), key=lambda each: (each.target != target, each.target != CPU))
@@ -150,7 +156,7 @@ def evidence_for(
 
 
 def _judged(answer: Answer, has_xformers: bool, sources: Sources) -> Answer:
-    """A triton that fails leaves the rest of use, unless the cell is about that triton or anyattn mends it."""
+    """Judges an answer by the parts in use. triton counts only if the cell pins it or anyattn mends it."""
     parts = sources.index.parts_for(answer)
     others: list[Part] = ["xformers"] if has_xformers else []
     if pins_triton(answer.cell) or parts.own_result(answer, "compile").verdict == "works-with-anyattn":
@@ -172,7 +178,10 @@ def _on_their_system(
 
 
 def _is_outranked(ran: Answer, run: SystemRun | None) -> bool:
-    """What just these versions did on their system outranks Linux's result, and speaks for no other versions."""
+    """Tells whether the run on the user's system disqualifies `ran`.
+
+    What exactly these versions did there outranks Linux's result, and speaks for no other versions.
+    """
     if run is None:
         return False
     if ran.cell.host.system == LINUX:
@@ -205,7 +214,7 @@ def _is_documented_for(
 def _faults_of_its_generation(
     capability: str | None, combination: Combination, has_xformers: bool, sources: Sources
 ) -> list[Check]:
-    """A pass on a like GPU vouches for nothing, but a failure there is reason enough for anyattn."""
+    """Returns what needed anyattn on a GPU of the same generation. A pass there would vouch for nothing."""
     for target in _gpus(sources):
         if capability and target.name[:-1] == f"sm_{capability.partition('.')[0]}":
             answer = _on_gpu(target, combination, has_xformers, sources)
@@ -228,7 +237,7 @@ def _on_gpus(combination: Combination, has_xformers: bool, sources: Sources) -> 
 
 
 def _on_gpu(target: Target, combination: Combination, has_xformers: bool, sources: Sources) -> Answer | None:
-    """Gives its own answer there, or else the best of other combinations with the same releases."""
+    """Returns the combination's answer on a GPU, or else the best of other combinations with the same releases."""
     plan_key = combination.sample.cell.plan_key
 
     def doubt(answer: Answer) -> tuple[bool, bool, int]:
@@ -277,7 +286,10 @@ def _alike(combination: Combination, has_xformers: bool, sources: Sources) -> li
 
 
 def _vouches(answer: Answer, has_xformers: bool, verdicts: Collection[str] = USABLE) -> bool:
-    """A run with xformers speaks for a stack without it only where torch needed no anyattn."""
+    """Tells whether an answer speaks for a stack.
+
+    One with xformers does for a stack without only if it simply works.
+    """
     if not has_xformers and XFORMERS in answer.cell.installed:
         return answer.verdict == "works"
     return answer.verdict in verdicts

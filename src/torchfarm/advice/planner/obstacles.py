@@ -19,7 +19,7 @@ FOR_A_JETSON = (
 
 
 def obstacle(machine: Machine, constraints: Constraints, sources: Sources) -> str | None:
-    """Gives a sentence or two, or None if the machine is not what is in the way."""
+    """Says in a sentence or two which limit of the machine is in the way, or returns None if none is."""
     if depends_on_unknown_torch(with_ports(machine), constraints):
         return "The command depends on your torch. Add the output of `pip freeze`, or give --python EXE."
     if machine.is_jetson:
@@ -49,7 +49,7 @@ def obstacle(machine: Machine, constraints: Constraints, sources: Sources) -> st
 
 
 def failing_triton(machine: Machine, constraints: Constraints, sources: Sources) -> str | None:
-    """Says so if a triton that fails on their GPU is all that is in the way."""
+    """Names the failing triton, if that is all that keeps the machine's GPU from a plan."""
     if not constraints.uses_triton or machine.gpu is None:
         return None
     found = plan(machine, replace(constraints, uses_triton=False), sources)

@@ -21,7 +21,7 @@ from torchfarm.facts.stack import RELEASED_WITH_TORCH, SUPPORTING, TORCH, TRITON
 
 UNKNOWN = ""
 _THOROUGH_STEPS = 100
-"""After these, the search follows one way to its end, since unrelated conflicts multiply the ways."""
+"""The steps after which the search follows one way to its end, since unrelated conflicts multiply the ways."""
 _MOST_STEPS = 300
 _WEIGHT_OF_A_GUESS = 0.25
 """How much the distance from a version counts that is only assumed."""
@@ -32,16 +32,16 @@ _MOST_LOOK_UPS = 12
 @dataclass(frozen=True)
 class Solution:
     versions: Mapping[str, str]
-    """Each package that matters. One that the catalog lacks may stay `UNKNOWN`, for the installer to choose."""
+    """The version of each package that matters. One that the catalog lacks may stay `UNKNOWN`, for the installer."""
     moved: Mapping[str, Limit | None] = field(default_factory=dict)
-    """Those whose version was chosen here, each with the requirement that it had to make way for."""
+    """The packages whose version was chosen here, each with the requirement that it had to make way for."""
     capped: frozenset[str] = frozenset()
-    """Nothing showed their versions, so they start at the newest. An installer needs telling of those that moved."""
+    """The packages of unknown version, which start at the newest. The command names those that moved."""
     brought: frozenset[str] = frozenset()
-    """They lack these, and the installer adds them for another package. It needs telling only of those that moved."""
+    """The absent packages that the installer adds for another package. The command names only those that moved."""
     overrides: int = 0
     cost: float = 0
-    """One for each change, and one for each year between the two releases."""
+    """The size of the change: one for each package moved, and one for each year between its two releases."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Solver:
     releases: Releases = field(repr=False)
     constraints: Constraints
     fixed: Mapping[str, str]
-    """The stack. What ran together is not held to its metadata."""
+    """The stack's versions. What ran together is not held to its metadata."""
     build: Build | None
     renewed: frozenset[str]
     """Packages that get new files whatever their version, so that a wheel has to exist."""
@@ -58,7 +58,7 @@ class Solver:
     tested: Mapping[str, str]
     """Versions that ran beside the stack, which a package that follows torch takes if it can."""
     named: frozenset[str] = frozenset()
-    """The command names these even if they stay, so what they require has to hold."""
+    """Packages that the command names even if they stay, so that what they require has to hold."""
 
     def solve(self, start: Mapping[str, str]) -> Solution | None:
         queue = [self._first(start)]
@@ -74,7 +74,7 @@ class Solver:
         return None
 
     def _first(self, start: Mapping[str, str]) -> Solution:
-        """Starts what a file asks for at the release that an installer would take."""
+        """Returns the first state, in which what a file asks for is at the release that an installer would take."""
         versions, taken = {**start, **self.fixed}, set()
         for name in filter(self.releases.catalog.is_shipped, self.constraints.wished):
             is_open = versions.get(name) == UNKNOWN and not follows_torch(name) and not name.startswith(TRITON)
@@ -87,14 +87,14 @@ class Solver:
         return Solution({name: versions[name] for name in in_order}, capped=frozenset(taken))
 
     def _without_strays(self, state: Solution) -> Solution:
-        """Drops what was brought for a release that has since been given up."""
+        """Drops the packages that were brought in for a release that has since been given up."""
         strays = state.brought - self._reached_by_the_installer(state)
         versions = {name: version for name, version in state.versions.items() if name not in strays}
         moved = {name: limit for name, limit in state.moved.items() if name not in strays}
         return replace(state, versions=versions, moved=moved, brought=state.brought - strays)
 
     def _next_steps(self, state: Solution) -> list[Solution] | None:
-        """None if nothing is left to mend."""
+        """Returns the states that follow from mending one conflict, or None if nothing is left to mend."""
         for package in state.versions:
             if not self._is_decided(package, state) and self._needs_a_version(package, state):
                 return list(self._moves(package, None, state))
@@ -111,7 +111,7 @@ class Solver:
         return None
 
     def _reached_by_the_installer(self, state: Solution) -> set[str]:
-        """It goes through all that a named package requires, and mends what it finds there in its own way."""
+        """Returns the changed packages and all that they require, whose conflicts an installer mends its own way."""
         reached = [name for name in state.versions if name not in state.brought and self._is_changed(name, state)]
         for asker in reached:
             limits = self._limits(asker, state.versions[asker], state)
@@ -135,7 +135,10 @@ class Solver:
         )
 
     def _brings(self, limit: Limit) -> bool:
-        """Whoever has the asker has what it requires too, unless a whole list says otherwise."""
+        """Tells whether the installer would add the required package.
+
+        Whoever has the asker has what it requires too, unless a whole list says otherwise.
+        """
         machine, package = self.releases.machine, limit.package
         is_new = not machine.has(limit.asker) and limit.asker not in (*self.constraints.assumed, *self.fixed)
         is_lacking = machine.lists_all or is_new
@@ -156,7 +159,10 @@ class Solver:
         return package in self.renewed and not self._is_available(package, version)
 
     def _needs_a_cap(self, limit: Limit) -> bool:
-        """An installer minds a declared range, but not when it later installs numpy for another package."""
+        """Tells whether the command must cap a package whose newest release breaks the limit.
+
+        An installer minds a declared range, but not when it later installs numpy for another package.
+        """
         package, own = limit.package, self.releases.limits(limit.asker, limit.version)
         is_brought = any(each.package == package and each.is_declared for each in own)
         if limit.is_declared:
@@ -177,7 +183,7 @@ class Solver:
         return not (is_enforced and self._concerns_no_other(limit, state))
 
     def _concerns_no_other(self, limit: Limit, state: Solution) -> bool:
-        """The installer can be left to move what only one package has a range for, such as torch's CUDA libraries."""
+        """Tells whether only the asker limits the package, as with torch's CUDA libraries. The installer moves it."""
         package, constraints = limit.package, self.constraints
         is_ours = package in (*constraints.required, *constraints.wished, *constraints.checked, *state.moved)
         if is_ours or self.releases.catalog.is_shipped(package) or package in self.releases.machine.not_from_an_index:
@@ -216,7 +222,7 @@ class Solver:
             yield replace(state, versions={name: state.versions[name] for name in others})
 
     def _may_move(self, package: str, now: str) -> bool:
-        """Their version must be one of the index's, or the index's package of that name may be a stranger's."""
+        """Tells whether a package may be replaced from the index, where a namesake could be a stranger's."""
         if self.releases.catalog.is_shipped(package) or now == UNKNOWN:
             return True
         known = extensions().get(package)
@@ -225,7 +231,7 @@ class Solver:
         return self.releases.find(package, now) is not None or package in self.constraints.required
 
     def _reference(self, package: str, now: str) -> Release | None:
-        """Finds the release to stay near."""
+        """Finds the release of a package to stay near."""
         releases = self.releases.of(package)
         if package in self.renewed and (tested := self.releases.find(package, self.tested.get(package, ""))):
             return tested
@@ -253,7 +259,10 @@ class Solver:
         yield islice(self._available_downwards(older), most)
 
     def _available_downwards(self, older: list[Release]) -> Iterator[Release]:
-        """Where the first that installs must be built anyway, a nearer one's source is likelier to build."""
+        """Yields the older releases that install, nearest first.
+
+        Where one must be built anyway, the nearer ones with a source archive come first, being likelier to build.
+        """
         passed_over: list[Release] = []
         for release in older:
             if self._is_available(release.package, str(release.version)):
@@ -273,7 +282,7 @@ class Solver:
     def _fitting(
         self, package: str, releases: Iterable[Release], others: list[str], state: Solution
     ) -> Iterator[Release]:
-        """Yields those that the other packages allow, and that allow them."""
+        """Yields the releases that the other packages allow, and that allow them."""
         limits = [each for other in others for each in self._limits(other, state.versions[other], state)]
         on_it = [limit for limit in limits if limit.package == package]
         for release in releases:
@@ -316,7 +325,7 @@ class Solver:
         )
 
     def _limits(self, package: str, version: str, state: Solution) -> list[Limit]:
-        """The index is asked only about a package that the answer turns on."""
+        """Returns what a release requires. The index is asked only about a package that the answer turns on."""
         is_at_hand = self.releases.catalog.is_shipped(package) or package in self.releases.machine.requirements
         if is_at_hand or package in state.moved or package in self.constraints.checked:
             return self.releases.limits(package, version, self.build)

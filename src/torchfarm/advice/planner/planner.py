@@ -27,7 +27,7 @@ Value = TypeVar("Value")
 @dataclass(frozen=True)
 class Change:
     now: str
-    """`ABSENT`, or `UNKNOWN`."""
+    """The version that the user has, or `ABSENT` or `UNKNOWN`."""
     then: str
     because: Limit | None = None
     """The requirement that it made way for, if it was not the constraints themselves that moved it."""
@@ -53,7 +53,7 @@ class Plan:
 
     @property
     def anyattn(self) -> list[str] | None:
-        """The options with which it has to be turned on."""
+        """The options with which anyattn has to be turned on. None if the plan does not use it."""
         if self.constraints.anyattn is None and not self.stack.needs_anyattn:
             return None
         return sorted(self.constraints.anyattn or ())
@@ -66,7 +66,7 @@ class Plan:
 
     @property
     def changes(self) -> dict[str, Change]:
-        """Lists what they have, or must get, and that changes."""
+        """The changes to the packages that the user has or must get, by name."""
         machine, build = self.machine, self.build
         supplier = self.stack.evidence.supplier if self.stack.evidence else None
         supplied = supplier.package if supplier else None
@@ -85,7 +85,7 @@ class Plan:
 
     @property
     def overridden(self) -> list[str]:
-        """Names the wishes that it does not honour."""
+        """The wished packages whose ranges the plan does not honour."""
         versions = {**self.versions, PYTHON: f"{self.stack.python}.99"}
         dropped = [XFORMERS] if self.stack.drops_xformers and XFORMERS in self.constraints.wished else []
         wished = self.constraints.wished
@@ -100,7 +100,7 @@ class Plan:
 
     @property
     def cost(self) -> float:
-        """Weighs it against another cure's. Each series of torch between theirs and the plan's counts as a change."""
+        """The size of the change, for comparing cures. Each series that torch moves by counts as one change."""
         cost = self.solution.cost + len(self.removed) + (XFORMERS in self.changes)
         if self.replaces_torch:
             near = self.machine.torch or self.constraints.assumed.get(TORCH) or self.versions[TORCH]
@@ -148,7 +148,7 @@ def depends_on_unknown_torch(machine: Machine, constraints: Constraints) -> bool
 
 
 def _stacks(finder: StackFinder) -> Iterator[Stack]:
-    """Yields their own first. The results are read only if that does not do."""
+    """Yields the stacks to try, the user's own first. The results are read only if that one does not do."""
     machine, constraints = finder.machine, finder.constraints
     theirs = series(machine.python) if machine.python else None
     unchanged = finder.unchanged(theirs)
@@ -194,7 +194,7 @@ def _plan_with(stack: Stack, finder: StackFinder) -> Plan | None:
 def _starting_versions(
     stack: Stack, machine: Machine, constraints: Constraints, optional: set[str], is_new_environment: bool
 ) -> dict[str, str]:
-    """Gives what they have and what is asked for, without what the stack decides."""
+    """Returns the solver's starting versions: what the user has and asks for, without what the stack decides."""
     start = {name: public(version) for name, version in machine.packages.items() if version != ABSENT}
     if is_new_environment and not constraints.verified:
         start = {name: start[name] for name in RELEASED_WITH_TORCH if name in start and TORCH in stack.versions}
@@ -215,14 +215,17 @@ def _is_new_environment(stack: Stack, machine: Machine, constraints: Constraints
 
 
 def _unseen_companions(machine: Machine, constraints: Constraints) -> set[str]:
-    """A traceback lists neither, nearly everybody has one, and another torch would break it. A list would have both."""
+    """Returns the companions of torch to assume where no list of packages tells.
+
+    A traceback names neither, nearly everybody has one, and another torch would break it.
+    """
     is_listed = machine.lists_all or constraints.wished or any(map(machine.release_of, RELEASED_WITH_TORCH))
     unseen = {name for name in RELEASED_WITH_TORCH if not machine.has(name) and not constraints.asks_for(name)}
     return set() if is_listed else unseen - constraints.absent
 
 
 def with_ports(machine: Machine) -> Machine:
-    """Renames their triton to its port on that system. A paste's reader takes the two for one."""
+    """Renames the machine's triton to its port on that system. A paste's reader takes the two for one."""
     return replace(machine, packages=_ported(machine.packages, machine))
 
 

@@ -40,7 +40,7 @@ class Limit:
     package: str
     allowed: SpecifierSet
     is_declared: bool
-    """Its metadata says so, and an installer sees to it."""
+    """Whether the asker's metadata states the limit, so that an installer sees to it."""
 
     def __str__(self) -> str:
         return f"{self.asker} {self.version} needs {self.package}{self.allowed}"
@@ -93,7 +93,7 @@ class Releases:
         return Platform((machine.system or LINUX).name, python, machine.glibc, machine.macos)
 
     def of(self, package: str) -> list[Release]:
-        """Oldest first."""
+        """Lists a package's releases, oldest first."""
         return self.catalog.releases(package)
 
     def find(self, package: str, version: str) -> Release | None:
@@ -111,14 +111,14 @@ class Releases:
         return self._newest[key]
 
     def installs(self, package: str, version: str) -> bool:
-        """Gives a release that the catalog lacks the benefit of the doubt."""
+        """Tells whether a release installs here. One that the catalog lacks gets the benefit of the doubt."""
         if (package, version) not in self._installs:
             release = self.find(package, version)
             self._installs[package, version] = release is None or release.installs_on(self.platform)
         return self._installs[package, version]
 
     def limits(self, package: str, version: str, build: Build | None = None) -> list[Limit]:
-        """`build` is that of the torch beside it."""
+        """Returns what a release asks of other packages. `build` is that of the torch beside it."""
         if (package, version) not in self._limits:
             self._limits[package, version] = self._read_limits(package, version)
         limits = self._limits[package, version]
@@ -166,7 +166,7 @@ class Releases:
         return limits
 
     def _like(self, package: str, version: Version) -> Release | None:
-        """The catalog lacks yanked releases and prereleases, and the next patch stands for one. torch's pin exactly."""
+        """Finds a release, or the next patch for one that the catalog lacks, unless it is tied to one torch."""
         if found := self.find(package, version.public):
             return found
         of_its_series = (each for each in self.of(package) if each.version.release[:2] == version.release[:2])
@@ -184,7 +184,7 @@ def _holds(marker: Marker, system: str, python: str | None) -> bool:
 
 
 def _without_implied_ceiling(limit: Limit) -> Limit:
-    """A companion's is where the default index's torch took another CUDA."""
+    """Drops a companion's implied ceiling on torch, which marks where the default index's torch took another CUDA."""
     if limit.is_declared or limit.package != TORCH:
         return limit
     return replace(limit, allowed=SpecifierSet(each for each in limit.allowed if each.operator != "<"))

@@ -25,23 +25,23 @@ from torchfarm.facts.systems import LINUX
 
 _LEFT_TO_THE_SOLVER = (PYTHON, TRITON, *RELEASED_WITH_TORCH)
 AMPLE_SHARE = 0.9
-"""Of the libraries in the catalog, so many have wheels for a Python that the ecosystem has reached."""
+"""The share of the catalog's compiled libraries that have wheels for a Python that the ecosystem has reached."""
 _LAST_SERIES_OF_1 = 13
 
 
 @dataclass(frozen=True)
 class Stack:
     python: str | None
-    """A series. None where theirs stays, and is not known."""
+    """The series of Python. None where the user's stays, and is not known."""
     versions: Mapping[str, str] = field(default_factory=dict)
     build: Build | None = None
-    """None where nothing is recorded of it, or torch stays as it is."""
+    """The build of torch. None where nothing is recorded of it, or torch stays as it is."""
     evidence: Evidence | None = None
-    """None for what they have, where no constraint puts that in question."""
+    """The results behind the stack. None for the user's own, where no constraint puts that in question."""
     drops_xformers: bool = False
-    """None serves them here, so anyattn stands in for it."""
+    """Whether anyattn stands in for xformers, because no build of that serves the machine."""
     is_of_another_cuda: bool = False
-    """Its build has another major version of CUDA than the one for which the default index's xformers is built."""
+    """Whether its build has another major CUDA than the one for which the default index's xformers is built."""
 
     @property
     def needs_anyattn(self) -> bool:
@@ -70,12 +70,12 @@ class _Drawbacks(NamedTuple):
 
 
 def python_allows(constraints: Constraints, python: str) -> bool:
-    """A series will do if one of its patches does."""
+    """Tells whether the constraints allow a Python. A series will do if one of its patches does."""
     return any(allows(constraints.required.get(PYTHON, ANY), patch) for patch in _patches(python))
 
 
 def keeps_their_python(machine: Machine, constraints: Constraints) -> bool:
-    """Where only its series is known, every patch has to do."""
+    """Tells whether the user's Python meets the constraints. Where only its series is known, every patch must."""
     if machine.python is None:
         return PYTHON not in constraints.required
     return all(allows(constraints.required.get(PYTHON, ANY), patch) for patch in _patches(machine.python))
@@ -100,7 +100,7 @@ class StackFinder:
         return self._releases[python]
 
     def unchanged(self, python: str | None) -> Stack | None:
-        """Gives their own torch and xformers, unless a constraint is about those."""
+        """Returns the stack of the user's own torch and xformers, or None if a constraint rules it out."""
         machine, constraints = self.machine, self.constraints
         about_the_stack = constraints.uses_gpu or constraints.verified or constraints.free_of
         if about_the_stack or constraints.reinstalled & {TORCH, XFORMERS}:
@@ -120,13 +120,13 @@ class StackFinder:
         return Stack(python, versions, self.chooser.theirs)
 
     def pythons(self) -> list[str]:
-        """Lists the allowed series: theirs, and then those that the ecosystem has wheels for, nearest first."""
+        """Lists the allowed series of Python: the user's, then those with ample wheels, nearest first."""
         theirs = [series(self.machine.python)] if self.machine.python else []
         known = dict.fromkeys([*theirs, *sorted(self._python_shares, key=self._python_rank)])
         return [python for python in known if python_allows(self.constraints, python)]
 
     def measured(self) -> Iterator[Stack]:
-        """Yields those that the results speak for, best first."""
+        """Yields the stacks that the results speak for, best first."""
         if self.machine.system is None:
             return
         seen = set()
@@ -136,7 +136,10 @@ class StackFinder:
                 yield stack
 
     def _best_first(self) -> Iterator[Stack]:
-        """A stack with no avoidable drawback comes before all of a farther torch, which are built only on demand."""
+        """Yields stacks in order of rank. Those of a farther torch are built only on demand.
+
+        A stack with no avoidable drawback comes before all of those.
+        """
         put_off = []
         for combinations in self._nearest_series_first():
             stacks = [stack for each in combinations for stack in self._stacks_of(each)]
@@ -149,7 +152,7 @@ class StackFinder:
 
     @cached_property
     def _unavoidable(self) -> _Drawbacks:
-        """The drawbacks of every stack. Only documents can speak for a new torch on a GPU that nothing ran on."""
+        """The drawbacks that every stack has. Only documents can speak for a new torch on a GPU that nothing ran on."""
         machine, sources = self.machine, self.sources
         is_untried = all(machine.target not in index.targets for index in sources.index.each_system)
         gets_a_torch = not machine.torch and "" not in sources.by_torch_series(machine.system or LINUX)
@@ -230,7 +233,7 @@ class StackFinder:
             yield from vouched(replace(stack, drops_xformers=self.wants_xformers))
 
     def _with_supplier(self, stack: Stack) -> Iterator[Stack]:
-        """Upstream's documents may name a package that cures all that failed in the run."""
+        """Yields the stack with each package that, by upstream's documents, cures all that failed in its run."""
         evidence, build, torch = stack.evidence, stack.build, stack.versions.get(TORCH, "")
         if not evidence or not evidence.faults or not build or not build.cuda:
             return
@@ -267,7 +270,10 @@ class StackFinder:
         return self._has_a_wheel(XFORMERS, stack) and not (release.is_compiled and stack.is_of_another_cuda)
 
     def _has_a_wheel(self, package: str, stack: Stack) -> bool:
-        """On Linux the run itself shows that there is one for this Python."""
+        """Tells whether the stack's release has a wheel for the machine.
+
+        On Linux its run leaves only glibc to check.
+        """
         releases = self.releases(stack.python)
         release = releases.find(package, stack.versions.get(package, ""))
         if release and self.machine.system == LINUX:
@@ -288,7 +294,7 @@ class StackFinder:
 
     @cached_property
     def _worked_on_their_gpu(self) -> set[str]:
-        """Names the combinations whose torch worked on a real GPU like theirs, under Linux like them."""
+        """The ids of the combinations whose torch worked on a real GPU like the user's, if they are on Linux."""
         target, index = self.machine.target, self.sources.on_linux
         if not target or not target.is_gpu or self.machine.system != LINUX:
             return set()
@@ -322,7 +328,7 @@ class StackFinder:
         return all(evidence.is_free_of(suite, constraints.targets) for suite in constraints.free_of)
 
     def _asks_for_all_of(self, combination: Combination) -> bool:
-        """A forced or built cell is no answer for somebody who lacks some of its packages."""
+        """Tells whether the user wants all the packages of a forced or built cell, which is offered only whole."""
         cell = combination.sample.cell
         if self.sources.index.project:
             return True
@@ -330,7 +336,7 @@ class StackFinder:
         return not loses_xformers and not self.constraints.absent & cell.installed.keys()
 
     def _takes_python(self, requested: Mapping[str, str], installed: Mapping[str, str]) -> bool:
-        """A cell that asked for one patch of Python is about that patch alone."""
+        """Tells whether a cell's Python suits the user. A cell that asked for one patch is about that patch alone."""
         asked = requested.get(PYTHON, "")
         if is_release(asked):
             return asked == self.machine.python and python_allows(self.constraints, asked)
@@ -366,7 +372,7 @@ class StackFinder:
         )
 
     def _rank(self, stack: Stack) -> tuple[Any, ...]:
-        """Sorts the best first."""
+        """Returns a sort key that puts the best stack first."""
         machine, evidence = self.machine, stack.evidence
         assert evidence is not None
         ran = evidence.ran.cell.installed
@@ -393,7 +399,7 @@ class StackFinder:
         return sum(not allows(wished.get(name, ANY), version) for name, version in stack.versions.items())
 
     def _distance(self, package: str, version: str) -> tuple[int, bool]:
-        """Counts the series between it and theirs. An upgrade is nearer than an equal downgrade."""
+        """Counts the series between a version and its reference. An upgrade is nearer than an equal downgrade."""
         reference = self._references.get(package)
         if not reference or not version:
             return 0, False
@@ -406,7 +412,7 @@ class StackFinder:
 
     @cached_property
     def _references(self) -> dict[str, str]:
-        """By package, the version to stay near. Without one, the newest is best."""
+        """The version to stay near, by package. Without one, the newest is best."""
         references = {}
         for name in (TORCH, XFORMERS):
             reference = self.machine.release_of(name) or self.constraints.assumed.get(name)
@@ -421,7 +427,7 @@ class StackFinder:
         return references
 
     def _python_rank(self, python: str) -> tuple[object, ...]:
-        """The nearest to theirs among those that most libraries have wheels for, or else the newest of those."""
+        """Returns a sort key for Pythons: ample wheels first, then the nearest to the user's, or the newest."""
         is_thin = self._python_shares.get(python, 1) < AMPLE_SHARE
         theirs = self.machine.python
         minor = _parsed(python).minor

@@ -9,7 +9,7 @@ from torchfarm.advice.systems import Advice
 
 
 def show_commands(advice: Sequence[Advice]) -> None:
-    """Each system gets its own lines, where there are several."""
+    """Prints the commands, under each system's name where there are several, then the changes and notes."""
     line()
     for each in advice:
         if len(advice) > 1:

@@ -73,7 +73,7 @@ def recommendation_json(answer: "Recommendation") -> str:
 
 
 def _dumped(document: Json) -> str:
-    """A document that speaks of anyattn also says how to get it."""
+    """Serialises a document. One that speaks of anyattn also says how to get it."""
     if "anyattn" in json.dumps(document):
         document = document | {"anyattn": GETTING_ANYATTN}
     return json.dumps(document, indent=2)
@@ -166,7 +166,7 @@ def _answer(answer: Answer) -> Json:
 
 
 def _place(answer: Answer) -> Json:
-    """As in results.json, Linux has no `system`."""
+    """Returns an answer's target, method and system. As in results.json, Linux has no `system`."""
     return {"target": answer.target.name, "method": answer.method, **answer.cell.model_dump(include={"system"})}
 
 

@@ -30,7 +30,7 @@ class _SharedCause:
 
 
 def advise(cell: CellResult, own: Results, machine: Machine, sources: Sources) -> None:
-    """Speaks for every target on which `own` has this cell."""
+    """Prints the verdicts, their causes and the advice, for every target on which `own` has this cell."""
     suites = sources.results.suites | own.suites
     on_other_targets = [each for each in own.cells if each.plan_key == cell.plan_key and each.key != cell.key]
     own_index = index_of(Results(cells=[cell, *on_other_targets], suites=suites))
@@ -95,7 +95,7 @@ def _show_pitfalls(answers: list[Answer], index: Index) -> None:
 
 
 def _show_advice(failing: list[Answer], machine: Machine, sources: Sources) -> None:
-    """Targets that share a command share its text."""
+    """Prints a command for the failing targets. Those that share a command share its text."""
     by_command: dict[str, tuple[Advice, list[Answer]]] = {}
     for answer in failing:
         if advice := _advice_for(answer, machine, sources):

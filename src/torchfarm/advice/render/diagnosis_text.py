@@ -82,14 +82,14 @@ def _how_we_know(problem: Problem, diagnosis: Diagnosis) -> str:
 
 
 def _most_telling(seen_on: list[Answer], machine: Machine) -> list[Answer]:
-    """Prefers their system, and there a CPU, since what a CPU shows needs no particular GPU."""
+    """Picks the runs to cite: on the user's system, and there on a CPU, since that needs no particular GPU."""
     seen_on = [answer for answer in seen_on if answer.cell.host.system == machine.system] or seen_on
     on_cpus = [answer for answer in seen_on if not answer.target.is_gpu]
     return on_cpus or [answer for answer in seen_on if answer.target == machine.target] or seen_on
 
 
 def _show_unexplained(diagnosis: Diagnosis, results: Results) -> None:
-    """What is not known is said before anything else."""
+    """Prints the error that no known failure explains, and only then the hints and near matches."""
     errors = diagnosis.errors
     undecided = [doubt for doubt in errors.doubts if doubt.fit == "undecided"]
     if errors.cut_off and errors.last and errors.unexplained == errors.last.headline:

@@ -72,7 +72,7 @@ def _label(answer: Answer) -> str:
 
 
 def result(plan: Plan, with_causes: bool = False) -> str:
-    """Says what ran where. What is about their own machine comes first."""
+    """Says what ran where. What is about the user's own machine comes first."""
     evidence, machine, build = plan.stack.evidence, plan.machine, plan.build
     if evidence is None:
         return "the command was not run"
@@ -100,7 +100,7 @@ def result(plan: Plan, with_causes: bool = False) -> str:
 
 
 def run_in_words(run: SystemRun | None) -> str:
-    """As in "with the CPU build: works on a CPU under Wine"."""
+    """Describes a run on Windows or macOS, as in "with the CPU build: works on a CPU under Wine"."""
     if run is None:
         return ""
     differences = []
@@ -113,7 +113,7 @@ def run_in_words(run: SystemRun | None) -> str:
 
 
 def at_these_versions(answers: list[Answer], nearest: SystemRun | None, machine: Machine) -> str:
-    """Linux's results are named as such to a reader who is elsewhere."""
+    """Words the verdicts at the user's versions. Linux's are named as such to a user who is elsewhere."""
     seen = "; ".join(verdicts(answers))
     if answers and answers[0].cell.host.system != machine.system:
         seen = f"on Linux: {seen}"
@@ -149,7 +149,7 @@ def _in_brief(plan: Plan) -> Iterator[str]:
 
 
 def notes(plan: Plan) -> Iterator[str]:
-    """Yields only what a person has to act on."""
+    """Yields the notes on a plan that a person has to act on."""
     machine, build = plan.machine, plan.build
     if machine.is_portable and machine.interpreter.startswith("."):
         yield f"Run it in the folder that holds {PureWindowsPath(machine.interpreter).parts[0]}."

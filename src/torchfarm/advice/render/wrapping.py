@@ -10,14 +10,14 @@ _WIDEST = 120
 
 
 def line(text: str = "") -> None:
-    """Not wrapped: a command has to survive being copied."""
+    """Prints a line without wrapping it, since a command has to survive being copied."""
     encoding = sys.stdout.encoding or "utf-8"
     printable = "".join(character if character.isprintable() else " " for character in text)
     print(printable.encode(encoding, errors="replace").decode(encoding))
 
 
 def paragraph(text: str, first: str = "", rest: str = "") -> None:
-    """`first` and `rest` are the lines' indents."""
+    """Prints a wrapped text. `first` and `rest` are the lines' indents."""
     columns = shutil.get_terminal_size(fallback=(100, 24)).columns
     width = max(_NARROWEST, min(columns, _WIDEST))
     wrapper = textwrap.TextWrapper(width, first, rest, break_long_words=False, break_on_hyphens=False)
@@ -30,7 +30,7 @@ def bullet(text: str) -> None:
 
 
 def field(label: str, *texts: str | None) -> None:
-    """A paragraph for each text that is not empty, with the label beside the first."""
+    """Prints a paragraph for each text that is not empty, with the label beside the first."""
     indent = " " * _LABEL_WIDTH
     first = f"  {label}".ljust(_LABEL_WIDTH)
     for text in filter(None, texts):

@@ -21,7 +21,7 @@ _LINE_SHOWN = 200
 @dataclass(frozen=True)
 class Errors:
     problems: list[Problem] = field(default_factory=list)
-    """Best first."""
+    """The problems that the errors show, best first."""
     doubts: list[SignatureMatch] = field(default_factory=list)
     """Suites whose message fits, but whose other marks are missing."""
     unexplained: str | None = None
@@ -29,7 +29,7 @@ class Errors:
     hints: list[Problem] = field(default_factory=list)
     """What an unexplained error's message means in general."""
     cut_off: bool = False
-    """The last traceback stops before it names its error."""
+    """Whether the last traceback stops before it names its error."""
     last: Entry | None = None
 
     @property

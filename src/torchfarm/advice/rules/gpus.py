@@ -134,7 +134,7 @@ def _builds(context: ErrorContext, system: str | None = None) -> list[Build]:
 
 
 def _builds_that(suits: Callable[[Build], bool | None], context: ErrorContext) -> str:
-    """Words those with the most releases, as in "2.7.0 to 2.9.1 from cu128; 2.8.0 from the default index"."""
+    """Words the suitable builds by index, as in "2.7.0 to 2.9.1 from cu128; 2.8.0 from the default index"."""
     by_index = grouped(_builds(context), lambda build: build.index)
     suiting = {index: {build.torch for build in builds if suits(build)} for index, builds in by_index.items()}
     fullest = sorted(filter(suiting.get, suiting), key=lambda index: len(suiting[index]))[-_INDEXES_SHOWN:]
@@ -146,7 +146,7 @@ def _builds_that(suits: Callable[[Build], bool | None], context: ErrorContext) -
 
 
 def _about_the_machine(context: ErrorContext, card: Card | None) -> dict[str, str]:
-    """Gives only what is known."""
+    """Returns those values for the texts' placeholders that are known of the machine and the card."""
     machine = context.machine
     theirs = their_build(machine, context.sources.contents)
     values = {

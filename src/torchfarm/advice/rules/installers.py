@@ -169,7 +169,7 @@ def _matching(package: str, allowed: SpecifierSet, context: ErrorContext) -> lis
 
 
 def _pythons_for(wanted: list[Release], context: ErrorContext) -> list[Constraints]:
-    """Gives the Pythons that have a wheel of the release as a cure, unless theirs is one of them."""
+    """Returns a cure that requires a Python with a wheel of the release, unless the user's has one."""
     machine = context.machine
     platform = Releases(context.sources.catalog, machine, machine.python).platform
     pythons = [python for release in wanted for python in release.pythons(platform.system)]
@@ -217,7 +217,7 @@ def _specifiers(text: str) -> SpecifierSet | None:
 
 
 def _package_being_built(context: ErrorContext) -> str | None:
-    """Takes the last that is named before the error, or else the first after it."""
+    """Returns the last source package that is named before the error, or else the first after it."""
     before, _, after = context.surroundings.rpartition(context.entry.headline)
     nearest_first = [*reversed(list(_SOURCE.finditer(before))), *_SOURCE.finditer(after)]
     return nearest_first[0]["named"] or nearest_first[0]["archive"] if nearest_first else None

@@ -36,18 +36,18 @@ class Explanation:
     case: str | None = None
     """A key of the rulebook's `cases`. None keeps the rule's own words."""
     values: Mapping[str, str] = field(default_factory=dict)
-    """For the texts' {placeholders}."""
+    """The values for the texts' {placeholders}."""
     facts: tuple[str, ...] = ()
     """Keys of the rulebook's `facts`. The first says best how the cause is known."""
     remedy: str | None = None
     """The fact that stands for {remedy}."""
     cures: tuple[Constraints, ...] | None = None
-    """Any one of them will do. None keeps those of the case or the rule."""
+    """The cures, of which any one will do. None keeps those of the case or the rule."""
     slow_cures: tuple[SlowCures, ...] = ()
 
 
 def runs(chosen: Collection[str], among: Iterable[str]) -> str:
-    """Joins neighbours, as in "1.12.1 to 2.3.1, 2.6.0"."""
+    """Words the chosen releases, with neighbours joined, as in "1.12.1 to 2.3.1, 2.6.0"."""
     parts = []
     in_order = sorted({*among, *chosen}, key=version_key)
     for is_chosen, neighbours in groupby(in_order, key=set(chosen).__contains__):

@@ -114,7 +114,7 @@ def _absent_extension(package: str, known: Extension, values: dict[str, str], co
 
 
 def wheels_page(known: Extension, context: ErrorContext) -> Constraints | None:
-    """Gives its makers' page of wheels for their build of torch, where both are known."""
+    """Returns a constraint that adds an extension's page of wheels for the user's torch, where both are known."""
     build = their_build(context.machine, context.sources.contents)
     if not known.wheels or not build:
         return None

@@ -26,12 +26,12 @@ class Asker:
     title: str = "the calling code"
     frame: Frame | None = None
     package: str | None = None
-    """These two are None unless an installer put it there."""
+    """The asker's distribution. It and `frame` are None unless an installer put the code there."""
     is_unpickling: bool = False
 
 
 def known_distribution(module: str, context: ErrorContext) -> str | None:
-    """Names the one that the machine or the shipped tables give for a module. It asks no index."""
+    """Names the distribution that the machine or the shipped tables give for a module. It asks no index."""
     machine = context.machine
     top = module.partition(".")[0]
     if installed := machine.modules.get(top):
@@ -42,12 +42,15 @@ def known_distribution(module: str, context: ErrorContext) -> str | None:
 
 
 def name_for(module: str, context: ErrorContext) -> str:
-    """Gives a name for use in words. It is the import's own where nothing better is known."""
+    """Names a module's distribution for use in a sentence.
+
+    It is the import's own name where nothing better is known.
+    """
     return known_distribution(module, context) or canonicalize_name(module.partition(".")[0])
 
 
 def distribution_with(module: str, files: Sequence[str], context: ErrorContext) -> str | None:
-    """Gives a name for use in a command. The index's package of the module's name must hold the traceback's files."""
+    """Names a module's distribution for use in a command. One from the index must hold the traceback's files."""
     name = name_for(module, context)
     known = extensions().get(name)
     if (known and not known.on_index) or name in context.machine.not_from_an_index:
@@ -74,12 +77,12 @@ def module_of(frame: Frame) -> str:
 
 
 def packages_in(frames: Sequence[Frame], context: ErrorContext) -> list[str]:
-    """Names those that the frames are in, innermost first."""
+    """Names the distributions that the frames are in, innermost first."""
     return list(dict.fromkeys(name_for(module_of(frame), context) for frame in reversed(frames) if frame.package))
 
 
 def asker_of(word: str, context: ErrorContext, apart_from: str | None = None) -> Asker:
-    """Goes by the first mention of the word, since a library may catch the error and raise it again."""
+    """Finds the code that asked for a word, by its first mention, since a library may raise the error again."""
     before_its_first_mention, _, _ = context.entry.traceback.partition(f" '{word}'")
     for frame in reversed(frames_in(before_its_first_mention)):
         if frame.function in _GO_BETWEENS:

@@ -25,7 +25,7 @@ from torchfarm.facts.systems import LINUX
 from torchfarm.support.errors import BadInput
 
 Basis = Literal["reproduced", "not-run", "reported", "general"]
-"""The results show it; its suite has a test, but no result of that; it has no test; a general rule gave it."""
+"""How a problem is known: results show it; a test exists, without that result; no test exists; or by a rule."""
 
 LOOKUPS: dict[str, Callable[[ErrorContext], Explanation | None]] = {
     "module": modules.absent_module,
@@ -55,9 +55,9 @@ LOOKUPS: dict[str, Callable[[ErrorContext], Explanation | None]] = {
     "wheel-elsewhere": installers.wheel_for_another_python,
     "source-build": installers.source_build,
 }
-"""By the name that a rule gives as its `lookup`."""
+"""The lookups, by the name that a rule gives as its `lookup`."""
 _KNOW_THE_GPU = ("kernels", "compiler", "flash-attn")
-"""The words of these lookups replace a suite's."""
+"""The lookups whose words replace a suite's."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,11 +73,11 @@ class Problem:
     slow_cures: tuple[SlowCures, ...] = ()
     seen_on: list[Answer] = field(default_factory=list)
     occurrence: Occurrence | None = None
-    """None where the versions and the machine show it, and no error does."""
+    """Where the text shows it. None where the versions and the machine show it, and no error does."""
     symptoms: tuple[Occurrence, ...] = ()
     """Other errors in the text that follow from it."""
     packages: tuple[str, ...] = ()
-    """The two that do not go together, where the versions show it."""
+    """The two packages that do not go together, where the versions show it."""
 
     @property
     def rule(self) -> Rule | None:
@@ -125,7 +125,7 @@ def by_suite(name: str, evidence: tuple[str, ...], machine: Machine, sources: So
 
 
 def _sightings(suite: str, machine: Machine, sources: Sources) -> list[Answer]:
-    """Gives those on Linux and on their system, or failing that, on any."""
+    """Lists the answers that show a suite's failure on Linux and on the user's system, or failing that, on any."""
     seen = [answer for answer in sources.index.all_standing() if answer.shows(suite)]
     return [answer for answer in seen if answer.cell.host.system in (LINUX, machine.system)] or seen
 
@@ -152,7 +152,7 @@ def by_rule(
 
 
 def _of_a_rule(match: SignatureMatch, log: Log, machine: Machine, sources: Sources) -> Problem | None:
-    """Gives None if its lookup finds that the rule does not hold after all."""
+    """Turns a rule's match into a problem. Returns None if its lookup finds that the rule does not hold after all."""
     rule = rules()[match.suite]
     occurrence = match.occurrence
     groups = _with_unnamed({name: text for name, text in occurrence.found.groupdict().items() if text}, rule)
@@ -184,7 +184,7 @@ def _filled(template: str, values: Mapping[str, str]) -> str:
 
 
 def _where_it_was_seen(knowledge: Knowledge, seen: list[Answer], machine: Machine) -> Constraints:
-    """Fills in what the text lacks from the sightings that are most like it, and puts the suite's packages in step."""
+    """Fills in what the text lacks from the nearest runs with the failure, and puts the suite's packages in step."""
     if not seen:
         return Constraints()
 

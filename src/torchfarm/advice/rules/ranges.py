@@ -42,7 +42,7 @@ def is_in(release: str, presence: Presence) -> bool | None:
 
 
 def spans(presence: Presence) -> list[SpecifierSet]:
-    """Gives a range for each unbroken run of the releases that have it, oldest first."""
+    """Returns a range for each unbroken run of the releases that have a feature, oldest first."""
     found = []
     limits: list[str] | None = None
     has = set(presence.has)
@@ -56,7 +56,7 @@ def spans(presence: Presence) -> list[SpecifierSet]:
 
 
 def moves_of(presence: Presence, asker: Asker, context: ErrorContext) -> list[Constraints]:
-    """Gives a cure for each span. Where their version is not known, that is the last span alone."""
+    """Returns a cure for each range of releases with a feature, or for the last alone if the user's is unknown."""
     package = presence.package
     if context.machine.release_of(package):
         return [require(package, span) for span in spans(presence)]

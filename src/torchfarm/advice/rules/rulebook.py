@@ -22,11 +22,11 @@ class Rule(Knowledge, extra="forbid"):
     lookup: str | None = None
     """A key of `problems.LOOKUPS`."""
     lookup_decides: bool = False
-    """The pattern alone proves nothing: it is a match only if the lookup explains it."""
+    """Whether the pattern alone proves nothing, so that it is a match only if the lookup explains it."""
     hint: bool = False
-    """The message has too many causes to name one. It is no match: its words are shown beside "no known failure"."""
+    """Whether the message has too many causes to name one. Its words are then shown beside "no known failure"."""
     symptom_of: list[str] = Field(default_factory=list)
-    """If one of these suites or rules matches anywhere in the text, that is the answer. `any` stands for all."""
+    """The suites or rules that are the answer instead, if one matches anywhere in the text. `any` stands for all."""
 
 
 class Case(BaseModel, extra="forbid"):
@@ -44,9 +44,9 @@ class Rulebook(BaseModel, extra="forbid"):
     """Sentences that a lookup can add to a cause."""
     added: dict[str, str] = {}
     removed: dict[str, str] = {}
-    """For arguments and names that the index does not hold: the release, by upstream's release notes."""
+    """The release that added an argument or removed a name, by upstream's notes, where the index does not tell."""
     base_classes: dict[str, str] = {}
-    """By a pattern for the name of somebody's own class, the library's class that it most likely inherits from."""
+    """The library's class that somebody's own most likely inherits from, by a pattern for the latter's name."""
     wrappers: list[str] = []
     """Exceptions that only announce that an earlier one happened."""
     asides: list[str] = []

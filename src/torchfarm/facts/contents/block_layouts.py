@@ -47,7 +47,7 @@ def _read_columns(text: str) -> dict[str, int]:
 
 
 LINES = Layout(_write_lines, _read_lines)
-"""Each line holds a key, a tab, and its mask in hexadecimal. The site's scripts read this one too."""
+"""The layout with a key, a tab and its mask in hexadecimal on each line. The site's scripts read this one too."""
 COLUMNS = Layout(_write_columns, _read_columns)
 """The keys' first words come first, then their other words, then the masks, which compresses a ninth better.
 

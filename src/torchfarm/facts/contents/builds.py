@@ -27,14 +27,14 @@ class Build:
     index: str
     """default, or the name of one of PyTorch's own indexes, such as cu126, cpu, rocm6.4 or xpu."""
     cuda: str | None
-    """None for a build without CUDA."""
+    """The version of CUDA. None for a build without it."""
     architectures: tuple[str, ...] | None
-    """As torch.cuda.get_arch_list() names them: sm_86 is machine code, and compute_90 is PTX. None if not known."""
+    """The code that it has, named as by get_arch_list(): sm_86 is machine code, compute_90 PTX. None if not known."""
     method: Literal["measured", "documented"]
     sources: tuple[str, ...] = ()
     """The documents, for a build that was not measured."""
     cxx11_abi: bool | None = None
-    """None if not known, and where the system has only one C++ ABI."""
+    """Whether it uses the C++11 ABI. None if not known, and where the system has only one C++ ABI."""
 
     @property
     def is_default(self) -> bool:
@@ -142,7 +142,7 @@ def driver_of_toolkit(cuda: str) -> str | None:
 
 @functools.cache
 def oldest_glibc(build: Build) -> str:
-    """Gives 0 unless the build needs more than the default index's wheel of its release."""
+    """Returns the oldest glibc for a build, or 0 unless it needs more than the default index's wheel of its release."""
     rows = [row for row in documents()["glibc"] if row["index"] == build.index]
     return next((row["oldest"] for row in rows if build.torch in SpecifierSet(row["torch"])), "0")
 

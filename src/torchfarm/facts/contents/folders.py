@@ -42,7 +42,7 @@ def gathered(places: Iterable[Path], previous: str | None = None) -> Archive:
 
 
 def write_into(folder: Path, archive: Archive) -> None:
-    """Adds to what the folder holds. Where nothing was ever recorded, there is no file."""
+    """Adds an archive to the folder's contents.zip. Where nothing was ever recorded, there is no file."""
     if archive.tables:
         with locked_folder(folder):
             write_atomically(folder / FILE_NAME, as_bytes(merged([archive_beside(folder), archive])))

@@ -46,16 +46,16 @@ class Presence:
 @dataclass(frozen=True)
 class Export:
     torch: str
-    """As installed: 2.6.0 is the default index's build for Linux, and 2.6.0+cu126 another."""
+    """The version as installed: 2.6.0 is the default index's build for Linux, and 2.6.0+cu126 another."""
     cxx11_abi: bool | None
     symbol: str
-    """As this release spells it."""
+    """The symbol as this release spells it."""
 
 
 @dataclass(frozen=True)
 class Symbol:
     function: str | None
-    """Such as c10::Error::Error."""
+    """The function's name, such as c10::Error::Error."""
     abi: mangling.Abi | None
     """What the spelling says about the code that asks for it. None if it is the same under both of Linux's."""
     exact: tuple[Export, ...]
@@ -65,7 +65,7 @@ class Symbol:
     other_signature: tuple[str, ...]
     """The remaining releases with a function of this name, whose parameters differ or could not be compared."""
     lacks: tuple[str, ...]
-    """The rest."""
+    """The releases with no function of this name."""
 
 
 @dataclass(frozen=True)

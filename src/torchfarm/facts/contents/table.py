@@ -18,10 +18,10 @@ _FILTERS = [{"id": lzma.FILTER_LZMA2, "preset": 6, "dict_size": 2**21, "pb": 0}]
 @dataclass(frozen=True)
 class Table:
     releases: tuple[str, ...] = ()
-    """Oldest first. Bit n of a row's mask stands for release n."""
+    """The releases, oldest first. Bit n of a row's mask stands for release n."""
     first_keys: tuple[str, ...] = ()
     blocks: tuple[bytes, ...] = ()
-    """Each is compressed with xz."""
+    """The blocks of rows, each compressed with xz."""
     layout: Layout = LINES
 
     def having(self, key: str) -> set[str]:

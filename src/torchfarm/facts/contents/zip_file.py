@@ -23,7 +23,7 @@ class Archive:
     tables: Mapping[str, Table] = field(default_factory=dict)
     """The names of each package, and SYMBOLS. A release is named as it was installed, as in 2.6.0+cu126."""
     builds: Mapping[str, Build] = field(default_factory=dict)
-    """By the release of torch, named likewise."""
+    """The builds by the release of torch, named as it was installed."""
 
     def table(self, name: str) -> Table:
         return self.tables.get(name, Table())
@@ -50,7 +50,7 @@ def archive_beside(results: Path) -> Archive:
 
 
 def read_archive(path: Path) -> Archive:
-    """Gives an empty archive if there is no such file."""
+    """Reads a contents.zip, or returns an empty archive if there is no such file."""
     return parse_archive(path.read_bytes(), str(path)) if path.is_file() else Archive()
 
 

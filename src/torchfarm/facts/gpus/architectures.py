@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 
 def architecture_name(capability: str) -> str:
-    """Gives sm_86 for 8.6."""
+    """Names a compute capability's architecture, as sm_86 for 8.6."""
     return "sm_" + capability.replace(".", "")
 
 
@@ -23,9 +23,9 @@ class Architecture:
     blocks_per_multiprocessor: int
     shared_kib_per_multiprocessor: int
     shared_kib_per_block: int
-    """The most that a kernel may ask for."""
+    """The most shared memory that a kernel may ask for."""
     needs_arm: bool = False
-    """It comes only in Arm machines, whose builds the simulator cannot run. It meets the x86-64 builds instead."""
+    """Whether it comes only in Arm machines, whose builds the simulator cannot run. It gets x86-64's instead."""
 
     @property
     def name(self) -> str:
@@ -56,4 +56,4 @@ _ALL = (
     Architecture(12, 1, "Blackwell", "GB10", "GB10", 119, 48, 1536, 24, 100, 99, needs_arm=True),
 )
 ARCHITECTURES = {architecture.name: architecture for architecture in _ALL}
-"""By name, oldest first."""
+"""The architectures by name, oldest first."""

@@ -124,7 +124,7 @@ def _model_and_optional_words(text: str) -> tuple[str, set[str]]:
 
 
 def _nearest_architecture(capability: str) -> str:
-    """Stays within the major version where it can, since a binary never runs across two."""
+    """Names the nearest architecture, within the major version where it can, since a binary never runs across two."""
     major, minor = map(int, capability.split("."))
 
     def distance(architecture: Architecture) -> tuple[int, int]:

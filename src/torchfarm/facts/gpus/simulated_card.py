@@ -19,7 +19,7 @@ class SimulatedCard:
     architecture: Architecture
     name: str
     memory: int
-    """In bytes."""
+    """The memory in bytes."""
     doubt: str = ""
     """Why the owner's card may have another size."""
 
@@ -35,7 +35,10 @@ def sample_card(architecture_name: str) -> SimulatedCard:
 
 
 def simulated_card(typed: str, memory: int | None = None) -> SimulatedCard:
-    """Takes a size from `memory`, or else from the name, as in "A100 80GB". A ValueError says what is wrong."""
+    """Returns the card to simulate for a name. A ValueError says what is wrong.
+
+    Its size comes from `memory`, or else from the name, as in "A100 80GB".
+    """
     architecture = architecture_of(typed)
     card = card_called(typed)
     name = f"{card} Laptop" if card and _LAPTOP.search(typed) else card or architecture.card

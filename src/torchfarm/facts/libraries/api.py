@@ -18,13 +18,13 @@ from torchfarm.facts.libraries.features import Member, Module, Name, Parameter, 
 
 EXISTS = "."
 OPEN = "*"
-"""The module may have any other name."""
+"""The mark of a module that may have any other name."""
 PARTLY_OPEN = "~"
-"""The module gets a few more names as it runs, or from compiled code."""
+"""The mark of a module that gets a few more names as it runs, or from compiled code."""
 UNREAD = "/"
-"""The module's submodules are not known."""
+"""The mark of a module whose submodules are not known."""
 PERHAPS = "?"
-"""Before a name that the module may get as it runs."""
+"""The mark before a name that the module may get as it runs."""
 BASE = "<"
 FOREIGN_BASE = ">"
 REQUIRED = "!"
@@ -32,7 +32,7 @@ ANY_KEYWORD = "**"
 INHERITS_FIELDS = "^"
 DECORATOR = "@"
 IMPORTS = "i:"
-"""Its words are what importing the package takes from other packages: `module`, or `module:name`."""
+"""The owner whose words are what importing the package takes from other packages: `module`, or `module:name`."""
 
 Words = Mapping[str, int]
 _ROWS_IN_A_BLOCK = 5000
@@ -55,7 +55,7 @@ class Masks(NamedTuple):
 
 
 class TableRows:
-    """A table's key is an owner, a space, and the words that share one mask."""
+    """Reads rows from a table, whose key is an owner, a space, and the words that share one mask."""
 
     def __init__(self, table: Table) -> None:
         self._table = table

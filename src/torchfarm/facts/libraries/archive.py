@@ -38,17 +38,17 @@ class Record:
 @dataclass(frozen=True)
 class Library:
     records: tuple[Record, ...]
-    """Oldest first."""
+    """The releases' records, oldest first."""
     api: Table
-    """Its rows are those of facts/libraries/api.py."""
+    """The table of its API, whose rows facts/libraries/api.py describes."""
     modules: tuple[str, ...]
-    """The top-level ones."""
+    """The top-level modules."""
     definitions: bytes
     """A filter of the names of its classes and functions."""
 
 
 class Archive:
-    """Reads each part when it is first asked for. A file that is absent holds no library."""
+    """Reads each part of libraries.zip when it is first asked for. A file that is absent holds no library."""
 
     def __init__(self, path: Path) -> None:
         self._path = path

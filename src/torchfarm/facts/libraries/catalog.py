@@ -20,7 +20,7 @@ from torchfarm.support import bundled
 
 Answer = TypeVar("Answer")
 States = Mapping[Version, State]
-"""Of the releases that were read."""
+"""Whether each release that was read has a feature."""
 
 # The day of numpy 2.0.0rc1, the first with numpy 2's ABI. What was compiled earlier cannot be loaded beside it.
 _NUMPY_2_ABI = datetime.date(2024, 3, 30)
@@ -48,7 +48,7 @@ class RemoteSource(Protocol):
 
 class Catalog:
     def __init__(self, shipped: Archive, remote: Callable[[], RemoteSource] | None = None) -> None:
-        """`remote` is called at the first question that the archive cannot answer."""
+        """Opens the catalog. `remote` is called at the first question that the archive cannot answer."""
         self._shipped = shipped
         self._remote = functools.cache(remote) if remote else None
         self._requirements: dict[Release, Requirements] = {}
@@ -95,7 +95,7 @@ class Catalog:
         return self._requirements[release]
 
     def presence(self, package: str, feature: Feature) -> Presence:
-        """Places every release. One that was not read is like its neighbours on both sides, if they agree."""
+        """Tells which releases have a feature. One that was not read is like its two neighbours, if they agree."""
         package = canonicalize_name(package)
         if (package, feature) not in self._presences:
             releases = self.releases(package)

@@ -26,7 +26,7 @@ class Platform:
     python: str | None = None
     """A series such as 3.12. None stands for any."""
     glibc: str | None = None
-    """None stands for one that is new enough, as it does for macOS."""
+    """The version of glibc. None stands for one that is new enough, as it does for `macos`."""
     macos: str | None = None
 
 
@@ -65,7 +65,7 @@ class Release:
     wheels: tuple[Wheel, ...] = field(default=(), compare=False, repr=False)
     is_source_only: bool = field(default=False, compare=False)
     has_source: bool = field(default=False, compare=False)
-    """It has a source archive, with or without wheels. Only a look-up on an index tells."""
+    """Whether it has a source archive, with or without wheels. Only a look-up on an index tells."""
 
     def allows_python(self, python: str | None) -> bool:
         """Tells whether its metadata allows the late patches of that series."""
@@ -99,7 +99,7 @@ class Release:
 @dataclass(frozen=True)
 class Requirements:
     declared: tuple[Requirement, ...] = ()
-    """From its metadata, with their markers. Those of extras are left out."""
+    """The requirements in its metadata, with their markers. Those of extras are left out."""
     implied: tuple[Requirement, ...] = ()
     """What its metadata does not say: if that package is installed, it must be in this range."""
 

@@ -35,14 +35,14 @@ class Criteria:
 
 @dataclass(frozen=True, eq=False)
 class Answer:
-    """It reads its checks only when asked, since advice looks at few of the many answers."""
+    """The verdict of one cell on one target. Its checks are read only when asked, since advice looks at few answers."""
 
     cell: ResolvedCell
     stored: CellResult | None
     """The entry of results.json. None where the cell was not run on this target, or its result was lost."""
     target: Target
     method: Method | None
-    """None where nothing was tried."""
+    """How the verdict is known. None where nothing was tried."""
     criteria: Criteria = field(repr=False)
     absence: str = ""
     """Why there is no entry."""
@@ -91,7 +91,7 @@ class Answer:
 
     @cached_property
     def tests(self) -> list[Check]:
-        """In a project's report, its own tests."""
+        """The project's own tests, in a project's report."""
         return own_tests(self.own_checks, self.criteria.suites) if self.criteria.of_a_project else []
 
     @cached_property
@@ -153,7 +153,7 @@ class Answer:
 
     @property
     def counts(self) -> str:
-        """Says how many of a project's tests did what, and what failed in a later selection."""
+        """How many of a project's tests did what, and what failed in a later selection, in words."""
         words = counts_in_words(self.tests)
         if words and self.later and self.later.verdict == "broken":
             versions = "" if self.later.cell.installed == self.cell.installed else " with other versions"
@@ -181,7 +181,7 @@ class Answer:
 
     @property
     def brief(self) -> str:
-        """In a few words, why it does not simply work."""
+        """Why it does not simply work, in a few words."""
         if self.causes and self.verdict != "not-run":
             return self.causes[0].brief
         if self.why and self.why.brief:
@@ -190,13 +190,13 @@ class Answer:
 
     @property
     def memory_use(self) -> str:
-        """Empty unless its tests put something on a simulated GPU."""
+        """The peak GPU memory in words. Empty unless its tests put something on a simulated GPU."""
         peak = self.stored.peak_gpu_memory if self.stored else None
         return f"peak GPU memory {show_gpu_memory(peak)}" if peak else ""
 
     @property
     def surprise(self) -> str:
-        """Where the packages' metadata and the run disagree."""
+        """How the packages' metadata and the run disagree. Empty where they do not."""
         if self.cell.metadata_allows and (self.faults or self.status == "install-failed"):
             return "allowed-but-fails"
         if self.cell.metadata_allows is False and self.verdict == "works":
@@ -221,7 +221,7 @@ class Answer:
         return self.shared.added_to(checks, suite) if self.shared else checks
 
     def shows(self, suite: str) -> bool | None:
-        """Whether the suite's failure happens here. None where its repro gave no answer."""
+        """Tells whether the suite's failure happens here. Returns None where its repro gave no answer."""
         outcomes = {check.outcome for check in self.checks_of(suite) if check.role == "repro"}
         if "reproduced" in outcomes:
             return True
@@ -230,7 +230,7 @@ class Answer:
         return None
 
     def version(self, package: str) -> str:
-        """As installed, else as locked, else as requested. Empty where nothing says."""
+        """Returns a package's version as installed, else as locked, else as requested. Empty where nothing says."""
         cell = self.cell
         if package in cell.installed:
             return cell.installed[package]
@@ -247,7 +247,7 @@ class Answer:
 
 
 def release_without_wheel(why: Reason | None, package: str) -> str:
-    """Only the reason says which release a series or `latest` stood for."""
+    """Returns the release that had no wheel. Only the reason says which one a series or `latest` stood for."""
     if why and why.kind == Kind.NO_WHEEL and why.package == package:
         return why.version or ""
     return ""
@@ -276,7 +276,7 @@ def newest_date(answers: Iterable[Answer]) -> datetime | None:
 
 
 def places(answers: Iterable[Answer]) -> str:
-    """Their targets, each with its method: "a CPU and a CPU under Wine and a real H100 and simulated sm_75, sm_86"."""
+    """Names the answers' targets with their methods, as in "a CPU and a real H100 and simulated sm_75, sm_86"."""
     real, simulated, unknown = [], [], []
     for answer in sorted(answers, key=lambda answer: (answer.target.order, answer.cell.host)):
         under = answer.cell.host.under

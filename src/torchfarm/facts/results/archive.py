@@ -42,7 +42,7 @@ _FILE_NAME = re.compile(r"\w[\w.-]*")
 
 
 def write_archive(results: Results, folder: Path) -> None:
-    """Whenever it is interrupted, the folder holds either the old results or the new."""
+    """Writes results as an archive. Whenever it is interrupted, the folder holds either the old results or the new."""
     sweep = {"format": results.format, "cells": [], **results.model_dump(mode="json", exclude_defaults=True)}
     files_in_use: set[str] = set()
     for name in _ENTRY_LISTS:
@@ -58,7 +58,7 @@ def write_archive(results: Results, folder: Path) -> None:
 
 
 def _is_named_by_its_content(name: str, path: Path) -> bool:
-    """Any other file is not the archive's."""
+    """Tells whether a file's name ends in its content's digest. Any other file is not the archive's."""
     try:
         return name.endswith(f"-{_digest(lzma.decompress(path.read_bytes()))}")
     except (OSError, lzma.LZMAError):
@@ -105,7 +105,7 @@ def _file_name(cell: str, content: bytes) -> str:
 
 
 def _in_lines(value: object, levels: int = _LEVELS_IN_LINES) -> str:
-    """One record a line, which git stores as a small difference. What lies deeper than `levels` stays on its line."""
+    """Writes JSON with one record a line, for small diffs in git. What lies deeper than `levels` stays on its line."""
     if isinstance(value, dict) and value and levels:
         lines = []
         for key, each in value.items():
@@ -119,7 +119,7 @@ def _in_lines(value: object, levels: int = _LEVELS_IN_LINES) -> str:
 
 
 def with_entries(sweep: Json, folder: Path) -> Json:
-    """The fields of the whole results, from those of sweep.json."""
+    """Returns the fields of the whole results, given those of sweep.json."""
     whole = dict(sweep)
     whole["cells"] = list(map(EntryReader().read, _entries(sweep["cells"], folder)))
     if BASELINE in sweep:

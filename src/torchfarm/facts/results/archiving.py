@@ -14,7 +14,10 @@ _SIGNS = {INDEX: rb'\A\{\s*"format":\d+,(?s:.*)\n"tables":\{'}
 
 
 def add_to_archive(new: Results, folder: Path, replace: bool = False) -> Results:
-    """Returns what it then holds. A results.json in the folder is taken in, since readers would prefer it."""
+    """Adds results to an archive, and returns what it then holds.
+
+    A results.json in the folder is taken in, since readers would prefer it.
+    """
     check_folder(folder, "--archive")
     try:
         with locked_folder(folder):

@@ -11,7 +11,7 @@ from torchfarm.support.errors import BadInput
 from torchfarm.support.grouping import grouped
 
 BASELINE = "baseline"
-"""The field of results.json."""
+"""The name of the baseline's field in results.json."""
 
 Trail = list[Measurement]
 """The entries of one cell, device and host that still have something to say, oldest first."""
@@ -40,14 +40,14 @@ def as_trails(entries: Iterable[Measurement]) -> dict[Key, Trail]:
 
 
 def oldest_first(entries: Sequence[Entry]) -> list[Entry]:
-    """If one has no date, they are taken to be in order."""
+    """Sorts entries from the oldest. If one has no date, they are taken to be in order."""
     if any(entry.current_at is None for entry in entries):
         return list(entries)
     return sorted(entries, key=lambda entry: entry.recency)
 
 
 def as_reported(trail: Trail) -> Trail:
-    """Without the bad news of runs that did not get to report it."""
+    """Returns a trail without the bad news of runs that did not get to report it."""
     reported = []
     for entry in trail:
         if not entry.unreported:
@@ -59,7 +59,7 @@ def as_reported(trail: Trail) -> Trail:
 
 
 def remembering(results: Results, trails: Iterable[Trail]) -> Results:
-    """Its baseline becomes all of the trails that its own entries do not outdate."""
+    """Returns the results with a baseline of all in the trails that their own entries do not outdate."""
     current = {entry.key: entry for entry in results.cells if entry.status != "error"}
     baseline: list[dict[str, Any]] = []
     for trail in trails:
@@ -82,7 +82,7 @@ def says_the_same(one: Measurement, other: Measurement) -> bool:
 
 
 def _worth_keeping(trail: Trail, current: Measurement | None) -> Trail:
-    """What the trail says that the results' own entry does not."""
+    """Returns the part of a trail that the results' own entry does not repeat or outdate."""
     if current is None:
         return _condensed(trail)
     older = [entry for entry in trail if not current.is_older_than(entry) and not says_the_same(entry, current)]
@@ -91,7 +91,7 @@ def _worth_keeping(trail: Trail, current: Measurement | None) -> Trail:
 
 
 def _condensed(trail: Trail) -> Trail:
-    """Each entry keeps only the checks that no later one outdates."""
+    """Leaves in each entry of a trail only the checks that no later entry outdates."""
     kept: Trail = []
     for entry in trail:
         kept = [*_not_outdated(kept, entry), entry]
@@ -145,7 +145,7 @@ class _LaterEntry:
         return later.is_bad or not was_an_answer
 
     def _is_gone(self, check: Check) -> bool:
-        """Whether a check that is missing no longer exists, or only did not run."""
+        """Tells whether a check that the later entry lacks no longer exists, rather than only did not run."""
         if check.suite == IMPORT_PROBES:
             return self.is_sound
         if self.entry.some_tests or check.suite not in self.suites:

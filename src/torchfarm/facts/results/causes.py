@@ -14,15 +14,15 @@ _WENT_WRONG = {"crashed": "crashes", "timeout": "times out", "blocked": "cannot 
 @dataclass(frozen=True)
 class Cause:
     suite: str
-    """Empty for an error of a project's tests, which may lie in several suites."""
+    """The suite at fault. Empty for an error of a project's tests, which may lie in several suites."""
     is_known: bool
-    """The suite's own failure was recognised, so its cause and remedy apply."""
+    """Whether the suite's own failure was recognised, so that its cause and remedy apply."""
     brief: str
     checks: list[Check] = field(default_factory=list, compare=False)
 
 
 MatchCache = dict[tuple[str, str], list[str]]
-"""For a message and a traceback, the suites that match them. Many cells fail in the same words."""
+"""The suites that match each message and traceback. Many cells fail in the same words."""
 
 
 def causes(
@@ -85,7 +85,7 @@ def _explains(knowledge: Knowledge, message: str, traceback: str) -> bool:
 
 
 def _in_its_own_words(check: Check) -> str:
-    """`test_probe_triton_kernel_computes` gives "“triton kernel computes” fails"."""
+    """Words a failure by its check's name: `test_probe_triton_kernel_computes` is "“triton kernel computes” fails"."""
     verb = _WENT_WRONG.get(check.outcome, "fails")
     if check.role in ("fix", "repro"):
         return f"the {check.role} of {check.suite} {verb}"

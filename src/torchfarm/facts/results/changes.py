@@ -43,7 +43,7 @@ class PastOutcomes:
         self.was_sound = is_sound(list(self.counterparts.by_name.values()))
 
     def outcome(self, check: Check) -> str | None:
-        """The last that was good or bad, if there was one."""
+        """Returns a check's last good or bad outcome, or else its last of any kind, or None if it has no past."""
         counterpart = self.answers.of(check) or self.counterparts.of(check)
         if counterpart:
             return counterpart.outcome
@@ -60,7 +60,7 @@ class _Comparison(NamedTuple):
     """A check's outcome, or without a check the cell's status, then and now."""
 
     source: Measurement
-    """The entry that had the earlier one."""
+    """The entry that had the earlier outcome."""
     check: Check | None
     before: str
     after: str
@@ -76,14 +76,14 @@ def with_history(results: Results, previous: Results, partial: bool = False) -> 
 
 
 def replacing(results: Results, earlier: Results) -> Results:
-    """For results with a past of their own, which take the place of a folder's. Neither past is lost."""
+    """Prepares results with a history of their own to replace a folder's. Neither history is lost."""
     trails = [*_still_wanted(trails_of(earlier), results, partial=False), *trails_of(results).values()]
     joined_trails = as_trails(entry for trail in trails for entry in trail)
     return remembering(_with_transitions(results, earlier), joined_trails.values())
 
 
 def marked(results: Results, unreported: bool) -> Results:
-    """Whether the next comparison has yet to report what these entries newly show."""
+    """Marks whether the next comparison has yet to report what the results' entries newly show."""
     cells = [entry.model_copy(update={"unreported": unreported}) for entry in results.cells]
     return results.model_copy(update={"cells": cells})
 
@@ -114,7 +114,7 @@ def regressions(results: Results, previous: Results) -> list[str]:
 
 
 def past_outcomes(results: Results) -> dict[Key, PastOutcomes]:
-    """Gives what a regression is measured from."""
+    """Returns each entry's past outcomes, from which a regression is measured."""
     return {key: PastOutcomes(as_reported(trail)) for key, trail in trails_of(results).items()}
 
 
@@ -144,7 +144,7 @@ def _is_recorded(
 
 
 def _still_wanted(trails: Mapping[Key, Trail], results: Results, partial: bool) -> Iterator[Trail]:
-    """A cell is forgotten when its profile has run whole without it, on its own host."""
+    """Yields the trails to keep. A cell is forgotten when its profile has run whole without it, on its own host."""
     meant = [*results.planned, *results.cells]
     cells = {cell.plan_key for cell in meant}
     profiles = {(cell.profile, cell.host) for cell in meant}
@@ -155,7 +155,7 @@ def _still_wanted(trails: Mapping[Key, Trail], results: Results, partial: bool) 
 
 
 def _with_trails(results: Results, previous: Results) -> Iterator[tuple[CellResult, Trail]]:
-    """Each entry, with the earlier ones that it is compared with."""
+    """Yields each entry, with the earlier ones that it is compared with."""
     trails = trails_of(previous)
     current = {cell.key for cell in results.cells if cell.status != "error"}
     unmatched = (trail for key, trail in trails.items() if key not in current)
@@ -172,7 +172,10 @@ def _with_trails(results: Results, previous: Results) -> Iterator[tuple[CellResu
 
 
 def _may_be_one_machine(refusals: Trail, on_a_card: Trail) -> bool:
-    """A card's name is read inside the cell, so a cell that does not install is not filed under it."""
+    """Tells whether refusals without a card and a trail on a card may be of one machine.
+
+    A card's name is read inside the cell, so a cell that does not install is not filed under it.
+    """
     has_no_card = all(entry.is_refused and entry.gpu is None for entry in refusals)
     last = on_a_card[-1]
     return has_no_card and (last.device == "cuda" or not last.cpu) and last.gpu is not None

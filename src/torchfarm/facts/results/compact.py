@@ -27,7 +27,7 @@ Json = dict[str, Any]
 
 class _RecordsByDigest(dict[str, Any]):
     def key_of(self, value: object) -> str:
-        """Stores it under the shortest start of its digest that no other value has."""
+        """Stores a value under the shortest start of its digest that no other value has, and returns that key."""
         digest = hashlib.sha256(json.dumps(value).encode()).digest()
         letters = base64.urlsafe_b64encode(digest).decode()
         length = _SHORTEST_KEY
@@ -48,7 +48,7 @@ def compacted(results: Results) -> Json:
 
 
 def _compact_cell(cell: CellResult, tables: dict[str, _RecordsByDigest]) -> Json:
-    """Its small fields, and under `shared` the key of each large one."""
+    """Returns a cell's small fields, and under `shared` the key of each large one."""
     left_out: Any = {"checks": True, "log": True, "stages": True, "lock": {"pins": {"__all__": {"hashes", "size"}}}}
     fields = cell.model_dump(mode="json", exclude=left_out, exclude_defaults=True)
     checks = [_compact_check(check, tables["texts"]) for check in cell.checks]
@@ -83,7 +83,7 @@ def read_shipped_index(path: Path) -> Results:
 
 
 def expanded(index: Json) -> Json:
-    """The fields of a `Results`. What cells have in common is one object, which keeps reading fast."""
+    """Expands an index into the fields of a `Results`. What cells share is one object, which keeps reading fast."""
     fields = dict(index)
     expander = _Expander(fields.pop("tables"))
     fields["cells"] = [expander.cell(entry) for entry in index["cells"]]

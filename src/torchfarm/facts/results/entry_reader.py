@@ -9,14 +9,14 @@ from torchfarm.facts.results.records import CellResult
 
 
 class EntryReader:
-    """The entries that one reader gives share their equal pins."""
+    """Validates entries one at a time, and lets them share their equal pins."""
 
     def __init__(self) -> None:
         self._pins: dict[str, Pin] = {}
         self._last_lock: tuple[object, Lock | None] = None, None
 
     def read(self, fields: Any) -> Any:
-        """Gives a `CellResult`. What is not a valid one stays as it is, for the error that names its place."""
+        """Returns a `CellResult`. What is not a valid one stays as it is, for the error that names its place."""
         try:
             return CellResult.model_validate(fields | {"lock": self._lock(fields.get("lock"))})
         except (ValidationError, LookupError, TypeError, AttributeError):

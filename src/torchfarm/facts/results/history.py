@@ -21,7 +21,7 @@ def subject_of(change: Transition) -> Subject:
 
 
 def joined_histories(first: Sequence[Transition], second: Sequence[Transition]) -> list[Transition]:
-    """All of the first, and what the second adds. Two machines may each have seen one change, on different nights."""
+    """Joins two histories. A change that two machines saw on different nights is kept once."""
     added = not_among(second, first)
     repeats = _seen_by_both(ours=not_among(first, second), theirs=added, whole=[*first, *added])
     return in_order([*first, *not_among(added, repeats)])
@@ -37,7 +37,7 @@ def in_order(changes: Iterable[Transition]) -> list[Transition]:
 
 
 def _seen_by_both(ours: list[Transition], theirs: list[Transition], whole: list[Transition]) -> list[Transition]:
-    """Those of theirs that stand next to one of ours of the same kind: nothing breaks twice without a cure."""
+    """Returns the changes in `theirs` next to one in `ours` of the same kind: nothing breaks twice without a cure."""
     only_ours = set(map(_identity, ours))
     only_theirs = set(map(_identity, theirs))
     repeats = []

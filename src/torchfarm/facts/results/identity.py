@@ -8,10 +8,10 @@ from torchfarm.facts.results.records import Check
 
 
 class Counterparts:
-    """A check's name, and its suite's, grow a prefix when a namesake appears. pytest's id stays."""
+    """Looks up checks by pytest's id or by name. The id stays, while a name grows a prefix when a namesake appears."""
 
     def __init__(self, checks: Iterable[Check]) -> None:
-        """Of two checks of one test, the later stands."""
+        """Indexes the checks. Of two checks of one test, the later stands."""
         self.by_name: dict[tuple[str, str], Check] = {}
         self.by_nodeid: dict[tuple[str, str], Check] = {}
         self.without_nodeid: dict[tuple[str, str], Check] = {}
@@ -42,7 +42,7 @@ def skips_by_nodeid(checks: Iterable[Check]) -> dict[str, Check]:
 
 
 def skipped_with_others(check: Check, skips: Mapping[str, Check]) -> Check | None:
-    """What is skipped while it is collected does not list what it holds: parameters, tests or files."""
+    """Finds the skip of the test, file or folder that holds a check. A skip at collection lists none of its parts."""
     nodeid = check.nodeid or ""
     for boundary in re.finditer(r"/|::|\[", nodeid):
         if skip := skips.get(nodeid[: boundary.start()]):

@@ -31,7 +31,7 @@ class Combination:
     answers: dict[Target, Answer] = field(default_factory=dict)
     """The entry that stands, for each target that was tried or planned."""
     refusal: Answer | None = None
-    """It cannot be installed, which holds for every target of its system."""
+    """The entry that shows that it cannot be installed, which holds for every target of its system."""
     _untried: dict[Target, Answer] = field(default_factory=dict, init=False, repr=False, compare=False)
     _on_systems: dict[System, SystemAnswer] = field(default_factory=dict, init=False, repr=False, compare=False)
 
@@ -61,7 +61,7 @@ class Combination:
         return _versions_of(self.sample.cell)
 
     def on_system(self, system: System) -> SystemAnswer:
-        """Tells whether it resolves for another system than its own."""
+        """Returns how the combination resolves for another system than its own."""
         if system not in self._on_systems:
             self._on_systems[system] = on_system((each.stored for each in self.entries if each.stored), system)
         return self._on_systems[system]
@@ -72,9 +72,9 @@ class Index:
     suites: Mapping[str, Knowledge]
     combinations: dict[str, Combination]
     targets: list[Target]
-    """Those on which something was tried or planned, in order."""
+    """The targets on which something was tried or planned, in order."""
     project: str | None = None
-    """Whose tests these are. None for the built-in suites alone."""
+    """The project whose tests these are. None for the built-in suites alone."""
     project_source: str | None = None
     system: System = LINUX
     others: Sequence["Index"] = ()
@@ -97,22 +97,22 @@ class Index:
         return PooledParts((each.answers for each in self.combinations.values()), bool(self.project))
 
     def parts_for(self, answer: Answer) -> PooledParts:
-        """Gives those of the answer's own system."""
+        """Returns the verdicts of the parts for the answer's own system."""
         return self.under(answer.cell.host.system).parts
 
     @cached_property
     def host(self) -> Host:
-        """It is Wine only if no result is from the real system."""
+        """The host of this system's results. It is Wine only if no result is from the real system."""
         entries = [answer for answer in self.entries if answer.stored] or self.entries
         return min((answer.cell.host for answer in entries), default=ON_LINUX)
 
     @property
     def all_entries(self) -> list[Answer]:
-        """Those of every system."""
+        """The entries of every system."""
         return [answer for index in self.each_system for answer in index.entries]
 
     def all_standing(self) -> Iterator[Answer]:
-        """That of every system."""
+        """Yields the standing answers of every system."""
         for index in self.each_system:
             yield from index.standing()
 
@@ -138,7 +138,7 @@ class Index:
 
     @property
     def entries(self) -> list[Answer]:
-        """One for each result, outranked or not, and one for each that was planned and is missing."""
+        """An answer for each result, outranked or not, and one for each that was planned and is missing."""
         return [answer for combination in self.combinations.values() for answer in combination.entries]
 
     @property
@@ -158,7 +158,7 @@ class Index:
 
     @cached_property
     def has_gpus(self) -> bool:
-        """A project's report leaves GPUs out if they had no part in its run."""
+        """Whether a report speaks of GPUs. A project's leaves them out if they had no part in its run."""
         if not self.project or any(index.gpus for index in self.each_system):
             return True
         checks = (check for answer in self.all_entries for check in answer.checks)
@@ -166,7 +166,7 @@ class Index:
 
     @cached_property
     def has_anyattn(self) -> bool:
-        """A project's report leaves anyattn out if it had no part in its run."""
+        """Whether a report speaks of anyattn. A project's leaves it out if it had no part in its run."""
         return not self.project or any(check.role == "fix" for answer in self.all_entries for check in answer.checks)
 
     @property
@@ -175,11 +175,11 @@ class Index:
         return [name for name in LABELS if self.has_anyattn or name != "works-with-anyattn"]
 
     def on(self, target: Target) -> list[Answer]:
-        """One for each combination."""
+        """Returns each combination's answer on a target."""
         return [combination.on(target) for combination in self.combinations.values()]
 
     def standing(self, target: Target | None = None) -> Iterator[Answer]:
-        """What was tried or planned on this target, or on any, and is not outranked."""
+        """Yields the answers that were tried or planned on this target, or on any, and are not outranked."""
         for combination in self.combinations.values():
             if combination.refusal:
                 yield combination.refusal
@@ -190,7 +190,7 @@ class Index:
 
 
 def index_of(results: Results) -> Index:
-    """Gives Linux's, or where nothing was meant for Linux, that of the first system. It holds the others."""
+    """Builds Linux's index, or the first system's if nothing was meant for Linux. It holds those of the others."""
     cells = grouped(results.cells, lambda cell: cell.host.system)
     plans = grouped(results.planned, lambda cell: cell.host.system)
     systems = [system for system in SYSTEMS.values() if system in cells or system in plans] or [LINUX]
@@ -221,7 +221,10 @@ def _index_of(results: Results, system: System) -> Index:
 
 
 def _has_the_same_releases(run: ResolvedCell, ours: ResolvedCell, lacking: Sequence[str]) -> bool:
-    """`lacking` names what has no wheel on the run's system. A cell of another name must be a plain install."""
+    """Tells whether a run on another system has our releases, apart from those in `lacking`, which have no wheel there.
+
+    A cell of another name must be a plain install.
+    """
     if run.id != ours.id and (_is_special(run) or _is_special(ours)):
         return False
     names = {*IMPORTED_DIRECTLY, *run.requested, *ours.requested} - {"python"}
@@ -238,7 +241,7 @@ def _first_target(plan: PlannedCell) -> Target:
 
 
 def _answers(cells: list[CellResult], results: Results, criteria: Criteria) -> list[Answer]:
-    """One for each result of a combination."""
+    """Returns an answer for each result of a combination."""
     answers = []
     shared = shared_checks_of(cells, results.suites)
     for cell in cells:
@@ -260,7 +263,10 @@ def _with_selections(answers: list[Answer]) -> list[Answer]:
 
 
 def _with_later(answer: Answer, selection: Answer) -> Answer:
-    """What passes in a selection cures nothing. What fails there, with the same versions, breaks the whole."""
+    """Attaches a later selection to its whole run.
+
+    What passes in a selection cures nothing. What fails there, with the same versions, breaks the whole.
+    """
     if answer.is_selection or answer.key != selection.key or answer.status != "ran":
         return answer
     answer = replace(answer, later=selection)
@@ -270,7 +276,7 @@ def _with_later(answer: Answer, selection: Answer) -> Answer:
 
 
 def _missing_gpus(entries: list[Answer], cells: list[CellResult], plan: PlannedCell | None) -> list[Answer]:
-    """One for each simulated GPU that the combination was meant for, and that has no entry."""
+    """Returns an answer for each simulated GPU that the combination was meant for, and that has no entry."""
     meant = list(plan.simulate_gpus) if plan else []
     for cell in cells:
         meant += cell.simulate_gpus
@@ -287,12 +293,12 @@ def _combination(name: str, entries: list[Answer]) -> Combination:
 
 
 def _strongest(rivals: list[Answer]) -> Answer:
-    """One without a rival is not judged yet."""
+    """Picks the strongest answer. A lone one is returned without working out its verdict."""
     return max(rivals, key=_strength) if len(rivals) > 1 else rivals[0]
 
 
 def _first_installed(entries: list[Answer]) -> Answer:
-    """Or the first of all, if none was."""
+    """Returns the first entry that was installed, or the first of all if none was."""
     for answer in entries:
         if answer.cell.installed:
             return answer
@@ -300,7 +306,10 @@ def _first_installed(entries: list[Answer]) -> Answer:
 
 
 def _presumed(cell: CellResult, cells: list[CellResult]) -> dict[str, str]:
-    """Without it, a cell that asked for `latest` or a series in vain would get a line of the grid to itself."""
+    """Returns the releases that a cell's requests gave in other cells, where those agree.
+
+    Without them, a cell that asked for `latest` or a series in vain would get a line of the grid to itself.
+    """
     presumed = {}
     for name, value in cell.requested.items():
         if name == "python" or value == "auto":
@@ -316,7 +325,7 @@ def _presumed(cell: CellResult, cells: list[CellResult]) -> dict[str, str]:
 
 
 def _strength(answer: Answer) -> tuple[object, ...]:
-    """A whole run beats a selection, and any answer none. Then the stronger method, the newer and the worse stand."""
+    """Ranks an answer: a whole run over a selection, any verdict over none, then by method, recency and badness."""
     weakness = METHODS.index(answer.method) if answer.method else len(METHODS)
     badness = list(LABELS).index(answer.verdict)
     is_whole = answer.status == "ran" and not answer.is_selection
@@ -324,7 +333,10 @@ def _strength(answer: Answer) -> tuple[object, ...]:
 
 
 def _refusal(entries: list[Answer]) -> Answer | None:
-    """Unless it has been installed since. Wine counts only where real Windows has found nothing."""
+    """Returns the entry that shows a combination not to install, unless it has been installed since.
+
+    Wine counts only where real Windows has found nothing.
+    """
     findings = [answer for answer in entries if answer.status not in ("error", "missing")]
     if not any(answer.is_refused for answer in findings):
         return None

@@ -21,7 +21,7 @@ class SystemAnswer:
     system: System
     state: Installability
     packages: dict[str, str] = field(default_factory=dict)
-    """All that it gets there."""
+    """The versions of all that the combination gets there."""
     left_out: list[Reason] = field(default_factory=list)
     reason: str = ""
     """Why something is left out, why it does not install, or why that is not known."""
@@ -35,7 +35,7 @@ class SystemAnswer:
 
     @property
     def installs(self) -> bool:
-        """Wholly or in part."""
+        """Whether the combination installs there, wholly or in part."""
         return self.state in ("installs", "installs-in-part")
 
     @property
@@ -52,13 +52,13 @@ class SystemAnswer:
 
 
 def systems_of(cells: Iterable[CellResult]) -> list[System]:
-    """The other systems for which any of these was resolved, in order."""
+    """Lists the other systems for which any of the cells was resolved, in order."""
     named = {name for cell in cells for name in cell.systems}
     return [system for system in OTHER_SYSTEMS.values() if system.name in named]
 
 
 def on_system(entries: Iterable[CellResult], system: System) -> SystemAnswer:
-    """`entries` are those of one combination. The newest finding stands, whatever happened on Linux."""
+    """Returns how one combination's entries resolve for a system. The newest finding stands, whatever Linux did."""
 
     def strength(cell: CellResult) -> tuple[bool, datetime]:
         return cell.systems[system.name].status != "error", cell.recency
@@ -80,7 +80,10 @@ def on_system(entries: Iterable[CellResult], system: System) -> SystemAnswer:
 
 
 def with_earlier_systems(newer: CellResult, older: CellResult) -> CellResult:
-    """While the versions are the same, a finding outlives a run that had an error or did not ask."""
+    """Carries an older entry's resolutions for other systems into a newer one with the same versions.
+
+    They fill in where the newer run had an error or did not ask.
+    """
     if not older.systems or _on_linux(newer) != _on_linux(older):
         return newer
     systems: dict[str, SystemLock] = dict(older.systems)

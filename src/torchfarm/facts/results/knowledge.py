@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ValidationInfo,
 from torchfarm.support.yaml import as_list
 
 Part = Literal["torch", "compile", "xformers"]
-"""Of a stack, as parts.py judges them."""
+"""A part of a stack, as parts.py judges them."""
 
 SHIPPED = "shipped"
 """The context for validating a file that ships with torchfarm. The tests compile its patterns, so no command does."""
@@ -44,15 +44,15 @@ Patterns = Annotated[list[Pattern], BeforeValidator(as_list)]
 
 
 def flatten(text: str) -> str:
-    """Signatures match text whose white space is collapsed, so line wrapping does not matter."""
+    """Collapses white space, so that line wrapping does not matter to a signature."""
     return " ".join(text.split())
 
 
 class Signature(BaseModel, extra="forbid"):
     error: Pattern
-    """Found in the exception's type and message."""
+    """A pattern to find in the exception's type and message."""
     context: Patterns = []
-    """All found in the traceback or the output too. They tell this failure from others with the same message."""
+    """Patterns that the traceback or the output must hold too. They tell this failure from others with its message."""
     unless: Patterns = []
 
     @model_validator(mode="before")
@@ -79,7 +79,7 @@ class Knowledge(BaseModel):
     kind: Literal["environment", "usage"] = "environment"
     """`usage`: the calling code's pattern fails in an environment that is otherwise sound."""
     silent: bool = False
-    """Users get wrong numbers and no error: nothing for `diagnose` to recognise, or for a simulation to show."""
+    """Whether users get wrong numbers and no error: nothing for `diagnose` to recognise, or a simulation to show."""
     packages: Annotated[list[str], BeforeValidator(as_list)] = []
     """The packages whose versions decide it, for the report's list of affected versions."""
     ask: str = ""
@@ -89,17 +89,20 @@ class Knowledge(BaseModel):
     device_matters: bool = True
     """False if the outcome is the same on every device. Such a suite runs once for a cell, on no simulated GPU."""
     gate: bool = False
-    """It runs first on each simulated GPU. Where it fails, torch can do nothing there, and no other suite is tried."""
+    """Whether it runs first on each simulated GPU.
+
+    Where it fails, torch can do nothing, and no other suite is tried.
+    """
     refuses: Literal["compile", "xformers"] | None = None
     """The part that turns the GPU or the Python down by design, where this reproduces."""
     profiles: Annotated[list[str], BeforeValidator(as_list)] = []
-    """If any are named, it runs in those profiles alone, and `check` and `diagnose` leave it out."""
+    """The only profiles in which it runs, if any are named. `check` and `diagnose` then leave it out."""
     requires: Annotated[list[PackageName], BeforeValidator(as_list)] = []
-    """In a cell that lacks one of these packages, the tests are skipped before anything starts."""
+    """The packages that it needs. In a cell that lacks one, its tests are skipped before anything starts."""
     harmless: bool = False
-    """A warning that needs no action. It never counts against a cell, and explains no failure."""
+    """Whether it is a warning that needs no action. That never counts against a cell, and explains no failure."""
     fallback: bool = False
-    """A general explanation, for errors that nothing more specific matches."""
+    """Whether it is a general explanation, for errors that nothing more specific matches."""
     has_test: bool = True
     """False for a failure that is known only from its source, and was never reproduced. The farm fills it in."""
     code: dict[str, str] = {}

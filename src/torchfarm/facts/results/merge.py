@@ -36,7 +36,7 @@ def merge(parts: Iterable[Results]) -> Results:
 
 
 def added_to(held: Results, results: Results) -> Results:
-    """For results that must not take the place of what a folder held, unless that is another project's."""
+    """Merges results into what a folder held, unless that is empty or another project's."""
     return merge([held, results]) if held.cells and not have_different_owners(held, results) else results
 
 
@@ -56,7 +56,7 @@ def is_selection(results: Results) -> bool:
 
 
 def _owners(files: Sequence[Results]) -> list[str]:
-    """Says whose tests ran. Where nothing resolved the name may be a guess, and early files have none."""
+    """Lists whose tests ran in the files. Where nothing resolved the name may be a guess, and early files have none."""
     owners = []
     for part in files:
         if part.project and (part.owner_is_known or any(cell.status == "ran" for cell in part.cells)):
@@ -72,7 +72,7 @@ def _has_built_in_checks_alone(results: Results) -> bool:
 
 
 def _without_abandoned_cpus(entries: list[CellResult]) -> list[CellResult]:
-    """Once a cell has run with `cpu: false`, no run will replace its last result on a CPU."""
+    """Drops the CPU result of each cell that has since run with `cpu: false`, as no run will replace it."""
     since = {entry.plan_key: entry for entry in oldest_first([each for each in entries if not each.cpu])}
 
     def is_abandoned(entry: CellResult) -> bool:
@@ -82,7 +82,7 @@ def _without_abandoned_cpus(entries: list[CellResult]) -> list[CellResult]:
 
 
 def _in_planned_order(cells: list[CellResult], planned: list[PlannedCell]) -> list[CellResult]:
-    """Those that no plan names come last."""
+    """Sorts cells as the plans list them. Those that no plan names come last."""
     position = {cell.plan_key: number for number, cell in enumerate(planned)}
     return sorted(cells, key=lambda cell: position.get(cell.plan_key, len(position)))
 
@@ -104,7 +104,7 @@ def _standing(entries: list[CellResult], suites: Mapping[str, Knowledge]) -> lis
 
 
 def _joined_plans(planned: list[PlannedCell]) -> list[PlannedCell]:
-    """A cell is meant for each GPU that any of its plans for that system names."""
+    """Joins the plans of each cell and system into one, which is meant for each GPU that any of them names."""
     plans: dict[object, PlannedCell] = {}
     for cell in planned:
         earlier = plans.get(cell.plan_key, cell)
@@ -114,7 +114,7 @@ def _joined_plans(planned: list[PlannedCell]) -> list[PlannedCell]:
 
 
 def _joined(older: CellResult | None, newer: CellResult, suites: Mapping[str, Knowledge]) -> CellResult:
-    """Gives the newer, with the checks that it was not asked to run and the older ran in the same environment."""
+    """Adds to the newer entry the checks that it was not asked to run and the older ran in the same environment."""
     if older is None:
         return newer
     if newer.status == "error":
@@ -129,7 +129,7 @@ def _joined(older: CellResult | None, newer: CellResult, suites: Mapping[str, Kn
 
 
 def _was_left_out(check: Check, run: CellResult, suites: Mapping[str, Knowledge]) -> bool:
-    """Any other check that a run lacks was cured, renamed or deleted."""
+    """Tells whether a run was not asked to run a check. Any other that it lacks was cured, renamed or deleted."""
     if run.some_tests:
         return check.suite != IMPORT_PROBES and check.test != WHOLE_SESSION
     profiles = suites[check.suite].profiles if check.suite in suites else []

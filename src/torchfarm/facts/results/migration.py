@@ -35,7 +35,7 @@ def reason_of_sentence(sentence: str, status: str, stages: Iterable[Stage]) -> R
 
 
 def failed_stage(status: str, stages: Iterable[Stage]) -> Stage:
-    """The last that began."""
+    """Returns the stage that failed: the last that began, or else the one that the status implies."""
     if begun := list(stages):
         return begun[-1]
     return "install" if status == "install-failed" else "resolve"

@@ -19,11 +19,11 @@ class OutFolder:
         self._file = path / RESULTS
         self._last_seen = stamp_of(self._file)
         self.earlier = self._read()
-        """What it held when this command began."""
+        """The results that the folder held when this command began."""
         self._of_others: Results | None = None
 
     def forget_other_projects(self, results: Results) -> None:
-        """What another project left here is no baseline or history for these results."""
+        """Forgets the earlier results if they are another project's, and so no baseline or history for these."""
         if have_different_owners(self.earlier, results):
             self.earlier = Results()
 

@@ -15,7 +15,7 @@ _ERROR_LIMIT = 120
 
 
 def is_project_test(check: Check, suites: Mapping[str, Knowledge]) -> bool:
-    """An ordinary test: no probe, and not of a suite that describes a known failure."""
+    """Tells whether a check is an ordinary test: no probe, and not of a suite that describes a known failure."""
     return check.role == "check" and check.suite not in suites
 
 
@@ -31,14 +31,14 @@ def _built_in_suites() -> set[str]:
 
 
 def name_of(check: Check) -> str:
-    """As its owner would type it."""
+    """Returns a check's name as its owner would type it."""
     if check.role == "check" and check.nodeid:
         return check.nodeid
     return check.full_name
 
 
 def error_of(check: Check) -> str:
-    """The line under which tests that fail alike are gathered. Empty where there is no message."""
+    """Returns the line of a check's error under which tests that fail alike are gathered. Empty without a message."""
     first, _, rest = (check.message or "").strip().partition("\n")
     if first.rstrip().endswith(":"):  # it only introduces the next
         first += " " + rest.strip().partition("\n")[0]
@@ -47,7 +47,7 @@ def error_of(check: Check) -> str:
 
 
 def counts_in_words(tests: Iterable[Check]) -> str:
-    """As in "2 failed, 1,480 passed, 1 flaky, 9 needs-gpu, 17 skipped". Empty where there is no test."""
+    """Counts tests by outcome, as in "2 failed, 1,480 passed, 1 flaky, 17 skipped". Empty where there is no test."""
     counts = Counter(map(_kind, tests))
     parts = []
     for kind in ("failed", "reproduced", "passed", "flaky", "needs-gpu", "blocked", "skipped"):

@@ -49,12 +49,12 @@ class PartResult:
 
     @property
     def brief(self) -> str:
-        """Says in a few words why it does not simply work."""
+        """Why the part does not simply work, in a few words."""
         return "; ".join(filter(None, [self.causes[0].brief if self.faults else "", self.reason]))
 
 
 def part_of(check: Check, suites: Mapping[str, Knowledge]) -> Part:
-    """A probe's name tells which part it is about, and a suite's packages tell for its other checks."""
+    """Returns the part that a check is about: by a probe's name, or else by its suite's packages."""
     if check.role == "probe":
         for part, starts in _PROBES.items():
             if _function_of(check).startswith(starts):
@@ -67,7 +67,7 @@ def part_of(check: Check, suites: Mapping[str, Knowledge]) -> Part:
 
 
 def is_about_triton_alone(check: Check, suites: Mapping[str, Knowledge]) -> bool:
-    """Tells whether its outcome is the same beside any torch."""
+    """Tells whether a check's outcome is the same beside any torch."""
     if check.role == "probe":
         return _function_of(check).startswith(_TRITON_PROBES)
     return check.suite in suites and suites[check.suite].packages == [TRITON]
@@ -106,7 +106,7 @@ def _failed_parts(answer: Answer) -> dict[Part, PartResult]:
 
 
 def _beside_a_broken_torch(part: Part, failed: PartResult | None, answer: Answer) -> PartResult:
-    """Only a failure that was recognised counts, since any other may follow from torch's."""
+    """Judges a part where torch fails. Only a recognised failure counts, since any other may follow from torch's."""
     if failed and any(check.outcome == "reproduced" for check in failed.faults):
         return failed
     return PartResult(part, "not-run", answer, reason="torch fails there")

@@ -56,7 +56,7 @@ class PartialAnswer(Answer):
 
 
 class PooledParts:
-    """Judges the answers of one system when asked, since advice looks at few of them."""
+    """Judges the parts of one system's answers, and only when asked, since advice looks at few of them."""
 
     def __init__(self, combinations: Iterable[_AnswersByTarget], of_a_project: bool) -> None:
         self._of_a_project = of_a_project
@@ -71,7 +71,7 @@ class PooledParts:
         return self._pooled[answer, part]
 
     def answer(self, answer: Answer, others: Collection[Part] = ()) -> Answer:
-        """Judges it by torch and those other parts. A project's tests have no parts, and stay whole."""
+        """Judges an answer by torch and the parts in `others`. A project's tests have no parts, and stay whole."""
         if self._of_a_project:
             return answer
         names: tuple[Part, ...] = ("torch", *sorted(others))
@@ -104,7 +104,7 @@ class PooledParts:
         return own
 
     def _witnesses(self, answer: Answer, part: Part) -> Iterator[PartResult]:
-        """Yields the results on its GPU of the other cells with its torch, or with its series of triton."""
+        """Yields a part's results on the answer's GPU in the other cells with its torch, or its series of triton."""
         installed = answer.cell.installed
         if part == "torch":
             alike = self._by_plain_torch.get(installed.get(TORCH, ""), [])
@@ -119,7 +119,7 @@ class PooledParts:
                     yield seen
 
     def _failure_for(self, answer: Answer, seen: PartResult) -> PartResult | None:
-        """Gives what of a witness's failure holds for this answer too."""
+        """Returns as much of another cell's failure as holds for this answer too."""
         other = seen.seen_in
         if seen.verdict != "broken" or other.result is None:
             return None
@@ -132,7 +132,10 @@ class PooledParts:
 
     @cached_property
     def _by_plain_torch(self) -> dict[str, list[_AnswersByTarget]]:
-        """In a cell with more than torch, a failure of torch may be the doing of the rest."""
+        """The combinations of torch alone, by its release.
+
+        With more packages, a failure may be the doing of the rest.
+        """
         plain = [each for each in self._on_gpus if _is_torch_alone(_sample(each))]
         return grouped(plain, lambda each: _sample(each).version(TORCH))
 
@@ -155,7 +158,7 @@ def _has_the_same(one: Answer, other: Answer, *packages: str) -> bool:
 
 
 def _has_outlived(answer: Answer, failure: Check, failed: Answer) -> bool:
-    """Tells whether it passed that very check, by a stronger method or else no earlier."""
+    """Tells whether an answer passed the check that failed elsewhere, by a stronger method or else no earlier."""
     if not any(check.test == failure.test and check.is_good for check in answer.checks_of(failure.suite)):
         return False
     assert answer.method and failed.method
@@ -163,7 +166,7 @@ def _has_outlived(answer: Answer, failure: Check, failed: Answer) -> bool:
 
 
 def _settles(seen: PartResult, answer: Answer) -> bool:
-    """Tells whether a witness's pass or refusal holds for an answer that has neither."""
+    """Tells whether another cell's pass or refusal holds for an answer that has neither."""
     other = seen.seen_in
     if seen.verdict not in ("works", "refused") or not _has_the_same(answer, other, TORCH, TRITON):
         return False

@@ -10,7 +10,10 @@ from torchfarm.support.errors import FarmError
 
 
 def read_previous(place: str) -> Results:
-    """A file, a folder, or the address of a published results.json. A 404 there means that this is the first night."""
+    """Reads results from a file, a folder or the address of a results.json.
+
+    A 404 means that this is the first night.
+    """
     if not place.startswith(("http://", "https://")):
         return read_results(Path(place))
     try:

@@ -69,7 +69,7 @@ def _parsed_date(text: str) -> datetime:
 
 
 def _shared_date(given: Any) -> Any:
-    """The checks of a session have one date, and get one object for it."""
+    """Parses a date through a cache, so that the checks of a session share one object."""
     return _parsed_date(given) if type(given) is str else given
 
 
@@ -86,17 +86,17 @@ class Check:
     traceback: SharedText | None = None
     kernel: SharedText | None = None
     anyattn_covers: bool = False
-    """A probe whose failure does not matter to someone who uses anyattn."""
+    """Whether this is a probe whose failure does not matter to someone who uses anyattn."""
     nodeid: SharedText | None = None
     """pytest's own id for the test."""
     shapes_only: bool = False
-    """The simulated GPU had no values for it, so it checked shapes and dtypes in the place of numbers."""
+    """Whether the simulated GPU had no values for it, so that it checked shapes and dtypes in the place of numbers."""
     simulator_gap: str | None = None
     """The call that the simulator lacks, which ended this test as `needs-gpu`."""
     ran_on: str | None = None
     """`cpu` in a GPU's entry, for a suite whose failure no device can change. It ran once for the cell."""
     flaky: bool = False
-    """It failed, then passed when it was run again. The message, traceback and output are those of the failure."""
+    """Whether it failed, then passed when run again. The message, traceback and output are those of the failure."""
     output: SharedText | None = None
     """What a failing test printed and logged."""
     rerun: SharedText | None = None
@@ -156,7 +156,7 @@ def _with_extra_fields(checks: list[Check], info: SerializationInfo) -> Any:
 
 
 def is_sound(checks: Sequence[Check]) -> bool:
-    """Only then does the lack of a failed import probe prove that the package imports."""
+    """Tells whether checks ran with none bad or blocked. Only then does an unlisted import probe mean a pass."""
     return bool(checks) and not any(check.is_bad or check.outcome == "blocked" for check in checks)
 
 
@@ -164,11 +164,11 @@ class Gpu(Record):
     name: str
     driver: str | None = None
     capability: str | None = None
-    """As in "12.0"."""
+    """The compute capability, as in "12.0"."""
 
 
 class Key(NamedTuple):
-    """One combination on one kind of device and one host has one result."""
+    """The identity of a result: one combination on one kind of device and one host."""
 
     cell: str
     device: str = "cpu"
@@ -181,7 +181,7 @@ class Key(NamedTuple):
 
     @property
     def address(self) -> str:
-        """Names it in links, as in `ID`, `ID@H100` or `ID+wine`."""
+        """The key's name in links, as in `ID`, `ID@H100` or `ID+wine`."""
         host = "" if self.host == ON_LINUX else f"+{self.host.word.lower()}"
         device = "" if self.device == "cpu" else f"@{self.device}"
         return f"{self.cell}{host}{device}"
@@ -208,7 +208,7 @@ class PlannedCell(Record):
 
     @property
     def plan_key(self) -> tuple[str, SystemName]:
-        """A plan is met by a result on any device of its system."""
+        """The cell's id and system. A plan is met by a result on any device of its system."""
         return self.id, self.system
 
 
@@ -244,9 +244,9 @@ class Measurement(ResolvedCell):
     confirmed: AwareDatetime | None = None
     """When a run gave it as its result. That is later than `date` if its checks were reused."""
     some_tests: bool = False
-    """It holds a selection of the tests."""
+    """Whether it holds only a selection of the tests."""
     unreported: bool = False
-    """Its run did not get to report regressions. The next comparison does."""
+    """Whether its run did not get to report regressions, which the next comparison then does."""
 
     @property
     def key(self) -> Key:
@@ -281,7 +281,7 @@ class Measurement(ResolvedCell):
 
     @property
     def own_checks(self) -> list[Check]:
-        """Those that ran on this entry's device."""
+        """The checks that ran on this entry's device."""
         return [check for check in self.checks if not check.ran_on]
 
 
@@ -292,7 +292,7 @@ class CellResult(Measurement):
     reason: str | None = None
     """Why it did not run, for people."""
     why: Reason | None = None
-    """The same, for code."""
+    """Why it did not run, for code."""
     systems: dict[str, SystemLock] = {}
     """What it resolves to on other systems, by their names. A simulated GPU's entry has none."""
     stages: dict[Stage, float] = {}
@@ -311,7 +311,7 @@ class CellResult(Measurement):
 
     @property
     def is_shadowed(self) -> bool:
-        """The project's own files took the place of a release, so no result of this cell can be trusted."""
+        """Whether the project's own files took the place of a release, so that no result of it can be trusted."""
         return self.why is not None and self.why.kind == Kind.SHADOWED
 
 
@@ -343,7 +343,7 @@ class Results(Record):
     project_source: str | None = None
     """The link from which pip installs it, where the index does not have it."""
     owner_is_known: bool = False
-    """`project` is no guess, even if no cell ran. Only the files of early releases lack this field."""
+    """Whether `project` is no guess, even if no cell ran. Only the files of early releases lack this field."""
     cells: list[CellResult] = []
     planned: list[PlannedCell] = []
     """Every cell that was meant to run, on any shard. One without a result was not run."""

@@ -8,7 +8,7 @@ from torchfarm.facts.results.records import CellResult, Check
 
 class SharedChecks:
     def __init__(self, host: CellResult, suites: Mapping[str, Knowledge]) -> None:
-        """`host` is the cell's run on real hardware."""
+        """Takes the checks to share from `host`, the cell's run on real hardware."""
         self._host = host
         self._suites = suites
         self._copies: dict[str | None, list[Check]] = {}
@@ -18,7 +18,10 @@ class SharedChecks:
         return cell.device == "simulated" and cell.status == "ran" and is_of_one_run
 
     def added_to(self, checks: list[Check], suite: str | None = None) -> list[Check]:
-        """Adds all, or those of one suite. They replace a GPU's earlier copies, but no suite that it ran itself."""
+        """Adds the shared checks, or one suite's.
+
+        They replace a GPU's earlier copies, but no suite that it ran itself.
+        """
         copies = self._copies_of(suite)
         if not copies:
             return checks
@@ -37,6 +40,6 @@ class SharedChecks:
 
 
 def shared_checks_of(cells: list[CellResult], suites: Mapping[str, Knowledge]) -> SharedChecks | None:
-    """Takes the entries of one combination, and gives None if none of them ran on real hardware."""
+    """Returns the shared checks of one combination's entries, or None if none of them ran on real hardware."""
     host = next((cell for cell in cells if cell.device != "simulated" and cell.status == "ran"), None)
     return SharedChecks(host, suites) if host else None

@@ -23,17 +23,17 @@ _CELLS_READ = "read line by line"
 
 
 def read_results(path: Path) -> Results:
-    """Takes the file, the folder that holds it, or an archive. The wheel's archive has the compact index alone."""
+    """Reads results from a file, the folder that holds it, or an archive. The wheel's has the compact index alone."""
     return _read(path, SWEEP, INDEX)
 
 
 def read_for_answers(path: Path) -> Results:
-    """Like `read_results`, but of an archive it reads only the compact index."""
+    """Reads results as `read_results` does, but of an archive only the compact index."""
     return _read(path, INDEX, SWEEP)
 
 
 def _file_of(path: Path, *archive_files: str) -> Path:
-    """results.json, or where that is missing, the first of an archive's files that is there."""
+    """Returns the file to read: results.json, or where that is missing, the first of `archive_files` that is there."""
     if path.is_dir():
         path /= RESULTS
     if path.name == RESULTS and not path.exists():
@@ -53,7 +53,10 @@ def stamp_of(file: Path) -> object:
 
 
 def _read(path: Path, *archive_files: str) -> Results:
-    """Starts again if a merge removed files meanwhile. It takes no lock, since the folder may be read-only."""
+    """Reads results, and starts again if a merge removed files meanwhile.
+
+    It takes no lock: the folder may be read-only.
+    """
     while True:
         file = _file_of(path, *archive_files)
         stamp = stamp_of(file)
@@ -94,7 +97,7 @@ def _parse(file: BinaryIO, path: Path) -> Results:
 
 
 def _written_out(data: dict[str, Any], path: Path) -> dict[str, Any]:
-    """The files of an archive refer to records that are kept elsewhere."""
+    """Fills in the records that an archive's file only refers to."""
     try:
         if "tables" in data:
             return expanded(data)
@@ -144,7 +147,7 @@ def _parse_json(file: BinaryIO, path: Path) -> dict[str, Any]:
 
 
 def write_results(results: Results, path: Path) -> None:
-    """One record a line: compact, and a night's changes make a readable diff."""
+    """Writes results with one record a line, which is compact, and makes a readable diff of a night's changes."""
     write_atomically(path, _pieces(results))
 
 

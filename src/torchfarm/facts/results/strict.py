@@ -14,7 +14,7 @@ _MESSAGE_LIMIT = 200
 
 
 def objections(results: Results, previous: Results) -> list[str]:
-    """One line for each reason."""
+    """Returns a line for each reason why `--strict` refuses the run."""
     earlier = past_outcomes(previous)
     lines = []
     for cell in results.cells:
@@ -57,7 +57,7 @@ def _newly_skipped(cell: CellResult, before: PastOutcomes) -> list[str]:
 
 
 def _passed_last_time(before: PastOutcomes) -> Iterator[Check]:
-    """The baseline keeps a pass for as long as the test is skipped, so a pass in it may be an old one."""
+    """Yields the checks that passed in the last run. The baseline also keeps older passes of skipped tests."""
     earlier = before.counterparts
     for check in earlier.by_name.values():
         is_latest = earlier.of(check) is check

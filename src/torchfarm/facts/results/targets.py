@@ -13,7 +13,7 @@ Method = Literal["real", "wine", "simulated", "resolved", "documented"]
 """It ran on real hardware, under Wine or on a simulated GPU; it was only resolved; upstream's documents say so."""
 
 METHODS: tuple[Method, ...] = get_args(Method)
-"""Strongest first."""
+"""The methods, strongest first."""
 BY_RUNNING: tuple[Method, ...] = ("real", "wine", "simulated")
 
 
@@ -46,7 +46,7 @@ class Target:
 
     @property
     def order(self) -> tuple[int, int, str]:
-        """The CPU, then architectures from old to new, then other cards."""
+        """A sort key: the CPU, then architectures from old to new, then other cards."""
         if not self.is_gpu:
             return 0, 0, self.name
         if numbered := re.fullmatch(r"sm_(\d{1,9})", self.name):

@@ -13,7 +13,7 @@ from torchfarm.facts.stack import RELEASED_WITH_TORCH, SETUPTOOLS, STACK, SUPPOR
 from torchfarm.support.errors import BadInput
 
 DECIDING = (*STACK, *SUPPORTING)
-"""Their versions change outcomes whether or not the matrix names them."""
+"""The packages whose versions change outcomes, whether or not the matrix names them."""
 
 GETTING_ANYATTN = (
     "anyattn is torchfarm's fixed attention path, and needs only torch. It is not on a package index: "
@@ -32,7 +32,7 @@ _PACKAGE_NAME = re.compile(r"[A-Za-z0-9][\w.-]*")
 
 
 def install_command(cell: ResolvedCell, project: str | None = None, source: str | None = None) -> str:
-    """For a cell that could not be installed, the command that asks for the same packages.
+    """Returns the command that installs a cell's packages, or that asks for them if it could not be installed.
 
     The users of a `project` do not have its checkout, so what came from a path is asked for by name,
     or from its `source`. It is empty if the cell's system has no safe way to write it.
@@ -74,7 +74,7 @@ def _index_of_its_build(cell: ResolvedCell) -> list[str]:
 
 
 def _narrowed(requirements: dict[str, str], names: list[str]) -> dict[str, str]:
-    """Those of the given names, in that order. If that leaves none, all of them."""
+    """Keeps the requirements of the given names, in that order. If that leaves none, it keeps them all."""
     return {name: requirements[name] for name in names if name in requirements} or requirements
 
 
@@ -88,7 +88,7 @@ def _build_steps(from_source: dict[str, str], installed: dict[str, str]) -> list
 
 
 def source_builds(cell: ResolvedCell) -> list[str]:
-    """`from_source` only allows a build. The lock says where there was one."""
+    """Lists the packages that were built from source. `from_source` only allows a build, and the lock shows one."""
     if cell.lock is None:
         return cell.from_source
     built = [pin.name for pin in cell.lock.pins if pin.source and not pin.path and not pin.url]
@@ -97,14 +97,14 @@ def source_builds(cell: ResolvedCell) -> list[str]:
 
 
 def against_metadata(cell: ResolvedCell) -> bool:
-    """What could not be resolved was never forced in."""
+    """Tells whether a cell was forced in against its packages' metadata. `force` decides where nothing was resolved."""
     if cell.metadata_allows is None or not (cell.lock or cell.installed):
         return cell.force
     return not cell.metadata_allows
 
 
 def _needs_whole_lock(cell: ResolvedCell) -> bool:
-    """Whether pip's resolver, left to choose the rest today, would refuse or choose otherwise."""
+    """Tells whether pip's resolver, left to choose the rest today, would refuse or choose otherwise."""
     if not cell.installed and not cell.lock:
         return False
     return against_metadata(cell) or cell.as_of is not None or bool(source_builds(cell))
@@ -128,7 +128,7 @@ def _requirements(cell: ResolvedCell) -> dict[str, str]:
 
 
 def _direct(cell: ResolvedCell) -> dict[str, str]:
-    """The requirements that name a path or a link."""
+    """Returns the cell's requirements that name a path or a link."""
     found = {}
     for pin in _pins(cell):
         if pin.path:
@@ -139,7 +139,10 @@ def _direct(cell: ResolvedCell) -> dict[str, str]:
 
 
 def _without_paths(cell: ResolvedCell, project: str, source: str | None) -> dict[str, str]:
-    """A checkout's own version may never be released, so it is left open."""
+    """Returns requirements by name for what came from a path.
+
+    A checkout's version may never be released, so is open.
+    """
     found = {}
     for pin in _pins(cell):
         if not pin.path or not _PACKAGE_NAME.fullmatch(pin.name):

@@ -28,7 +28,7 @@ _SUSPECT = frozenset([*FAILURES, "reproduced", "blocked"])
 
 
 def faults(cell: CellResult, suites: Mapping[str, Knowledge]) -> list[Check]:
-    """The checks that count against the combination. A failure of the `usage` kind lies with the calling code."""
+    """Returns the checks that count against the combination. A `usage` failure lies with the calling code."""
     suspects = [check for check in cell.checks if check.outcome in _SUSPECT]
     return [check for check in suspects if _is_fault(check, suites.get(check.suite))]
 
@@ -42,7 +42,7 @@ def _is_fault(check: Check, knowledge: Knowledge | None) -> bool:
 
 
 def uncovered(found: list[Check], cell: CellResult) -> list[Check]:
-    """The faults that no fix was seen to step around."""
+    """Returns the faults that no fix was seen to step around."""
     if not found:
         return []
     fixes = [check for check in cell.checks if check.role == "fix" and check.outcome == "passed"]

@@ -21,19 +21,19 @@ def series(version: str) -> str:
 
 
 def public(version: str) -> str:
-    """Without a build's label, such as +cu121."""
+    """Returns a version without its build's label, such as +cu121."""
     return version.partition("+")[0]
 
 
 @lru_cache(maxsize=4096)
 def is_release(version: str) -> bool:
-    """Not a series, a range or a nightly build."""
+    """Tells whether a version names one release, and not a series, a range or a nightly build."""
     parsed = parse(version)
     return parsed is not None and len(parsed.release) >= 3 and not parsed.is_devrelease
 
 
 def version_key(version: str) -> tuple[int, Version, str]:
-    """Absent first, then releases from old to new, then words such as `latest`."""
+    """Returns a sort key: absent first, then releases from old to new, then words such as `latest`."""
     if parsed := parse(version):
         return 1, parsed, version
     if version in (ABSENT, ""):
@@ -42,7 +42,10 @@ def version_key(version: str) -> tuple[int, Version, str]:
 
 
 def covers(given: str, installed: str) -> bool:
-    """`2.5` covers its series. A build label such as +cu121 counts only where both versions have one."""
+    """Tells whether a version stands for the installed one, as `2.5` does for its series.
+
+    A build label such as +cu121 counts only where both versions have one.
+    """
     one, other = parse(given), parse(installed)
     if one is None or other is None:
         return given == installed
@@ -57,7 +60,7 @@ def covers(given: str, installed: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def same(name: str, given: str, installed: str) -> bool:
-    """A matrix names Python by series, so a patch release of it is no other combination."""
+    """Tells whether two versions of a package count as the same. Pythons go by series, as a matrix names them."""
     if name == "python":
         given = series(given)
     return covers(given, installed)
