@@ -28,7 +28,11 @@ def test_a_wheel_fits_where_packaging_says_so():
 def test_what_the_tags_tell():
     compiled = release("cp310-abi3-manylinux_2_28_x86_64", "cp310-abi3-macosx_14_0_arm64", python="<3.12")
     assert (compiled.pythons("linux"), compiled.pythons("windows")) == (["3.10", "3.11"], [])
-    assert (compiled.oldest_glibc("linux"), compiled.oldest_macos(), compiled.is_compiled) == ("2.28", "14.0", True)
+    assert (compiled.oldest_glibc("linux"), compiled.oldest_glibc("macos"), compiled.is_compiled) == (
+        "2.28",
+        "14.0",
+        True,
+    )
 
 
 def test_a_source_archive_installs_where_its_python_is_allowed():

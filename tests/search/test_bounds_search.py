@@ -9,7 +9,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from torchfarm.farm.search.bounds import bounds_of
-from torchfarm.farm.search.bounds_search import MOST_STARTS, MOST_STARTS_WITH_NO_PASS, Lane, Trial, search
+from torchfarm.farm.search.bounds_search import MOST_STARTS, MOST_STARTS_WITH_NO_PASS, CellSearch, Trial, search
 from torchfarm.farm.search.bounds_text import bounds_text
 
 
@@ -19,7 +19,7 @@ def releases(count):
 
 def answer_for(declared, count, *cells):
     """Each cell gives, for a minor version, each test's verdict, or None if it cannot be installed."""
-    lanes = []
+    searches = []
     for number, verdicts in enumerate(cells):
 
         def run(release, verdicts=verdicts):
@@ -29,8 +29,8 @@ def answer_for(declared, count, *cells):
             passed = frozenset(name for name, passes in tests.items() if passes)
             return Trial(passed, dict.fromkeys(tests.keys() - passed, "Error"))
 
-        lanes.append(Lane(f"cell{number}", releases(count), SpecifierSet(declared), run))
-    return bounds_of(search(lanes), "core", SpecifierSet(declared))
+        searches.append(CellSearch(f"cell{number}", releases(count), SpecifierSet(declared), run))
+    return bounds_of(search(searches), "core", SpecifierSet(declared))
 
 
 def differing(answer, kind):

@@ -8,6 +8,7 @@ from torchfarm.advice.machine.record import Machine
 from torchfarm.advice.their_system import DEFAULT_BUILD, build_of
 from torchfarm.facts.results.answer import Answer
 from torchfarm.facts.results.index import Index
+from torchfarm.facts.results.own_tests import PASSES
 from torchfarm.facts.results.parts import PACKAGE_OF
 from torchfarm.facts.results.records import FAILURES, CellResult, Check, ResolvedCell
 from torchfarm.facts.results.targets import CPU, Target
@@ -18,7 +19,6 @@ from torchfarm.facts.systems import LINUX
 from torchfarm.support.grouping import grouped
 
 _FAILED = ("reproduced", *FAILURES)
-_PASSED = ("passed", "not-affected")
 _SERIES = re.compile(r"^([1-9]\d*\.\d+)\..*")
 """A release before 1.0, such as each of xformers', is a series of its own."""
 
@@ -234,7 +234,7 @@ def _outcomes(suite: str, answers: list[Answer]) -> tuple[dict[Answer, Check], l
         failed_checks = [check for check in checks if check.outcome in _FAILED]
         if failed_checks:
             failures[answer] = failed_checks[0]
-        elif any(check.role != "fix" and check.outcome in _PASSED for check in checks):
+        elif any(check.role != "fix" and check.outcome in PASSES for check in checks):
             passed.append(answer)
     # Beside a failure that reproduced, a probe that failed alone has some other cause.
     if any(answer.shows(suite) for answer in failures):
@@ -246,7 +246,7 @@ def _outcomes(suite: str, answers: list[Answer]) -> tuple[dict[Answer, Check], l
 
 def _passes_the_test(answer: Answer, failure: Check) -> bool:
     same_test = [check for check in answer.checks_of(failure.suite) if check.test == failure.test]
-    return any(check.outcome in _PASSED for check in same_test)
+    return any(check.outcome in PASSES for check in same_test)
 
 
 def _fitting(suite: str, versions: Mapping[str, str], deciding: list[str], runs: _Runs) -> list[Answer]:

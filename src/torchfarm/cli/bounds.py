@@ -86,5 +86,5 @@ def _find_bounds(session: Session, farm: Farm, cells: list[Cell], package: str) 
     trials = [
         Trials(cell, package, session.resolver, farm, Declarations(cell, package, session.workspace)) for cell in cells
     ]
-    found = search([each.lane() for each in trials])
+    found = search([each.cell_search() for each in trials])
     return bounds_of(found, package, trials[0].declarations.declared)

@@ -175,7 +175,7 @@ def _claims_by_environment(blocks: Iterable[str], names: Sequence[str]) -> list[
     groups = []
     current: list[Claim] = []
     for claim in _claims_in(blocks, names):
-        rival = _last_word_on(claim.name, current)
+        rival = _last_sure_claim(claim.name, current)
         current.append(claim)
         if rival is not None and _contradicts(current[rival], claim):
             border = _widest_gap(current, after=rival)
@@ -190,7 +190,7 @@ def _widest_gap(claims: list[Claim], after: int) -> int:
     return max(reversed(numbers), key=lambda number: claims[number].at - claims[number - 1].at)
 
 
-def _last_word_on(name: str, claims: list[Claim]) -> int | None:
+def _last_sure_claim(name: str, claims: list[Claim]) -> int | None:
     """Returns the index of the last sure claim about a package, if that package tells environments apart."""
     if name not in _DECIDES_THE_ENVIRONMENT:
         return None

@@ -69,7 +69,7 @@ class Solver:
             queue.remove(state)
             steps = self._next_steps(state)
             if steps is None:
-                return self._without_strays(state)
+                return self._without_orphans(state)
             queue += steps
         return None
 
@@ -86,12 +86,12 @@ class Solver:
         in_order = sorted(versions, key=lambda name: not follows_torch(name))
         return Solution({name: versions[name] for name in in_order}, capped=frozenset(taken))
 
-    def _without_strays(self, state: Solution) -> Solution:
+    def _without_orphans(self, state: Solution) -> Solution:
         """Drops the packages that were brought in for a release that has since been given up."""
-        strays = state.brought - self._reached_by_the_installer(state)
-        versions = {name: version for name, version in state.versions.items() if name not in strays}
-        moved = {name: limit for name, limit in state.moved.items() if name not in strays}
-        return replace(state, versions=versions, moved=moved, brought=state.brought - strays)
+        orphans = state.brought - self._reached_by_the_installer(state)
+        versions = {name: version for name, version in state.versions.items() if name not in orphans}
+        moved = {name: limit for name, limit in state.moved.items() if name not in orphans}
+        return replace(state, versions=versions, moved=moved, brought=state.brought - orphans)
 
     def _next_steps(self, state: Solution) -> list[Solution] | None:
         """Returns the states that follow from mending one conflict, or None if nothing is left to mend."""

@@ -48,7 +48,7 @@ def diagnosis_json(diagnosis: "Diagnosis", results: Results) -> str:
         "look_alikes": [_doubt(each, results) for each in errors.doubts if each.fit == "look-alike"],
         "measured": [_measured(each, results) for each in diagnosis.measured],
         "not_installable": [{"id": cell.id, "reason": cell.reason} for cell in diagnosis.not_installable],
-        "recommended": _way_out(advice, diagnosis.cured[0]) if advice and advice.plan.stack.evidence else None,
+        "recommended": _recommended(advice, diagnosis.cured[0]) if advice and advice.plan.stack.evidence else None,
         "assumed": advice.plan.constraints.assumed if advice else {},
         "reason": diagnosis.reason,
         "not_looked_up": diagnosis.not_looked_up,
@@ -107,7 +107,7 @@ def _doubt(doubt: SignatureMatch, results: Results) -> Json:
     return {"suite": doubt.suite, "title": known.title, "ask": known.ask, "evidence": doubt.evidence}
 
 
-def _way_out(advice: Advice, problem: Problem) -> Json:
+def _recommended(advice: Advice, problem: Problem) -> Json:
     evidence = advice.plan.stack.evidence
     answers = evidence.answers.values() if evidence else ()
     return {

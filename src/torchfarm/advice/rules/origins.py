@@ -16,7 +16,7 @@ from torchfarm.facts.packages import extensions
 from torchfarm.facts.stack import TORCH
 
 # These ask on another's behalf.
-_GO_BETWEENS = ("__getattr__", "import_module", "_import_module", "_get_module", "_patched_import", "requires_backends")
+_IMPORTERS = ("__getattr__", "import_module", "_import_module", "_get_module", "_patched_import", "requires_backends")
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ def asker_of(word: str, context: ErrorContext, apart_from: str | None = None) ->
     """Finds the code that asked for a word, by its first mention, since a library may raise the error again."""
     before_its_first_mention, _, _ = context.entry.traceback.partition(f" '{word}'")
     for frame in reversed(frames_in(before_its_first_mention)):
-        if frame.function in _GO_BETWEENS:
+        if frame.function in _IMPORTERS:
             continue
         if frame.package == TORCH and frame.file == "serialization.py" and frame.function != "<module>":
             return Asker(is_unpickling=True)

@@ -110,7 +110,7 @@ def problems_in(
 
 def by_suite(name: str, evidence: tuple[str, ...], machine: Machine, sources: Sources) -> Problem:
     knowledge = sources.index.suites[name]
-    seen_on = _sightings(name, machine, sources)
+    seen_on = _reproductions(name, machine, sources)
     basis: Basis = "reproduced" if seen_on else "not-run" if knowledge.has_test else "reported"
     texts = knowledge.cures
     if texts is None:
@@ -120,11 +120,11 @@ def by_suite(name: str, evidence: tuple[str, ...], machine: Machine, sources: So
     except ValueError as error:
         raise BadInput(f"The suite {name} has a cure that cannot be read: {error}.") from None
     start = _where_it_was_seen(knowledge, seen_on, machine)
-    near_sightings = tuple(cure & start if cure.free_of else cure for cure in cures)
-    return Problem(name, knowledge, basis, evidence, cures=near_sightings, seen_on=seen_on)
+    near_failures = tuple(cure & start if cure.free_of else cure for cure in cures)
+    return Problem(name, knowledge, basis, evidence, cures=near_failures, seen_on=seen_on)
 
 
-def _sightings(suite: str, machine: Machine, sources: Sources) -> list[Answer]:
+def _reproductions(suite: str, machine: Machine, sources: Sources) -> list[Answer]:
     """Lists the answers that show a suite's failure on Linux and on the user's system, or failing that, on any."""
     seen = [answer for answer in sources.index.all_standing() if answer.shows(suite)]
     return [answer for answer in seen if answer.cell.host.system in (LINUX, machine.system)] or seen

@@ -87,9 +87,6 @@ class Release:
         """Returns the oldest glibc that one of its wheels accepts, or None if they set no limit."""
         return min((wheel.oldest for wheel in self.wheels if wheel.is_for(system)), key=_numbers, default="") or None
 
-    def oldest_macos(self) -> str | None:
-        return self.oldest_glibc(MACOS.name)
-
     @property
     def is_compiled(self) -> bool:
         """Whether the release has wheels, all of which are for particular systems."""

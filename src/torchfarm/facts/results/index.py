@@ -41,10 +41,6 @@ class Combination:
         return self.refusal or _first_installed(self.entries)
 
     @property
-    def results(self) -> list[CellResult]:
-        return [answer.result for answer in self.entries if answer.result]
-
-    @property
     def summary(self) -> Answer:
         """Its answer on the CPU, or else on its first GPU."""
         return self.refusal or next(iter(self.answers.values()))

@@ -95,15 +95,15 @@ class PooledParts:
         # A torch that was not tried on a GPU stays so. No other cell is needed to keep it from vouching.
         if part == "torch" and not answer.on_gpu:
             return own
-        witnesses = sorted(self._witnesses(answer, part), key=lambda each: each.seen_in.recency, reverse=True)
-        for seen in witnesses:
+        peer_results = sorted(self._peer_results(answer, part), key=lambda each: each.seen_in.recency, reverse=True)
+        for seen in peer_results:
             if lent := self._failure_for(answer, seen):
                 return lent
         if part == "compile" and own.verdict == "not-run" and self.result(answer, "torch").verdict != "broken":
-            return next((seen for seen in witnesses if _settles(seen, answer)), own)
+            return next((seen for seen in peer_results if _settles(seen, answer)), own)
         return own
 
-    def _witnesses(self, answer: Answer, part: Part) -> Iterator[PartResult]:
+    def _peer_results(self, answer: Answer, part: Part) -> Iterator[PartResult]:
         """Yields a part's results on the answer's GPU in the other cells with its torch, or its series of triton."""
         installed = answer.cell.installed
         if part == "torch":
@@ -123,7 +123,7 @@ class PooledParts:
         other = seen.seen_in
         if seen.verdict != "broken" or other.result is None:
             return None
-        found = [check for check in seen.faults if not _has_outlived(answer, check, other)]
+        found = [check for check in seen.faults if not _passed_instead(answer, check, other)]
         if seen.part == "compile" and not _has_the_same(answer, other, TORCH, TRITON):
             # A later patch may have mended it. An earlier one has it too, for all that is known.
             is_later = version_key(answer.version(TRITON)) > version_key(other.version(TRITON))
@@ -157,7 +157,7 @@ def _has_the_same(one: Answer, other: Answer, *packages: str) -> bool:
     return all(one.version(name) == other.version(name) for name in packages)
 
 
-def _has_outlived(answer: Answer, failure: Check, failed: Answer) -> bool:
+def _passed_instead(answer: Answer, failure: Check, failed: Answer) -> bool:
     """Tells whether an answer passed the check that failed elsewhere, by a stronger method or else no earlier."""
     if not any(check.test == failure.test and check.is_good for check in answer.checks_of(failure.suite)):
         return False

@@ -8,7 +8,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from torchfarm.farm.matrix.values import simplified
-from torchfarm.farm.search.bounds_search import DOWN, UP, Found, Lane, RangeEnd, Trial
+from torchfarm.farm.search.bounds_search import DOWN, UP, CellSearch, Found, RangeEnd, Trial
 
 RunOutcome = Literal["passed", "failed", "no-answer"]
 DifferenceKind = Literal["allowed-but-fails", "refused-but-works", "allowed-but-untested"]
@@ -73,12 +73,12 @@ def bounds_of(found: Found, package: str, declared: SpecifierSet | None) -> Boun
     bounds = Bounds(package, always_failing=_always_failing(found))
     if declared is not None:
         bounds.declared = simplified(declared)
-    for lane in found.lanes:
-        ran = [(release, trial) for release, trial in sorted(lane.trials.items()) if not trial.obstacle]
-        bounds.runs += [_run(release, lane.cell, trial, found.excused) for release, trial in ran]
-        bounds.not_tried += _obstacles(lane)
-        if not lane.passing(found.excused):
-            bounds.cells_without_a_pass.append(lane.cell)
+    for cell_search in found.searches:
+        ran = [(release, trial) for release, trial in sorted(cell_search.trials.items()) if not trial.obstacle]
+        bounds.runs += [_run(release, cell_search.cell, trial, found.excused) for release, trial in ran]
+        bounds.not_tried += _obstacles(cell_search)
+        if not cell_search.passing(found.excused):
+            bounds.cells_without_a_pass.append(cell_search.cell)
     if found.ends is None:
         return bounds
 
@@ -95,8 +95,8 @@ def bounds_of(found: Found, package: str, declared: SpecifierSet | None) -> Boun
 
 def _always_failing(found: Found) -> dict[str, str]:
     errors: dict[str, str] = {}
-    for lane in found.lanes:
-        for trial in lane.trials.values():
+    for cell_search in found.searches:
+        for trial in cell_search.trials.values():
             for test in sorted(found.excused & trial.failed.keys()):
                 errors.setdefault(test, trial.failed[test])
     return errors
@@ -104,7 +104,7 @@ def _always_failing(found: Found) -> dict[str, str]:
 
 def _not_run(runs: list[Run], oldest: RangeEnd, newest: RangeEnd) -> list[str]:
     ran = {run.release for run in runs}
-    inside = [str(release) for release in newest.lane.releases if oldest.release < release < newest.release]
+    inside = [str(release) for release in newest.cell_search.releases if oldest.release < release < newest.release]
     return [release for release in inside if release not in ran]
 
 
@@ -125,11 +125,11 @@ class _Edge:
 
     @property
     def beyond(self) -> list[Version]:
-        return self.end.lane.beyond(self.end.release, self.direction)
+        return self.end.cell_search.beyond(self.end.release, self.direction)
 
     @property
     def first_failure(self) -> Version | None:
-        trials = self.end.lane.trials
+        trials = self.end.cell_search.trials
         for release in self.beyond:
             if release in trials and trials[release].passes(self.excused) is False:
                 return release
@@ -152,33 +152,33 @@ class _Edge:
         return Difference(kind, side, list(map(str, sorted(releases))), seen_at)
 
     def _allowed(self, releases: list[Version]) -> list[Version]:
-        return [release for release in releases if release in self.end.lane.declared]
+        return [release for release in releases if release in self.end.cell_search.declared]
 
     def _refused(self) -> list[Version]:
         """Returns the releases that the declaration refuses, from this end inwards until it allows one."""
-        lane = self.end.lane
+        cell_search = self.end.cell_search
         oldest, newest = sorted([self.end.release, self.other_end])
-        inside = [release for release in lane.releases if oldest <= release <= newest]
+        inside = [release for release in cell_search.releases if oldest <= release <= newest]
         if not self._allowed(inside):
             # All that works lies to one side of the declaration, and is said once.
             return inside if self._is_the_far_side() else []
         refused = []
         for release in inside[:: -self.direction]:
-            if release in lane.declared:
+            if release in cell_search.declared:
                 break
-            if release not in lane.trials or not lane.trials[release].obstacle:
+            if release not in cell_search.trials or not cell_search.trials[release].obstacle:
                 refused.append(release)
         return refused
 
     def _is_the_far_side(self) -> bool:
-        allows_newer = bool(self._allowed(self.end.lane.beyond(self.end.release, UP)))
+        allows_newer = bool(self._allowed(self.end.cell_search.beyond(self.end.release, UP)))
         return allows_newer == (self.direction == DOWN)
 
 
 def _requirement(package: str, low: _Edge, high: _Edge) -> str:
     """Returns the line to declare. It has a cap only if a newer release failed, or the declared cap is untested."""
     clauses = [f">={low.end.release}"]
-    declared = high.end.lane.declared
+    declared = high.end.cell_search.declared
     refuses_the_newest = high.beyond and high.beyond[-1] not in declared
     if high.first_failure or refuses_the_newest:
         clauses.append(f"<{high.beyond[0]}")
@@ -210,8 +210,8 @@ def _run(release: Version, cell: str, trial: Trial, excused: frozenset[str]) -> 
     )
 
 
-def _obstacles(lane: Lane) -> list[Obstacle]:
+def _obstacles(cell_search: CellSearch) -> list[Obstacle]:
     """Groups consecutive releases that could not be tried for the same reason."""
-    reasons = {release: trial.obstacle for release, trial in lane.trials.items()}
-    groups = groupby(lane.releases, reasons.get)
-    return [Obstacle(lane.cell, reason, list(map(str, releases))) for reason, releases in groups if reason]
+    reasons = {release: trial.obstacle for release, trial in cell_search.trials.items()}
+    groups = groupby(cell_search.releases, reasons.get)
+    return [Obstacle(cell_search.cell, reason, list(map(str, releases))) for reason, releases in groups if reason]

@@ -37,7 +37,7 @@ class Trial:
 
 
 @dataclass
-class Lane:
+class CellSearch:
     """The search through the package's releases in one cell."""
 
     cell: str
@@ -137,35 +137,35 @@ def _by_halves(releases: list[Version]) -> list[Version]:
 @dataclass(frozen=True)
 class RangeEnd:
     release: Version
-    lane: Lane
+    cell_search: CellSearch
 
 
 @dataclass(frozen=True)
 class Found:
-    lanes: Sequence[Lane]
+    searches: Sequence[CellSearch]
     excused: frozenset[str]
     """Tests that fail whatever the release. They decide nothing."""
     ends: tuple[RangeEnd, RangeEnd] | None
     """The oldest and the newest release that pass, or None if none was seen to."""
 
 
-def search(lanes: Sequence[Lane]) -> Found:
+def search(searches: Sequence[CellSearch]) -> Found:
     """Finds the oldest passing release in the first cell that has one, and the newest in the last such cell."""
-    for lane in lanes:
-        direction = UP if lane is lanes[-1] else DOWN
-        lane.find_a_start(_failing_anyway(lanes), direction)
+    for cell_search in searches:
+        direction = UP if cell_search is searches[-1] else DOWN
+        cell_search.find_a_start(_failing_anyway(searches), direction)
     while True:
-        excused = _failing_anyway(lanes)
-        for lane in lanes:
-            lane.find_a_start(excused)
-        ends = _ends(lanes, excused)
+        excused = _failing_anyway(searches)
+        for cell_search in searches:
+            cell_search.find_a_start(excused)
+        ends = _ends(searches, excused)
         # A test that has now passed somewhere counts after all, and the search is made again.
-        if _failing_anyway(lanes) == excused:
-            return Found(lanes, excused, ends)
+        if _failing_anyway(searches) == excused:
+            return Found(searches, excused, ends)
 
 
-def _ends(lanes: Sequence[Lane], excused: frozenset[str]) -> tuple[RangeEnd, RangeEnd] | None:
-    working = [lane for lane in lanes if lane.passing(excused)]
+def _ends(searches: Sequence[CellSearch], excused: frozenset[str]) -> tuple[RangeEnd, RangeEnd] | None:
+    working = [cell_search for cell_search in searches if cell_search.passing(excused)]
     if not working:
         return None
     low, high = working[0], working[-1]
@@ -177,9 +177,9 @@ def _ends(lanes: Sequence[Lane], excused: frozenset[str]) -> tuple[RangeEnd, Ran
     return RangeEnd(oldest, low), RangeEnd(newest, high)
 
 
-def _failing_anyway(lanes: Sequence[Lane]) -> frozenset[str]:
+def _failing_anyway(searches: Sequence[CellSearch]) -> frozenset[str]:
     """Returns what fails in the best run so far, and has passed in none."""
-    trials = [trial for lane in lanes for trial in lane.trials.values() if trial.passed]
+    trials = [trial for cell_search in searches for trial in cell_search.trials.values() if trial.passed]
     if not trials:
         return frozenset()
     best = max(trials, key=lambda trial: (len(trial.passed), -len(trial.failed)))

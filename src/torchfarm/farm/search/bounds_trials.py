@@ -15,7 +15,7 @@ from torchfarm.farm.matrix.records import Cell
 from torchfarm.farm.matrix.values import Value
 from torchfarm.farm.run.plan import Step, resolve_one
 from torchfarm.farm.run.progress import say
-from torchfarm.farm.search.bounds_search import Lane, Trial
+from torchfarm.farm.search.bounds_search import CellSearch, Trial
 from torchfarm.farm.search.declarations import Declarations
 from torchfarm.farm.search.releases import ReleaseSearch
 from torchfarm.support.errors import BadInput
@@ -62,16 +62,16 @@ def _without_axis(cell: Cell, package: str) -> Cell:
 class Trials(ReleaseSearch):
     declarations: Declarations
 
-    def lane(self) -> Lane:
+    def cell_search(self) -> CellSearch:
         releases = self.known_releases()
         if not releases:
             raise BadInput(f"--package {self.package}: the index has no release of it with a wheel. Check the name.")
         declared = self.declarations.declared or SpecifierSet()
-        lane = Lane(self.cell.id, releases, declared, self._run)
+        cell_search = CellSearch(self.cell.id, releases, declared, self._run)
         for release in releases:
             if obstacle := self._known_obstacle(release, declared):
-                lane.trials[release] = Trial(obstacle=obstacle)
-        return lane
+                cell_search.trials[release] = Trial(obstacle=obstacle)
+        return cell_search
 
     def _known_obstacle(self, release: Version, declared: SpecifierSet) -> str | None:
         for clause in declared:
