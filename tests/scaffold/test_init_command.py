@@ -1,6 +1,7 @@
 """`init`, then what it wrote: the first run, and the workflows' commands."""
 
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -39,6 +40,8 @@ def test_the_first_run_tests_the_oldest_and_the_newest_torch_that_install(projec
     said = start(project, "torch>=2.1", "addon")
     assert "starts at torch 2.2, because torch 2.1 does not install with the rest: addon" in said
     assert "--simulate-gpu" in said
+    for name in ("matrix.yaml", "noxfile.py", CHECK, NIGHTLY):
+        assert not re.findall(r"@[\w.]+@", (project.folder / name).read_text()), f"{name} has a blank left"
     assert written(project)["simulate_gpus"] == written(project)["build_constraints"] == []
     cells = project.run("--strict").values()
     installed = [(cell["installed"]["torch"], cell["installed"]["numpy"]) for cell in cells]
