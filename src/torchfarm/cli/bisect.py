@@ -15,7 +15,7 @@ from torchfarm.farm.search.bisection import Bisection, TurningPoint
 
 
 def bisect(
-    cell: Annotated[str, typer.Option(metavar="ID", help="The cell to vary.")],
+    cell: Annotated[str, typer.Option(metavar="ID", help="The cell to vary. `torchfarm plan` lists them.")],
     package: Annotated[str, typer.Option(metavar="NAME", help="The package whose releases are tried, or python.")],
     good: Annotated[str, typer.Option(metavar="VERSION", help="A release at which the test passes.")],
     bad: Annotated[str, typer.Option(metavar="VERSION", help="One at which it fails. It may be the older.")],

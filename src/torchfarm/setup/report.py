@@ -121,7 +121,7 @@ def show_outcome(outcome: Outcome) -> None:
         for name, reason in reasons.items():
             bullet(f"{name}: {reason}")
     if outcome.needs.unread:
-        heading("Not read:")
+        heading("Ignored in the repository's files:")
     for first, *others in grouped(outcome.needs.unread, lambda each: each.partition(":")[0]).values():
         bullet(first + f", and {len(others)} more in that file" * bool(others))
     line()
