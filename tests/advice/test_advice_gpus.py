@@ -118,7 +118,7 @@ def test_a_failure_that_no_device_changes_is_cured_for_a_gpu_that_the_combinatio
 
 def test_versions_alone_say_on_which_targets_a_failure_was_measured(printed):
     show_diagnosis(diagnose("torch==2.4.1", mask_results()), mask_results(), details=True)
-    assert f"only in code that does them. --json says where. - {SUITES[MASK].title}" in printed()
+    assert f"only if your code makes such a call. --json says where. - {SUITES[MASK].title}" in printed()
     known = mask_results()
     known.suites = SUITES | {MASK: SUITES[MASK].model_copy(update={"kind": "environment"})}
     show_diagnosis(diagnose("torch==2.4.1", known), known, details=True)

@@ -128,3 +128,8 @@ def test_offers_are_exactly_the_working_cells_of_the_kept_series(fates: dict[str
     offered = ranked(cells, f"torch=={series}", torch=now)
     assert set(offered) == expected
     assert now not in expected or offered[0] == now
+
+
+def test_a_series_of_python_keeps_a_pin_on_one_of_its_later_patches() -> None:
+    answer = recommend(results(*CELLS), Machine(os="linux"), "python>=3.12.1", "torch==2.16.0", "xformers==0.0.35")
+    assert answer.nearest and "python" not in " ".join(answer.given_up_by(answer.nearest[0])).lower()

@@ -105,7 +105,7 @@ def said(tmp_path, *arguments, text=""):
 def test_a_failure_that_wine_showed_is_named_as_such_and_cured(tmp_path):
     error = r'OSError: [WinError 126] Not found. Error loading "C:\v\Lib\site-packages\torch\lib\fbgemm.dll"'
     printed = words(said(tmp_path, "diagnose", "-", "--gpu", "none", text=f"{error}\ntorch==2.4.0\nPython 3.12.4\n"))
-    assert "It was reproduced on a CPU under Wine. The new versions: works on a CPU under Wine." in printed
+    assert "It was reproduced on a CPU under Wine. After the command: works on a CPU under Wine." in printed
     assert "torch==2.4.1" in printed
 
 

@@ -359,7 +359,7 @@ def test_a_tile_has_torchs_colour_and_a_mark_for_each_part(visit):
 
 def test_a_failing_triton_shows_without_the_script_and_in_markdown(tmp_path):
     page = write_report(with_parts(), tmp_path).read_text("utf-8")
-    assert page.count("✓ works, but not triton") == 2
+    assert page.count("✓ works; with triton: broken") == 2
     assert "torch works, but not torch.compile or triton" in (tmp_path / "table.md").read_text("utf-8")
 
 

@@ -22,6 +22,7 @@ from torchfarm.advice.planner.command import command_for
 from torchfarm.advice.planner.obstacles import failing_triton, obstacle
 from torchfarm.advice.planner.planner import Plan, plans
 from torchfarm.advice.planner.releases import allows, exact_version, markers_for, without_label
+from torchfarm.advice.planner.stacks import patches_of
 from torchfarm.advice.rules.checkup import check_build, check_packages
 from torchfarm.advice.rules.problems import Problem
 from torchfarm.advice.sources import Sources
@@ -80,7 +81,9 @@ class Keep:
         return version[:1].isdigit() and allows(self.allowed, version)
 
     def holds_in(self, plan: Plan) -> bool:
-        return self.takes(f"{plan.stack.python}.0" if self.name == PYTHON else plan.versions.get(self.name, ABSENT))
+        if self.name == PYTHON and plan.stack.python:
+            return any(map(self.takes, patches_of(plan.stack.python)))
+        return self.takes(plan.versions.get(self.name, ABSENT))
 
 
 @dataclass(frozen=True)

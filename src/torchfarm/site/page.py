@@ -137,7 +137,7 @@ def _table_row(answer: Answer, index: Index) -> str:
     fragment = urlencode({"cell": printable(answer.address)})
     link = element("a", answer.cell.id, href=f"#{fragment}")
     shown, whole = as_asked(answer, index), with_every_part(answer, index)
-    label = shown.label if shown.verdict == whole.verdict else f"{shown.label}, but not triton"
+    label = shown.label if shown.verdict == whole.verdict else f"{shown.label}; with triton: {whole.label}"
     pill = element("span", label, class_=f"pill {shown.verdict} {answer.method or ''}")
     evidence = answer.evidence
     if not evidence:

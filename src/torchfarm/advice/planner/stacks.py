@@ -71,17 +71,18 @@ class _Drawbacks(NamedTuple):
 
 def python_allows(constraints: Constraints, python: str) -> bool:
     """Tells whether the constraints allow a Python. A series will do if one of its patches does."""
-    return any(allows(constraints.required.get(PYTHON, ANY), patch) for patch in _patches(python))
+    return any(allows(constraints.required.get(PYTHON, ANY), patch) for patch in patches_of(python))
 
 
 def keeps_their_python(machine: Machine, constraints: Constraints) -> bool:
     """Tells whether the user's Python meets the constraints. Where only its series is known, every patch must."""
     if machine.python is None:
         return PYTHON not in constraints.required
-    return all(allows(constraints.required.get(PYTHON, ANY), patch) for patch in _patches(machine.python))
+    return all(allows(constraints.required.get(PYTHON, ANY), patch) for patch in patches_of(machine.python))
 
 
-def _patches(python: str) -> list[str]:
+def patches_of(python: str) -> list[str]:
+    """Returns the ends of a series of Python, or the one release that is named."""
     return [python] if is_release(python) else [f"{python}.0", f"{python}.99"]
 
 

@@ -88,7 +88,7 @@ def _show_pitfalls(answers: list[Answer], index: Index) -> None:
             if suite in index.suites and index.suites[suite].kind == "usage":
                 pitfalls.setdefault(suite, []).append(answer)
     if pitfalls:
-        heading("These fail here only in code that does them. `torchfarm diagnose` gives the remedy for each error.")
+        heading("These fail here, but only if your code makes such a call. `torchfarm diagnose` gives each remedy.")
     for suite, seen in pitfalls.items():
         where = f", on {places(seen)}" if len(seen) < len(answers) else ""
         bullet(f"{index.suites[suite].title} [{suite}]{where}")

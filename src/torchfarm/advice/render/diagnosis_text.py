@@ -77,7 +77,7 @@ def _how_we_know(problem: Problem, diagnosis: Diagnosis) -> str:
     if not diagnosis.advice:
         return basis
     if diagnosis.advice[0].plan.stack.evidence:
-        return f"{basis} The new versions: {plan_words.results(diagnosis.advice)}."
+        return f"{basis} After the command: {plan_words.results(diagnosis.advice)}."
     return f"{basis} The command was not run."
 
 

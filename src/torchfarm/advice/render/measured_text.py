@@ -24,7 +24,7 @@ def show_failures(failures: list[Measured], results: Results) -> None:
     for measured in conditional:
         _show_in_a_line(measured, results.suites.get(measured.suite))
     if pitfalls:
-        heading("These fail at or near these versions, but only in code that does them. --json says where.")
+        heading("These fail at or near these versions, but only if your code makes such a call. --json says where.")
     for measured in pitfalls:
         bullet(f"{results.suites[measured.suite].title} [{measured.suite}]")
 

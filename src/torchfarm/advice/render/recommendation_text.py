@@ -66,4 +66,4 @@ def _show_the_rest(answer: Recommendation) -> None:
         paragraph(f"It cannot keep to the file's range for {', '.join(ranges)}.")
     named = {each.requirement.name for each in answer.declared.declarations}
     if named - best.command.packages.keys() - {"python"}:
-        paragraph("It names only what has to be chosen or changed. The file's other packages stay as it has them.")
+        paragraph("The command names only the packages whose versions matter here. Install the file's others too.")

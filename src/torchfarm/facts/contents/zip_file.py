@@ -11,6 +11,7 @@ from typing import Any
 from torchfarm.facts.contents.builds import Build
 from torchfarm.facts.contents.table import Table, joined
 from torchfarm.support.errors import BadInput
+from torchfarm.support.zips import reproducible_zip
 
 FILE_NAME = "contents.zip"
 SYMBOLS = "torch-symbols"
@@ -76,13 +77,7 @@ def as_bytes(archive: Archive) -> bytes:
         for number, block in enumerate(table.blocks):
             members[_member(name, number)] = block
     members[_MANIFEST] = json.dumps(manifest, sort_keys=True).encode()
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w") as file:
-        for name, data in sorted(members.items()):
-            member = zipfile.ZipInfo(name)
-            member.create_system = 3  # or it would differ on Windows
-            file.writestr(member, data)
-    return buffer.getvalue()
+    return reproducible_zip(members)
 
 
 def _read_table(file: zipfile.ZipFile, name: str, fields: dict[str, Any]) -> Table:

@@ -17,6 +17,7 @@ from torchfarm.facts.contents.block_layouts import COLUMNS
 from torchfarm.facts.contents.table import Table
 from torchfarm.facts.libraries.releases import Release, Wheel, python_range
 from torchfarm.support.errors import BadInput
+from torchfarm.support.zips import reproducible_zip
 
 FILE_NAME = "libraries.zip"
 _FORMAT = 2
@@ -114,13 +115,7 @@ def as_bytes(libraries: Mapping[str, Library], pythons: Mapping[str, Mapping[str
         members[f"{package}/api.xz"] = _packed([library.api.releases, library.api.first_keys])
         members[f"{package}/definitions"] = library.definitions
         members |= {f"{package}/{number:03}.xz": block for number, block in enumerate(library.api.blocks)}
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w") as file:
-        for name, data in sorted(members.items()):
-            member = zipfile.ZipInfo(name)
-            member.create_system = 3  # or it would differ on Windows
-            file.writestr(member, data)
-    return buffer.getvalue()
+    return reproducible_zip(members)
 
 
 def _packed(value: Iterable[object]) -> bytes:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from torchfarm.facts.results.knowledge import Knowledge
 from torchfarm.facts.results.own_tests import error_of, is_project_test
-from torchfarm.facts.results.records import CellResult, Check
+from torchfarm.facts.results.records import CellResult, Check, function_of
 from torchfarm.facts.results.verdict import uncovered
 
 _WENT_WRONG = {"crashed": "crashes", "timeout": "times out", "blocked": "cannot run"}
@@ -89,6 +89,6 @@ def _in_its_own_words(check: Check) -> str:
     verb = _WENT_WRONG.get(check.outcome, "fails")
     if check.role in ("fix", "repro"):
         return f"the {check.role} of {check.suite} {verb}"
-    function = check.test.partition("[")[0].rpartition("::")[2]
+    function = function_of(check.test)
     words = function.removeprefix("test_").removeprefix("probe_").replace("_", " ")
     return f"“{words}” {verb}"

@@ -9,7 +9,7 @@ from torchfarm.facts.results.answer import Answer
 from torchfarm.facts.results.causes import Cause, causes
 from torchfarm.facts.results.knowledge import Knowledge, Part
 from torchfarm.facts.results.own_tests import PASSES
-from torchfarm.facts.results.records import IMPORT_PROBES, Check, PlannedCell
+from torchfarm.facts.results.records import IMPORT_PROBES, Check, PlannedCell, function_of
 from torchfarm.facts.results.verdict import Verdict, faults, uncovered
 from torchfarm.facts.results.version_order import ABSENT
 from torchfarm.facts.stack import TRITON, XFORMERS
@@ -147,4 +147,4 @@ def _why_not_run(part: Part, answer: Answer) -> str:
 
 
 def _function_of(check: Check) -> str:
-    return check.test if check.suite == IMPORT_PROBES else check.test.partition("[")[0].rpartition("::")[2]
+    return check.test if check.suite == IMPORT_PROBES else function_of(check.test)

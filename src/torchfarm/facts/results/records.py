@@ -155,6 +155,11 @@ def _with_extra_fields(checks: list[Check], info: SerializationInfo) -> Any:
     return [check.model_dump(**options) if check.model_extra else check for check in checks]
 
 
+def function_of(test: str) -> str:
+    """Returns a test's name without its file, class and parameters."""
+    return test.partition("[")[0].rpartition("::")[2]
+
+
 def is_sound(checks: Sequence[Check]) -> bool:
     """Tells whether checks ran with none bad or blocked. Only then does an unlisted import probe mean a pass."""
     return bool(checks) and not any(check.is_bad or check.outcome == "blocked" for check in checks)

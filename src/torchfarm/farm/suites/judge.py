@@ -7,7 +7,7 @@ from pathlib import Path, PurePath
 from typing import Any, NamedTuple, cast
 
 from torchfarm.facts.results.knowledge import Knowledge
-from torchfarm.facts.results.records import WHOLE_SESSION, Check, Outcome, Role, now
+from torchfarm.facts.results.records import WHOLE_SESSION, Check, Outcome, Role, function_of, now
 from torchfarm.farm.suites.records import Suite
 from torchfarm.support.files import relative_path
 from torchfarm_cell.runner import events
@@ -81,7 +81,7 @@ def _tests_of(result: events.Result, suite: Suite, cwd: str) -> Iterator[_Test]:
 
 def _role(suite: Suite, test: str) -> Role:
     """Returns a test's role. Only a folder with a suite.yaml has roles: elsewhere `test_repro` is just a test."""
-    found = _ROLE.match(test.partition("[")[0].rpartition("::")[2])
+    found = _ROLE.match(function_of(test))
     return cast(Role, found[1]) if found and suite.knowledge else "check"
 
 
