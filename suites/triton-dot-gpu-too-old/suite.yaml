@@ -9,6 +9,8 @@ signatures:
   # The compiler prints its reason, and then raises or aborts in other words.
   - error: 'PassManager::run failed|Unsupported rounding mode for conversion|UNREACHABLE executed at'
     context: 'Unsupported conversion from f16 to f16'
+  - error: 'Failed to translate TritonGPU to LLVM IR'
+    context: "invalid element type in packLLEElements\\. Expected 'f32' but got 'f16'"
   - 'Unexpected MMA layout version found'
 ask: the lines that triton printed above the traceback
 cause: >-

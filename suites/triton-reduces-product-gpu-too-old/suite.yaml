@@ -6,11 +6,12 @@ requires: triton
 packages: [triton]
 signatures:
   - 'Unexpected srcLayout in ReduceOpConversion'
+  - 'Unexpected mma -> mma layout conversion'
   - "'tt\\.reduce' op inferred type\\(s\\) .{0,200}versionMajor = 1"
   - error: 'PassManager::run failed'
     context: "'tt\\.reduce' op inferred type\\(s\\) .{0,200}versionMajor = 1"
 ask: the lines that triton printed above the traceback
 cause: >-
-  Attention and fused losses take tl.max or tl.sum of what tl.dot gave. This triton cannot do so for every layout in
-  which a V100's tensor cores leave a product. triton 2.0 treats a T4 or an RTX 20 as a V100.
+  Attention and fused losses take tl.max or tl.sum of what tl.dot gave, and go on with it. This triton cannot do so for
+  every layout in which the tensor cores of a V100, a T4 or an RTX 20 leave a product.
 remedy: Use a later torch with its own triton, or turn off the library's triton kernels on this GPU.
