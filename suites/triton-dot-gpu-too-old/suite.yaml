@@ -16,4 +16,4 @@ ask: the lines that triton printed above the traceback
 cause: >-
   Where triton does not use a GPU's tensor cores, it multiplies float16 blocks by a fallback that was broken until 3.4.
   triton 3.3, which comes with torch 2.7, takes that way for a T4, an RTX 20 or a V100. Earlier ones do for a GTX 10.
-remedy: Move to torch 2.8 or 2.6, each with its own triton. On a GTX 10, a P40 or a P100, turn the triton kernel off.
+remedy: Move to torch 2.8 or later, with its own triton. On a GTX 10, a P40 or a P100, turn the triton kernel off.

@@ -11,4 +11,4 @@ ask: the whole traceback, to see whether triton's compiler raised it
 cause: >-
   tl.dot multiplies float32 blocks in TF32 by default. This triton asks a Turing GPU's tensor cores for that, and has no
   instruction for it, since TF32 came with the A100.
-remedy: Use a later torch with its own triton, give the kernel float16, or pass allow_tf32=False to tl.dot.
+remedy: Use torch 2.8 or later with its own triton, give the kernel float16, or pass allow_tf32=False to tl.dot.

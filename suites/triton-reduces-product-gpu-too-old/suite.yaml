@@ -6,6 +6,7 @@ requires: triton
 packages: [triton]
 signatures:
   - 'Unexpected srcLayout in ReduceOpConversion'
+  - 'Failed to compute parent layout for slice layout'
   - 'Unexpected mma -> mma layout conversion'
   - "'tt\\.reduce' op inferred type\\(s\\) .{0,200}versionMajor = 1"
   - error: 'PassManager::run failed'
@@ -14,4 +15,4 @@ ask: the lines that triton printed above the traceback
 cause: >-
   Attention and fused losses take tl.max or tl.sum of what tl.dot gave, and go on with it. This triton cannot do so for
   every layout in which the tensor cores of a V100, a T4 or an RTX 20 leave a product.
-remedy: Use a later torch with its own triton, or turn off the library's triton kernels on this GPU.
+remedy: Use torch 2.8 or later with its own triton, or turn off the library's triton kernels on this GPU.
