@@ -10,6 +10,7 @@ from torchfarm.facts.results.index import index_of
 from torchfarm.facts.results.parts import part_of
 from torchfarm.facts.results.records import Results
 from torchfarm.facts.results.targets import Target
+from torchfarm.site.run_table import print_table
 
 SUITES = built_in_suites()
 LATER = DATE + timedelta(days=1)
@@ -152,3 +153,13 @@ def test_a_later_selection_breaks_only_its_part():
     selection = on_simulated("sm_75", NO_MATMUL, some_tests=True, date=LATER)
     whole = on_simulated("sm_75", TORCH, COMPILES, *MSLK)
     assert verdicts(whole, selection, target="sm_75") == "works broken works-with-anyattn"
+
+
+@pytest.mark.parametrize(("project", "marks"), [(None, "(t) (✓) (✗)"), ("mine", "(✗) (?) (✗)")])
+def test_the_terminal_tells_a_failing_triton_from_a_failing_torch(capsys, project, marks):
+    checks = {"sm_75": [TORCH, NO_MATMUL], "sm_86": [TORCH, COMPILES], "sm_120": [NO_KERNELS]}
+    cells = [on_simulated(gpu, *each) for gpu, each in checks.items()]
+    print_table(index_of(Results(cells=cells, suites=SUITES, project=project)))
+    printed = " ".join(capsys.readouterr().out.split())
+    assert marks in printed
+    assert ("t: broken only for triton" in printed) == (project is None)

@@ -8,9 +8,10 @@ from rich.text import Text
 
 from torchfarm.facts.results.answer import Answer
 from torchfarm.facts.results.index import Index
-from torchfarm.facts.results.verdict import LABELS, SYMBOLS, Verdict
+from torchfarm.facts.results.verdict import LABELS, SYMBOLS, USABLE, Verdict
 from torchfarm.site.captions import caveats, counts_by_target, legend, mark, totals
 from torchfarm.site.columns import Column, cell_ids, columns_of
+from torchfarm.site.parts import as_asked
 from torchfarm.site.table_notes import Note, alarms, commonest_causes, details_of, in_brief
 from torchfarm.site.untested import untested_in_words
 from torchfarm.support.text import one_line
@@ -29,6 +30,7 @@ _ASCII_SYMBOLS: dict[Verdict, str] = {
     "not-installable": "/",
     "not-run": "?",
 }
+_ONLY_TRITON_FAILS = "t"
 _MARK_WIDTH = len("(✓) ")
 _GAP = 2
 _SHORTEST_REMARK = 16
@@ -59,6 +61,7 @@ class _Table:
         self.titles: dict[Column, str] = {}
         """The columns' titles, padded to their width. Empty where there is one target, whose verdicts are spelt out."""
         self.titles_are_short = False
+        self.has_triton_marks = False
         self.counts_width = 0
         """The width of the column that counts a project's tests, where there is one target."""
         self.verdict_width = _longest(f"{SYMBOLS[name]} {LABELS[name]}" for name in index.verdicts) + _GAP
@@ -133,10 +136,17 @@ class _Table:
         """Appends a mark under each target, then as many of the causes as fit."""
         for column, title in self.titles.items():
             answer = answers.get(column)
-            shown = mark(answer, self.symbols) if answer else "."
-            line.append(_centred(shown, len(title)), _STYLES[answer.verdict if answer else "not-run"])
+            shown, style = (mark(answer, self.symbols), _STYLES[answer.verdict]) if answer else (".", "dim")
+            if answer and _only_triton_fails(answer, column.index):
+                shown, style = mark(answer, {"broken": _ONLY_TRITON_FAILS}), "yellow"
+                self.has_triton_marks = True
+            line.append(_centred(shown, len(title)), style)
         line.append(" ")
         line.append(_causes_that_fit(answers.values(), self.width - len(line)), "dim")
+
+
+def _only_triton_fails(answer: Answer, index: Index) -> bool:
+    return answer.verdict == "broken" and not index.project and as_asked(answer, index).verdict in USABLE
 
 
 def _longest(texts: Iterable[str]) -> int:
@@ -170,6 +180,8 @@ def _ending(index: Index, table: _Table, details: bool) -> Iterator[Text]:
     notes = []
     if table.titles:
         notes.append(Note(f"{legend(index, table.symbols)} A dot: not tried there.", "dim"))
+        if table.has_triton_marks:
+            notes.append(Note(f"{_ONLY_TRITON_FAILS}: broken only for triton's kernels or torch.compile.", "dim"))
         notes += commonest_causes(index, table.symbols)
     listed = list(details_of(index)) if details else list(alarms(index))
     if listed:
