@@ -7,12 +7,14 @@ import random
 import pytest
 from advice_samples import HEALTHY, cell, diagnose, on_gpu, recommend, results, sources, words
 
+from torchfarm.advice import recommendation
 from torchfarm.advice.constraints import Constraints, require
 from torchfarm.advice.machine.options import with_options
 from torchfarm.advice.machine.record import Machine
 from torchfarm.advice.planner.planner import plan
 from torchfarm.advice.render.as_json import recommendation_json
 from torchfarm.advice.render.recommendation_text import show_recommendation
+from torchfarm.advice.repository.declared import read_declared_text
 from torchfarm.advice.repository.survey import read_repository
 from torchfarm.facts.results.records import Check
 from torchfarm.setup.needs import needs_of
@@ -141,3 +143,11 @@ def test_an_older_cell_with_their_xformers_does_not_hide_the_failure():
     found = diagnose("torch==2.7.1\nxformers==0.0.31\ntriton==3.3.1", KNOWN, gpu="T4", os="linux")
     assert [each.verdict for each in found.at_these_versions] == ["broken"]
     assert NO_DOT.suite in [each.suite for each in found.measured]
+
+
+@pytest.mark.parametrize(
+    ("lines", "torch"), [("torch>=2.7,<2.8", "2.7.1"), ("torch>=2.7,<2.8\ntriton", "2.6.0"), ("torch<2.8", "2.6.0")]
+)
+def test_a_files_range_for_torch_outranks_a_triton_that_it_does_not_name(lines, torch):
+    answer = recommendation.recommend(machine("T4"), [], sources(KNOWN), read_declared_text(lines))
+    assert torches(answer)[0] == torch

@@ -15,17 +15,22 @@ from torchfarm.support import bundled
 PUBLISHED = published_sources().results
 
 
+def suites_matching(text: str) -> list[str]:
+    return [finding.suite for finding in find_in(Log(blocks(text)), PUBLISHED.suites) if finding.fit == "match"]
+
+
 def test_every_recorded_traceback_is_diagnosed_as_its_own_failure() -> None:
     examples = {
-        (check.suite, (check.message or "")[:50]): check.traceback or check.message or ""
+        (check.suite, (check.message or "")[:50]): check
         for cell in read_results(bundled.PUBLISHED_RESULTS).cells
         for check in cell.checks
         if check.outcome == "reproduced" and not PUBLISHED.suites[check.suite].silent
     }
     assert examples
-    for (suite, _), text in examples.items():
-        found = find_in(Log(blocks(text)), PUBLISHED.suites)
-        assert [finding.suite for finding in found if finding.fit == "match"] == [suite], text
+    for (suite, _), check in examples.items():
+        text = check.traceback or check.message or ""
+        # A compiler may have printed its reason before the traceback.
+        assert (suites_matching(text) or suites_matching(f"{check.output}\n{text}")) == [suite], text
 
 
 def test_a_torch_that_was_seen_to_work_on_a_target_can_be_kept_there() -> None:

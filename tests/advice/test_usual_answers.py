@@ -205,7 +205,7 @@ RECOMMENDATIONS = {
         r'torch==2\.4\.1 (?=.*"transformers<)(?=.*"diffusers<)',
     ),
     "an old macOS": (report("macOS 13.4 (arm64)", None, "numpy==2.2.0"), [], r"torch==2\.11\.0 "),
-    "Linux on Arm": (report("Ubuntu 24.04 (aarch64)", "NVIDIA GB10", "torch==2.9.1+cu130"), [], None),
+    "Linux on Arm": (report("Ubuntu 24.04 (aarch64)", "NVIDIA GH200", "torch==2.9.1+cu130"), [], None),
     "an mslk that is there": (
         report("Ubuntu 24.04", "NVIDIA L4", "torch==2.13.0+cu130 xformers==0.0.36 mslk==1.3.0+cu130"),
         [],

@@ -359,7 +359,7 @@ def test_a_tile_has_torchs_colour_and_a_mark_for_each_part(visit):
 
 def test_a_failing_triton_shows_without_the_script_and_in_markdown(tmp_path):
     page = write_report(with_parts(), tmp_path).read_text("utf-8")
-    assert page.count("✓ works; with triton: broken") == 2
+    assert page.count("✓ works; with triton: ✗ broken") == 2
     assert "torch works, but not torch.compile or triton" in (tmp_path / "table.md").read_text("utf-8")
 
 
@@ -488,7 +488,7 @@ def test_the_published_results_fill_every_view(visit, tmp_path):
         tiles = page.locator(".tile").evaluate_all("tiles => tiles.map(tile => [tile.hash, tile.innerText])")
         shown = {parse_qs(link[1:])["cell"][0].partition("@")[0]: text for link, text in tiles}
         assert {verdicts[name] for name in shown} >= set(verdicts.values()) - {"not-run"}
-        assert all(text.startswith(SYMBOLS[verdicts[name]]) for name, text in shown.items())
+        assert not {name: text for name, text in shown.items() if not text.startswith(SYMBOLS[verdicts[name]])}, target
     for name, knowledge in results.suites.items():
         go(view="failures", suite=name)
         expect(page.locator("#view h1")).to_have_text(knowledge.title)

@@ -30,7 +30,7 @@ from torchfarm.advice.systems import Advice, possible_machines
 from torchfarm.facts.results.answer import Answer, places
 from torchfarm.facts.results.verdict import USABLE
 from torchfarm.facts.results.version_order import ABSENT, public, series
-from torchfarm.facts.stack import OF_TORCHS_BUILD, TORCH
+from torchfarm.facts.stack import OF_TORCHS_BUILD, TORCH, TRITON
 from torchfarm.facts.systems import LINUX
 from torchfarm.support.errors import BadInput, suggestion
 
@@ -210,6 +210,8 @@ def _starting_point(machine: Machine, declared: "Declared | None", sources: Sour
             machine, packages={**machine.packages, **pins}, build=declared.build if TORCH in pins else None
         )
         constraints &= wishes & _torch_of_their_time(pins, sources)
+        if wishes.wished.get(TORCH) and TRITON not in wishes.wished:  # nothing says that its code needs triton
+            constraints = replace(constraints, uses_triton=False)
     if patch := python_patch_to_avoid(machine.packages, sources.on_linux):
         constraints &= require(PYTHON, f"!={patch}")
     return machine, constraints

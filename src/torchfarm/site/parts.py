@@ -23,7 +23,7 @@ def marked_parts(index: Index) -> list[Part]:
 def as_asked(answer: Answer, index: Index) -> Answer:
     """Judges a cell by what it asked for: torch, its xformers, and a triton of its own choice."""
     is_asked: dict[Part, bool] = {"xformers": XFORMERS in answer.cell.installed, "compile": pins_triton(answer.cell)}
-    if TORCH not in answer.cell.installed:
+    if TORCH not in answer.cell.installed or answer.status == "missing":
         return answer
     return index.parts_for(answer).answer(answer, [part for part in is_asked if is_asked[part]])
 

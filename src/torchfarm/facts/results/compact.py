@@ -17,7 +17,7 @@ from torchfarm.facts.results.knowledge import SHIPPED
 from torchfarm.facts.results.records import FAILURES, CellResult, Check, Results
 
 _TABLES = ("texts", "checks", "pins", "values")
-_TEXTS = ("message", "traceback")
+_TEXTS = ("message", "traceback", "output")
 _SHORTEST_KEY = 6
 # pydantic takes longer to copy a default list or mapping than to validate one.
 _EMPTY_FIELDS = {name: field.default for name, field in CellResult.model_fields.items() if field.default in ([], {})}
@@ -65,11 +65,11 @@ def _compact_cell(cell: CellResult, tables: dict[str, _RecordsByDigest]) -> Json
 
 
 def _compact_check(check: Check, texts: _RecordsByDigest) -> Json:
-    left_out = {"output", "rerun", "seconds", "date"}
-    # A failure that no suite has claimed gets its cause from the signature that its traceback matches.
+    left_out = {"rerun", "seconds", "date"}
+    # A failure that no suite has claimed gets its cause from the signature that its traceback or output matches.
     is_blocked_fix = check.role == "fix" and check.outcome == "blocked"
     if check.outcome not in FAILURES and not is_blocked_fix:
-        left_out.add("traceback")
+        left_out |= {"traceback", "output"}
     fields = check.model_dump(mode="json", exclude=left_out, exclude_defaults=True)
     for name in _TEXTS:
         if name in fields:
