@@ -18,12 +18,15 @@ def test_the_profile_has_a_cell_and_a_test_for_every_report():
 
 
 def test_only_the_owners_own_outcome_agrees():
-    def judged(error, outcome, message=None):
+    def judged(error, outcome, message=None, output=None):
         report = OwnersReport(source="", gpu="T4", versions={}, test="a::b", error=error)
-        return agreement(report, Check(suite="a", test="b", role="repro", outcome=outcome, message=message))
+        return agreement(
+            report, Check(suite="a", test="b", role="repro", outcome=outcome, message=message, output=output)
+        )
 
     assert judged("no kernel", "reproduced", "RuntimeError: no\n  kernel found") == "agrees"
     assert judged("no kernel", "reproduced", "RuntimeError: out of memory") == "disagrees"
+    assert judged("no kernel", "reproduced", "RuntimeError: a pass failed", output="error: no kernel") == "agrees"
     assert judged("no kernel", "not-affected") == "disagrees"
     assert judged(None, "not-affected") == "agrees"
     assert judged(None, "blocked") == "disagrees"

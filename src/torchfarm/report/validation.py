@@ -63,7 +63,7 @@ def agreement(report: OwnersReport, replay: Check | None) -> Agreement:
     if report.error is None:
         agrees = replay.outcome in PASSES
     else:
-        agrees = report.error in flatten(f"{replay.message} {replay.traceback}")
+        agrees = report.error in flatten(f"{replay.message} {replay.traceback} {replay.output}")
     return "agrees" if agrees else "disagrees"
 
 
