@@ -2,7 +2,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from suitekit import assert_attention, assert_close, card_dtype, random_inputs, require, shapes_suffice
+from suitekit import assert_attention, assert_close, card_dtype, random_inputs, require, require_gpu, shapes_suffice
 
 PRELOAD = ("suitekit.warm_attention", "xformers.ops")
 
@@ -13,7 +13,7 @@ pytestmark = pytest.mark.anyattn_covers
 def ops(monkeypatch):
     monkeypatch.setenv("TORCH_AUTOGRAD_SHUTDOWN_WAIT_LIMIT", "0")  # or an exit inside a backward pass takes 10 s
     require("xformers")
-    card_dtype("float16")
+    require_gpu("it runs a GPU's kernels")
     import xformers.ops
 
     return xformers.ops

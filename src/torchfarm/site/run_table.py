@@ -146,7 +146,7 @@ class _Table:
 
 
 def _only_triton_fails(answer: Answer, index: Index) -> bool:
-    return answer.verdict == "broken" and not index.project and as_asked(answer, index).verdict in USABLE
+    return answer.verdict == "broken" and as_asked(answer, index).verdict in USABLE
 
 
 def _longest(texts: Iterable[str]) -> int:

@@ -13,6 +13,7 @@ from torchfarm.facts.results.records import IMPORT_PROBES, Check, PlannedCell, f
 from torchfarm.facts.results.verdict import Verdict, faults, uncovered
 from torchfarm.facts.results.version_order import ABSENT
 from torchfarm.facts.stack import TRITON, XFORMERS
+from torchfarm.support.grouping import grouped
 from torchfarm.support.text import one_line
 
 PartVerdict = Literal[Verdict, "refused"]
@@ -96,9 +97,7 @@ def _failed_parts(answer: Answer) -> dict[Part, PartResult]:
     if answer.result is None:
         return {}
     suites = answer.criteria.suites
-    by_part: dict[Part, list[Check]] = {}
-    for check in faults(answer.result, suites):
-        by_part.setdefault(part_of(check, suites), []).append(check)
+    by_part = grouped(faults(answer.result, suites), lambda check: part_of(check, suites))
     return {
         part: PartResult(part, "broken" if uncovered(found, answer.result) else "works-with-anyattn", answer, (*found,))
         for part, found in by_part.items()
