@@ -149,6 +149,12 @@ profiles:
     - {python: "3.13.0", torch: ["2.5", "2.6"], simulate_gpus: none}
     - {python: "3.13.8", torch: "2.11", simulate_gpus: none}
 
+  # For `torchfarm libraries`. The libraries' newest releases need Python 3.11.
+  libraries:
+    - {python: "3.11", torch: ">=2,<2.3", packages: [torchvision, "numpy<2", "setuptools<70"]}
+    - {python: "3.11", torch: "2.3", packages: torchvision}
+    - {python: "3.12", torch: ">=2.4", packages: torchvision}
+
   # For Windows, or `nox -s windows`. There the default index has CPU builds.
   windows:
     # Every torch series alone.

@@ -1,15 +1,14 @@
 """`torchfarm bisect`."""
 
 import json
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Annotated
 
 import typer
 from packaging.utils import canonicalize_name
 
 from torchfarm.cli import options
-from torchfarm.farm.matrix.records import Cell
-from torchfarm.farm.run.session import Session, open_session
+from torchfarm.farm.run.session import open_session
 from torchfarm.farm.run.settings import Settings
 from torchfarm.farm.search.bisection import Bisection, TurningPoint
 
@@ -43,15 +42,10 @@ def bisect(
     name = canonicalize_name(package)
 
     with open_session(matrix) as session:
-        chosen = _cell_to_bisect(session, cell, profile, simulated)
+        chosen = session.cell(cell, profile).on_gpus(simulated)
         farm = session.farm_for_variants(chosen, suites or (), arguments, settings)
         found = Bisection(chosen, name, session.resolver, farm).search(good, bad)
     _show_turning_point(found, name, as_json)
-
-
-def _cell_to_bisect(session: Session, glob: str, profile: str | None, simulated: tuple[str, ...] | None) -> Cell:
-    cell = session.cell(glob, profile)
-    return cell if simulated is None else replace(cell, simulate_gpus=simulated)
 
 
 def _show_turning_point(found: TurningPoint, package: str, as_json: bool) -> None:

@@ -35,6 +35,9 @@ COMMANDS = {
     "bounds": Command(
         "Find the releases of one package between which your tests pass, and say which to declare.", keeps_a_log=True
     ),
+    "libraries": Command(
+        "Find the newest release of each library that works with each torch.", keeps_a_log=True, needs_linux=True
+    ),
     "export": Command("Write a Dockerfile and a lock that build one cell without torchfarm.", keeps_a_log=True),
     "shell": Command(
         "Open a shell inside a cell, in a copy of the project where `pytest` runs its tests.", keeps_a_log=True

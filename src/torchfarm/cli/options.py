@@ -87,8 +87,6 @@ def search_backend(chosen: BackendName | None, base_image: str | None) -> Backen
     """Chooses the backend for a search: venvs by default, since it uses each environment once.
 
     An image named for this command asks for containers. The default one, from the environment, does not.
-
-    An image named for this command asks for containers. The default one, from the environment, does not.
     """
     if chosen:
         return chosen
@@ -130,6 +128,17 @@ SimulateGpus = Annotated[
         "--simulate-gpu", metavar="NAME", help="sm_86, 'RTX 5090', all or none. Replaces the matrix's. Repeatable."
     ),
 ]
+Jobs = Annotated[
+    int | None,
+    typer.Option(
+        "--jobs",
+        min=1,
+        max=1024,
+        metavar="N",
+        help="Cells tested at once. Default: one for each core and 3 GB, or 1 on a GPU.",
+    ),
+]
+Shard = Annotated[str | None, typer.Option("--shard", metavar="I/N", help="Run one of N parts, counting from 1.")]
 Timeout = Annotated[float, typer.Option("--timeout", metavar="SECONDS", callback=_positive, help="For one test.")]
 MaxDisk = Annotated[
     str | None,

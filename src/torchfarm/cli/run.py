@@ -46,21 +46,13 @@ def run(
     suites: options.Suites = None,
     backend: options.Backend = options.BackendName.auto,
     out: options.Out = Path("reports"),
-    jobs: Annotated[
-        int | None,
-        typer.Option(
-            min=1,
-            max=1024,
-            metavar="N",
-            help="Cells tested at once. Default: one for each core and 3 GB, or 1 on a GPU.",
-        ),
-    ] = None,
+    jobs: options.Jobs = None,
     timeout: options.Timeout = 300,
     memory: Annotated[
         str | None,
         typer.Option(metavar="SIZE", help="For one test, or a whole container. Default: 80% of RAM, split among jobs."),
     ] = None,
-    shard: Annotated[str | None, typer.Option(metavar="I/N", help="Run one of N parts, counting from 1.")] = None,
+    shard: options.Shard = None,
     plan: Annotated[Path | None, typer.Option(metavar="FILE", help="Cells and locks from `plan --out`.")] = None,
     max_disk: options.MaxDisk = None,
     fresh: Annotated[bool, typer.Option("--fresh", help="Ignore stored results.")] = False,
@@ -143,7 +135,7 @@ def _choose_cells(
     chosen = [step for step in offered if step.cell.id in ids]
     if simulated is None:
         return chosen if system.IS_LINUX else _without_simulation(chosen)
-    return [replace(step, cell=replace(step.cell, simulate_gpus=simulated)) for step in chosen]
+    return [replace(step, cell=step.cell.on_gpus(simulated)) for step in chosen]
 
 
 def _without_simulation(steps: list[Step]) -> list[Step]:

@@ -2,8 +2,8 @@
 
 import functools
 import tomllib
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 
 _SHIPPED = Path(__file__).with_name("shipped.toml")
@@ -18,7 +18,6 @@ class Choice:
     entries: Iterable[str] = ()
     skip: str | None = None
     private: bool = False
-    measured: Mapping[str, str] = field(default_factory=dict)
 
 
 @functools.cache

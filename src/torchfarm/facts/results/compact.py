@@ -40,6 +40,7 @@ class _RecordsByDigest(dict[str, Any]):
 
 def compacted(results: Results) -> Json:
     left_out: Any = {"cells": True, "history": True, BASELINE: True, "suites": {"__all__": {"code"}}}
+    left_out["libraries"] = {"__all__": {"trials": {"__all__": {"findings": {"__all__": {"traceback"}}}}}}
     header = results.model_dump(mode="json", exclude=left_out, exclude_defaults=True)
     tables = {name: _RecordsByDigest() for name in _TABLES}
     cells = [_compact_cell(cell, tables) for cell in results.cells]

@@ -99,6 +99,8 @@ class Knowledge(BaseModel):
     """The only profiles in which it runs, if any are named. `check` and `diagnose` then leave it out."""
     requires: Annotated[list[PackageName], BeforeValidator(as_list)] = []
     """The packages that it needs. In a cell that lacks one, its tests are skipped before anything starts."""
+    library: PackageName | None = None
+    """The library whose job this is. `torchfarm libraries` looks for the newest release that passes it."""
     harmless: bool = False
     """Whether it is a warning that needs no action. That never counts against a cell, and explains no failure."""
     fallback: bool = False

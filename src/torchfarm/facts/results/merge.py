@@ -6,6 +6,7 @@ from torchfarm.facts.results.baseline import oldest_first, remembering, trails_o
 from torchfarm.facts.results.history import joined_histories
 from torchfarm.facts.results.installs_elsewhere import with_earlier_systems
 from torchfarm.facts.results.knowledge import Knowledge
+from torchfarm.facts.results.library_searches import newest_searches
 from torchfarm.facts.results.own_tests import own_tests
 from torchfarm.facts.results.records import IMPORT_PROBES, WHOLE_SESSION, CellResult, Check, PlannedCell, Results
 from torchfarm.support.errors import BadInput
@@ -29,6 +30,7 @@ def merge(parts: Iterable[Results]) -> Results:
         merged.planned += part.planned
         merged.suites |= part.suites
         merged.history = joined_histories(merged.history, part.history)
+    merged.libraries = newest_searches(search for part in files for search in part.libraries)
     merged.planned = _joined_plans(merged.planned)
     standing = [entry for rivals in entries.values() for entry in _standing(rivals, merged.suites)]
     merged.cells = _in_planned_order(_without_abandoned_cpus(standing), merged.planned)
@@ -37,7 +39,8 @@ def merge(parts: Iterable[Results]) -> Results:
 
 def added_to(held: Results, results: Results) -> Results:
     """Merges results into what a folder held, unless that is empty or another project's."""
-    return merge([held, results]) if held.cells and not have_different_owners(held, results) else results
+    has_findings = held.cells or held.libraries
+    return merge([held, results]) if has_findings and not have_different_owners(held, results) else results
 
 
 def have_different_owners(*files: Results) -> bool:

@@ -25,6 +25,7 @@ from pydantic.dataclasses import dataclass
 from torchfarm.facts.locks import Lock, SystemLock
 from torchfarm.facts.reason import Kind, Reason, Stage
 from torchfarm.facts.results.knowledge import Knowledge
+from torchfarm.facts.results.library_searches import LibrarySearch
 from torchfarm.facts.results.migration import reason_of_sentence
 from torchfarm.facts.systems import ON_LINUX, Host, SystemName
 
@@ -354,6 +355,7 @@ class Results(Record):
     """Every cell that was meant to run, on any shard. One without a result was not run."""
     suites: dict[str, Knowledge] = {}
     history: list[Transition] = []
+    libraries: Annotated[list[LibrarySearch], Field(exclude_if=lambda searches: not searches)] = []
 
     @property
     def installs_nowhere(self) -> bool:

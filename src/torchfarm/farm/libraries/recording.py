@@ -64,7 +64,8 @@ def updated_library(
     recorder = _Recorder(index, choice, listed, troubles)
     new = [record for record in map_in_threads(recorder.read, [each for each in listed if each not in known]) if record]
     known |= {record.release: record for record in new}
-    records = tuple(_refreshed(known[release], release, choice) for release in listed if release in known)
+    # A release may have gained wheels since it was read.
+    records = tuple(replace(known[release], release=release) for release in listed if release in known)
     modules = tuple(dict.fromkeys([*earlier.modules, *(name for name, _ in recorder.modules.most_common())]))
     versions = tuple(str(record.release.version) for record in records)
     if not choice.api:
@@ -134,12 +135,6 @@ class _Recorder:
             self.modules.update(modules + modules[:1])
             for row in rows:
                 self._masks[row] |= bit
-
-
-def _refreshed(record: Record, release: Release, choice: Choice) -> Record:
-    """Updates a record with the wheels and the measured limit that its release has gained since it was read."""
-    stated = dict.fromkeys(filter(None, [*record.stated, choice.measured.get(str(release.version))]))
-    return replace(record, release=release, stated=tuple(stated))
 
 
 def _table_rows(table: Table) -> MaskedRows:

@@ -83,6 +83,10 @@ class Cell:
     def with_packages(self, lines: list[str]) -> "Cell":
         return replace(self, block=replace(self.block, packages=lines))
 
+    def on_gpus(self, simulated: tuple[str, ...] | None) -> "Cell":
+        """Replaces its simulated GPUs, unless `simulated` is None."""
+        return self if simulated is None else replace(self, simulate_gpus=simulated)
+
     def on_this_system(self) -> "Cell":
         """Drops the simulated GPUs and the other systems unless this is Linux, since both need a lock for Linux."""
         return self if IS_LINUX else replace(self, simulate_gpus=(), resolve_for=())

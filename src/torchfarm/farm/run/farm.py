@@ -32,7 +32,7 @@ from torchfarm.farm.run.store import Store
 from torchfarm.farm.run.testing import JobLimits, Tester
 from torchfarm.farm.suites import import_probes
 from torchfarm.farm.suites.records import Catalog
-from torchfarm.farm.suites.selection import with_gpu_arguments
+from torchfarm.farm.suites.selection import with_gpu_arguments, without_other_jobs
 from torchfarm.support.errors import BadInput, FarmError, Shadowed
 from torchfarm.support.files import digest, remove_tree, temporary_folder
 from torchfarm.support.grouping import grouped
@@ -167,8 +167,9 @@ class Farm:
         limits = self.limits.require_gpu, self.settings.memory
         key = digest(lock.digest, backend_identity, self.tester(cell).variables, limits, packages)
         probes = import_probes.suite_for(packages, self.catalog)
-        on_a_gpu = with_gpu_arguments(self.catalog, cell.block.gpu_args)
-        own_suites = (on_a_gpu if self._may_have_a_gpu() else self.catalog).suites
+        catalog = without_other_jobs(self.catalog, packages)
+        on_a_gpu = with_gpu_arguments(catalog, cell.block.gpu_args)
+        own_suites = (on_a_gpu if self._may_have_a_gpu() else catalog).suites
         devices = (
             [Device(planned(cell), None, own_suites | probes, digest(key, cell.block.cpu), past)]
             if self._runs_on_own_device(cell)

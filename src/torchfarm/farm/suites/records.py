@@ -94,6 +94,10 @@ class Suite:
         return self.knowledge.requires if self.knowledge else []
 
     @property
+    def library(self) -> str | None:
+        return self.knowledge.library if self.knowledge else None
+
+    @property
     def device_matters(self) -> bool:
         return self.knowledge is None or self.knowledge.device_matters
 

@@ -41,6 +41,12 @@ def only_suites(catalog: Catalog, globs: Sequence[str], profile: str | None = No
     return replace(catalog, suites=suites, untested=untested)
 
 
+def without_other_jobs(catalog: Catalog, packages: Sequence[str]) -> Catalog:
+    """Leaves out the job of each library that is not among `packages`, those on a cell's axes."""
+    suites = {name: suite for name, suite in catalog.suites.items() if suite.library in (None, *packages)}
+    return replace(catalog, suites=suites)
+
+
 def with_gpu_arguments(catalog: Catalog, arguments: tuple[str, ...]) -> Catalog:
     """Gives the main suites the arguments that apply on a GPU."""
     changed = {suite.name: replace(suite, gpu_arguments=arguments) for suite in catalog.main_suites}
