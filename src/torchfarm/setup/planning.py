@@ -13,7 +13,7 @@ from torchfarm.advice.planner.command import labelled
 from torchfarm.advice.planner.obstacles import obstacle
 from torchfarm.advice.planner.packages import follows_torch
 from torchfarm.advice.planner.planner import Plan, cheapest, plans
-from torchfarm.advice.planner.releases import Releases, exact_version
+from torchfarm.advice.planner.releases import exact_version, releases_for
 from torchfarm.advice.planner.stacks import AMPLE_SHARE
 from torchfarm.advice.repository.survey import Import
 from torchfarm.advice.rules.checkup import check_build, check_packages
@@ -148,7 +148,7 @@ def _pythons_in_order(needs: Needs, machine: Machine, sources: Sources) -> list[
     pins = {name: pin for name, allowed in needs.recipe.ranges.items() if (pin := exact_version(allowed))}
 
     def doubts(python: str) -> tuple[bool, int]:
-        releases = Releases(sources.catalog, machine, python)
+        releases = releases_for(machine, python, sources)
         shipped = [name for name in pins if sources.catalog.is_shipped(name)]
         return not needs.allows_python(python), sum(not releases.installs(name, pins[name]) for name in shipped)
 

@@ -20,7 +20,7 @@ from torchfarm.support.text import counted, one_line, printable
 
 _ASSETS = Path(__file__).parent / "assets"
 _NOTES_LIMIT = 200
-_STYLES = ("base", "verdicts", "parts", "gpus", "grid", "overview", "cell", "pages", "builds")
+_STYLES = ("base", "verdicts", "parts", "gpus", "grid", "overview", "cell", "pages", "builds", "libraries")
 # In this order: each uses only those before it, apart from calls made after the page has started.
 _SCRIPTS = (
     "dom",
@@ -43,6 +43,7 @@ _SCRIPTS = (
     "tests",
     "contents",
     "names",
+    "libraries",
     "matching",
     "search",
     "changes",

@@ -14,7 +14,9 @@ from torchfarm.site.axes import axes_of
 from torchfarm.site.badge import badge_svg
 from torchfarm.site.blocks import Blocks
 from torchfarm.site.junit import junit
+from torchfarm.site.libraries import libraries_data, libraries_markdown
 from torchfarm.site.markdown import markdown_report
+from torchfarm.site.markdown_syntax import paragraphs
 from torchfarm.site.page import page_html
 from torchfarm.site.payload import page_data
 from torchfarm.support.files import check_ours, write_atomically
@@ -55,11 +57,14 @@ def write_site(results: Results, out: Path) -> Site:
     blocks = Blocks()
     index, recommendations = _index_and_recommendations(results, out, blocks)
     axes = axes_of(index.all_entries, requested_only=bool(index.project))
-    write_atomically(out / "table.md", markdown_report(index, axes))
+    write_atomically(
+        out / "table.md", paragraphs([markdown_report(index, axes), libraries_markdown(results.libraries)])
+    )
     write_atomically(out / "junit.xml", junit(index))
     write_atomically(out / "badge.svg", badge_svg(index))
     write_atomically(out / "changes.atom", atom(index, results.history))
     data = page_data(index, results.history, axes, Contents.beside(out), recommendations, blocks)
+    data["libraries"] = libraries_data(results.libraries, blocks)
     blocks.write(out)
     write_atomically(out / "index.html", page_html(index, axes, data))
     blocks.remove_others(out)

@@ -13,6 +13,8 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from torchfarm.advice.machine.record import Machine
+from torchfarm.advice.planner.library_evidence import LibraryEvidence, library_evidence
+from torchfarm.advice.sources import Sources
 from torchfarm.facts.contents.builds import Build
 from torchfarm.facts.libraries.catalog import Catalog
 from torchfarm.facts.libraries.releases import Platform, Release, parsed_requirements
@@ -41,8 +43,13 @@ class Limit:
     allowed: SpecifierSet
     is_declared: bool
     """Whether the asker's metadata states the limit, so that an installer sees to it."""
+    failure: str = ""
+    """The error that running the asker gave with the one series that this excludes."""
 
     def __str__(self) -> str:
+        if self.failure:
+            excluded = series(next(iter(self.allowed)).version)
+            return f"{self.asker} {self.version} fails with {self.package} {excluded} ({self.failure})"
         return f"{self.asker} {self.version} needs {self.package}{self.allowed}"
 
     def allows(self, version: str) -> bool:
@@ -78,6 +85,7 @@ def markers_for(system: str, python: str | None) -> dict[str, str]:
 @dataclass(frozen=True)
 class Releases:
     catalog: Catalog
+    libraries: LibraryEvidence
     machine: Machine
     python: str | None
     _limits: dict[tuple[str, str], list[Limit]] = field(default_factory=dict)
@@ -163,6 +171,9 @@ class Releases:
             port = port_of(each.name, system)
             if port and (pin := next(iter(each.specifier), None)):
                 limits.append(Limit(package, version, port, SpecifierSet(f"=={series(pin.version)}.*"), False))
+        failures = self.libraries.failures(release) if release and release.version == parsed else ()
+        for torch, finding in failures:
+            limits.append(Limit(package, version, TORCH, SpecifierSet(f"!={torch}.*"), False, finding.message))
         return limits
 
     def _like(self, package: str, version: Version) -> Release | None:
@@ -176,6 +187,14 @@ class Releases:
 
     def _applying(self, requirements: Iterable[Requirement], system: str) -> list[Requirement]:
         return [each for each in requirements if each.marker is None or _holds(each.marker, system, self.python)]
+
+
+def releases_for(machine: Machine, python: str | None, sources: Sources) -> Releases:
+    """Returns the catalog as the machine sees it. Machines that differ only in what is no matter here share it."""
+    libraries = library_evidence(sources.results.libraries, machine)
+    machine = replace(machine, gpu=None, other_gpus=(), driver=None, driver_cuda=None)
+    key = ("releases", repr(machine), python, libraries.targets)
+    return sources.shared(key, lambda: Releases(sources.catalog, libraries, machine, python))
 
 
 @cache

@@ -13,7 +13,7 @@ from torchfarm.advice.machine.record import NO_GPU, Machine
 from torchfarm.advice.planner.builds import BuildChooser, compiles_for_all, cuda_major, objection
 from torchfarm.advice.planner.compiling import TritonJudge
 from torchfarm.advice.planner.evidence import Evidence, evidence_for, is_installed_whole
-from torchfarm.advice.planner.releases import Releases, allows
+from torchfarm.advice.planner.releases import Releases, allows, releases_for
 from torchfarm.advice.sources import Sources
 from torchfarm.facts.contents.builds import Build, is_at_least
 from torchfarm.facts.packages import defect, on_pytorch_index, suppliers
@@ -95,9 +95,7 @@ class StackFinder:
 
     def releases(self, python: str | None) -> Releases:
         if python not in self._releases:
-            machine = replace(self.machine, gpu=None, other_gpus=(), driver=None, driver_cuda=None)
-            key = ("releases", repr(machine), python)
-            self._releases[python] = self.sources.shared(key, lambda: Releases(self.sources.catalog, machine, python))
+            self._releases[python] = releases_for(self.machine, python, self.sources)
         return self._releases[python]
 
     def unchanged(self, python: str | None) -> Stack | None:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from torchfarm.advice.planner.planner import Plan
-from torchfarm.advice.render import plan_words
+from torchfarm.advice.render import library_words, plan_words
 from torchfarm.advice.render.wrapping import field, line, paragraph
 from torchfarm.advice.systems import Advice
 
@@ -27,6 +27,7 @@ def show_evidence(plan: Plan) -> None:
     if evidence := plan.stack.evidence:
         field("Result", plan_words.result(plan, with_causes=True))
         field("Evidence", *map(plan_words.ran_in_words, evidence.runs))
+    field("Libraries", *library_words.evidence(plan))
     field("Reasons", *(f"{change.because}." for change in plan.changes.values() if change.because))
     field("Limits", *plan_words.limits(plan))
 

@@ -9,6 +9,7 @@ from torchfarm.advice.machine.record import NO_GPU, Machine
 from torchfarm.advice.planner.builds import gpus_left_out, needed_driver
 from torchfarm.advice.planner.evidence import Evidence
 from torchfarm.advice.planner.planner import Plan
+from torchfarm.advice.render import library_words
 from torchfarm.advice.systems import Advice
 from torchfarm.advice.their_system import DEFAULT_BUILD, SystemRun
 from torchfarm.facts.contents.builds import Build
@@ -171,6 +172,7 @@ def notes(plan: Plan) -> Iterator[str]:
     if machine.gpu and machine.gpu.target.needs_arm and machine.processor != "arm64":
         yield f"The {machine.gpu.target.cards} comes only in Arm machines, so ask for Linux on Arm (--os linux-arm)."
     yield from about_compiling(plan)
+    yield from library_words.notes(plan)
     if plan.anyattn is not None:
         does = "stands in for xformers, which has no build here" if plan.stack.drops_xformers else "is then on"
         yield f"anyattn {does}, for every program of the environment. `-m anyattn --disable` turns it off."

@@ -8,7 +8,7 @@ from torchfarm.advice.machine.record import Machine
 from torchfarm.advice.planner.builds import objection, their_build
 from torchfarm.advice.planner.packages import follows_torch
 from torchfarm.advice.planner.planner import with_ports
-from torchfarm.advice.planner.releases import Limit, Releases
+from torchfarm.advice.planner.releases import Limit, Releases, releases_for
 from torchfarm.advice.rules import gpus
 from torchfarm.advice.rules.lookup import ErrorContext, Explanation
 from torchfarm.advice.rules.problems import Problem, by_rule
@@ -43,7 +43,7 @@ def check_build(machine: Machine, sources: Sources) -> list[Problem]:
 def check_packages(machine: Machine, sources: Sources) -> list[Problem]:
     """Checks the requirements of each package that the catalog knows, or that is compiled against torch."""
     machine = with_ports(machine)
-    releases = Releases(sources.catalog, machine, machine.python)
+    releases = releases_for(machine, machine.python, sources)
     problems: dict[tuple[str, str], Problem] = {}
     for limit in _broken_limits(releases, their_build(machine, sources.contents)):
         problems.setdefault((limit.asker, limit.package), _conflict(limit, machine))
@@ -78,8 +78,10 @@ def _conflict(limit: Limit, machine: Machine) -> Problem:
         "installed": installed,
     }
     case = "companion-left-behind" if limit.package == TORCH and follows_torch(limit.asker) else "versions-conflict"
-    fact = "limit-declared" if limit.is_declared else "limit-implied"
-    explanation = Explanation(case, values, (fact,), cures=(Constraints(checked=frozenset([limit.asker])),))
+    facts: tuple[str, ...] = ("limit-declared" if limit.is_declared else "limit-implied",)
+    if limit.failure:
+        case, facts, values["failure"] = "seen-to-fail", (), limit.failure
+    explanation = Explanation(case, values, facts, cures=(Constraints(checked=frozenset([limit.asker])),))
     evidence = f"{limit.asker} {limit.version} beside {limit.package} {installed}"
     return by_rule("installed-conflict", explanation, {}, (evidence,), packages=(limit.asker, limit.package))
 

@@ -8,7 +8,7 @@ from packaging.utils import canonicalize_name
 
 from torchfarm.advice.constraints import ANY, PYTHON, Constraints, require
 from torchfarm.advice.planner.packages import follows_torch
-from torchfarm.advice.planner.releases import Releases, allows, without_label
+from torchfarm.advice.planner.releases import allows, releases_for, without_label
 from torchfarm.advice.rules.lookup import ErrorContext, Explanation, runs
 from torchfarm.advice.rules.modules import STAND_INS
 from torchfarm.facts.libraries.releases import Release
@@ -171,7 +171,7 @@ def _matching(package: str, allowed: SpecifierSet, context: ErrorContext) -> lis
 def _pythons_for(wanted: list[Release], context: ErrorContext) -> list[Constraints]:
     """Returns a cure that requires a Python with a wheel of the release, unless the user's has one."""
     machine = context.machine
-    platform = Releases(context.sources.catalog, machine, machine.python).platform
+    platform = releases_for(machine, machine.python, context.sources).platform
     pythons = [python for release in wanted for python in release.pythons(platform.system)]
     if not pythons or not wanted[0].is_compiled or (machine.python and wanted[0].has_wheel(platform)):
         return []
@@ -179,7 +179,7 @@ def _pythons_for(wanted: list[Release], context: ErrorContext) -> list[Constrain
 
 
 def _pythons_in_words(release: Release, context: ErrorContext) -> str:
-    pythons = release.pythons(Releases(context.sources.catalog, context.machine, None).platform.system)
+    pythons = release.pythons(releases_for(context.machine, None, context.sources).platform.system)
     return runs(pythons, pythons)
 
 

@@ -325,6 +325,10 @@ cases:
     title: "{package} {version} does not work with {needed} {installed}"
     cause: It needs {needed}{range}.
     remedy: Install a {package} that takes {needed} {installed}, or go to {needed}{range}.
+  seen-to-fail:
+    title: "{package} {version} does not work with torch {installed}"
+    cause: "Its metadata allows this torch, but a small job with it ended in: {failure}"
+    remedy: Install a {package} that works with torch {installed}, or another torch.
   companion-left-behind:
     title: "{package} was made for another torch"
     cause: >-

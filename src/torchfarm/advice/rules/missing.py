@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from torchfarm.advice.constraints import PYTHON, Constraints, require
-from torchfarm.advice.planner.releases import Releases
+from torchfarm.advice.planner.releases import Releases, releases_for
 from torchfarm.advice.rules.lookup import ErrorContext, Explanation, runs
 from torchfarm.advice.rules.origins import Asker
 from torchfarm.advice.rules.ranges import is_in, moves_of, moves_of_asker, supplied_by_anyattn
@@ -75,7 +75,7 @@ class Missing:
 
     @property
     def _releases(self) -> Releases:
-        return Releases(self.context.sources.catalog, self.context.machine, self.context.machine.python)
+        return releases_for(self.context.machine, self.context.machine.python, self.context.sources)
 
     @property
     def _is_refused_at_import(self) -> bool:

@@ -9,7 +9,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from torchfarm.advice.constraints import Constraints, require, with_anyattn
-from torchfarm.advice.planner.releases import Releases
+from torchfarm.advice.planner.releases import releases_for
 from torchfarm.advice.rules.lookup import ErrorContext
 from torchfarm.advice.rules.origins import Asker, distribution_with, module_of
 from torchfarm.advice.sources import Sources
@@ -102,7 +102,7 @@ def _floor_for(asker: str, presence: Presence, context: ErrorContext) -> Specifi
     catalog = context.sources.catalog
     if not catalog.is_shipped(asker) or context.machine.release_of(asker):
         return SpecifierSet()
-    releases = Releases(catalog, context.machine, context.machine.python)
+    releases = releases_for(context.machine, context.machine.python, context.sources)
     demands = []
     for release in releases.of(asker):
         limits = [each for each in releases.limits(asker, str(release.version)) if each.package == presence.package]

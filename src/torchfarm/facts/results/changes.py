@@ -14,6 +14,7 @@ from torchfarm.facts.results.baseline import (
 )
 from torchfarm.facts.results.history import Subject, in_order, joined_histories, not_among, subject_of
 from torchfarm.facts.results.identity import Counterparts, skips_by_nodeid
+from torchfarm.facts.results.library_searches import newest_searches
 from torchfarm.facts.results.records import (
     BAD,
     FAILURES,
@@ -128,7 +129,9 @@ def _with_transitions(results: Results, previous: Results) -> Results:
             if not _is_recorded(change, recorded, cell, trail[-1]):
                 new.append(change)
     history += not_among(new, history)
-    return results.model_copy(update={"history": in_order(history)})
+    # Only a later search replaces a search, since `run` makes none.
+    libraries = newest_searches([*previous.libraries, *results.libraries])
+    return results.model_copy(update={"history": in_order(history), "libraries": libraries})
 
 
 def _is_recorded(

@@ -1,6 +1,6 @@
 """The records of a search for the newest release of a library that works with a torch."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from pydantic import AwareDatetime, BaseModel
@@ -15,6 +15,14 @@ JobOutcome = Literal["works", "launches", "imports", "fails", "no-kernels", "no-
 - `no-answer`: the job was skipped, or went beyond the simulator.
 """
 SOUND: tuple[JobOutcome, ...] = ("works", "launches", "imports")
+IN_WORDS: dict[JobOutcome, str] = {
+    "works": "works",
+    "launches": "launches its kernels",
+    "imports": "imports",
+    "fails": "fails",
+    "no-kernels": "torch has no kernels",
+    "no-answer": "could not be tested",
+}
 
 
 class Finding(BaseModel, extra="allow"):
@@ -31,6 +39,8 @@ class Trial(BaseModel, extra="allow"):
 
     version: str
     findings: list[Finding]
+    asks_for: str = ""
+    """The other torch that the release is known to be meant for."""
     limits: list[str] = []
     """The ranges that other packages had to be held to, where an installer would have taken a newer release."""
     beside: dict[str, str] = {}
@@ -64,6 +74,9 @@ class LibrarySearch(BaseModel, extra="allow"):
     """Newest release first."""
     passed_over: list[PassedOver] = []
 
+    def trial(self, version: str) -> Trial | None:
+        return next((trial for trial in self.trials if trial.version == version), None)
+
     def answer_on(self, target: str) -> tuple[Trial, Finding] | None:
         """Gives the newest trial that did not fail on the target, with what it found there."""
         found = ((trial, trial.on(target)) for trial in self.trials)
@@ -72,6 +85,13 @@ class LibrarySearch(BaseModel, extra="allow"):
     def newest_sound(self, target: str) -> Trial | None:
         answer = self.answer_on(target)
         return answer[0] if answer and answer[1].outcome in SOUND else None
+
+
+def places_in_words(targets: Sequence[str]) -> str:
+    """Names a search's targets, as in "a CPU and simulated sm_75, sm_86"."""
+    gpus = [target for target in targets if target != "cpu"]
+    places = ["a CPU"] if "cpu" in targets else []
+    return " and ".join([*places, f"simulated {', '.join(gpus)}"] if gpus else places)
 
 
 def newest_searches(searches: Iterable[LibrarySearch]) -> list[LibrarySearch]:

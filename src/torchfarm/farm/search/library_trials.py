@@ -83,7 +83,10 @@ class LibraryTrials:
         findings = [found[targets[0]].model_copy(update={"targets": targets}) for targets in alike.values()]
         installed = entries[0].installed
         beside = {name: installed[name] for name in self.catalog.shipped if name in installed and name != self.library}
-        self.trials.append(Trial(version=version, findings=findings, limits=self._limits, beside=beside))
+        asks_for = next(each.asks_for for each in self._candidates if each.version == version)
+        self.trials.append(
+            Trial(version=version, findings=findings, asks_for=asks_for, limits=self._limits, beside=beside)
+        )
 
     def result(self, backend: str) -> LibrarySearch:
         assert self.suite.knowledge

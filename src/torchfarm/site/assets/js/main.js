@@ -5,13 +5,15 @@ const TABS = new Map([
   ["table", ["Table", tableView]],
   ["versions", ["Your versions", detailed(pickerView)]],
   ["failures", ["Failures", detailed(failuresView)]],
+  ["libraries", ["Libraries", librariesView]],
   ["builds", ["Builds", buildsView]],
   ["names", ["Names", namesView]],
   ["changes", ["Changes", detailed(changesView)]],
   ["simulation", ["Simulation", simulationView]],
 ]);
 const FOR_ANY_GPU = ["names", "changes", "simulation"];
-const HAS_CONTENT = { builds: BUILDS.length > 0, names: RECORDED.length > 0, simulation: CELLS.some((cell) => cell.method === "simulated") };
+const HAS_CONTENT = { libraries: Boolean(DATA.libraries), builds: BUILDS.length > 0, names: RECORDED.length > 0, simulation: CELLS.some((cell) => cell.method === "simulated") };
+const FIRST_VIEW = DATA.libraries && !CELLS.length ? "libraries" : "table";
 const [search, panel] = [byId("search"), byId("cell")];
 let drawn = { address: null, page: null };
 
@@ -25,7 +27,7 @@ function draw() {
 
 function drawView(state, address) {
   const searching = Boolean(state.get("q")?.trim());
-  const name = TABS.has(state.get("view")) ? state.get("view") : "table";
+  const name = TABS.has(state.get("view")) ? state.get("view") : FIRST_VIEW;
   const page = `${searching} ${name} ${state.get("suite")}`;
   const focused = document.activeElement;
   const tab = ([key, [label]]) =>
