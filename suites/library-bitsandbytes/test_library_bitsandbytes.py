@@ -1,6 +1,6 @@
 import torch
 
-from suitekit import best_device, require, shapes_suffice
+from suitekit import best_device, require, require_gpu, shapes_suffice
 from suitekit.models import assert_near, usual_dtype
 
 
@@ -14,6 +14,8 @@ def test_nf4_layer():
     layer = bitsandbytes.nn.Linear4bit(128, 64, compute_dtype=usual_dtype(), quant_type="nf4")
     layer.load_state_dict(plain.state_dict())
     layer = layer.to(best_device())  # the move quantizes it
-    assert layer.weight.dtype == torch.uint8, f"the weights were not quantized on the {best_device()}"
+    if layer.weight.dtype != torch.uint8:
+        require_gpu("this release quantizes only there")
+    assert layer.weight.dtype == torch.uint8, "the weights were not quantized"
     for batch in (tokens, tokens[:1]):  # a single token has a kernel of its own
         assert_near(layer(batch.to(best_device(), usual_dtype())), plain(batch), share=0.2)
