@@ -222,8 +222,38 @@ jobs:
           overwrite: true
           path: reports/published/libraries.zip
 
+  # Finds the newest release of each library that works with each torch. A lost shard leaves last night's answers.
+  library-jobs:
+    runs-on: ubuntu-24.04
+    continue-on-error: true
+    permissions:
+      contents: read
+    strategy:
+      fail-fast: false
+      matrix:
+        shard: [1, 2]
+    env:
+      SHARD: ${{ matrix.shard }}
+    steps:
+      - *checkout
+      - uses: ./.github/actions/set-up
+      - *restore
+      - *make-room
+      - name: Install FFmpeg, for torchcodec
+        run: sudo apt-get update && sudo apt-get install --yes --no-install-recommends ffmpeg
+      - run: torchfarm libraries --shard "$SHARD/2" --max-disk 18G --out "shards/libraries-$SHARD"
+        timeout-minutes: 330
+      - if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@v7
+        with:
+          name: shard-libraries-${{ matrix.shard }}
+          overwrite: true
+          path: shards/*/results.json
+      - *save
+      - *keep-log
+
   merge:
-    needs: [shard, gpu, other-systems, builds, libraries]
+    needs: [shard, gpu, other-systems, builds, libraries, library-jobs]
     if: ${{ !cancelled() }}
     runs-on: ubuntu-24.04
     permissions:

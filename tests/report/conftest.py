@@ -1,8 +1,13 @@
+import re
 import shutil
 from pathlib import Path
+from urllib.parse import urlencode
 
 import pytest
 from kit.project import lacking
+from report_samples import on_the_cpu
+
+from torchfarm.site.site import write_report
 
 
 @pytest.fixture(scope="module")
@@ -13,3 +18,27 @@ def browser():
         if not Path(executable).exists():
             lacking("no Chromium: install the chromium package, or run `playwright install chromium`")
         yield playwright.chromium.launch(executable_path=executable)
+
+
+@pytest.fixture
+def visit(browser, tmp_path):
+    """Opens a report. Every test also fails on a script's error, or on a request for anything but its own files."""
+    page = browser.new_page()
+    page.set_default_timeout(10_000)
+    page.set_default_navigation_timeout(60_000)
+    troubles = []
+    page.on("pageerror", lambda error: troubles.append(error))
+    page.on("console", lambda message: message.type == "error" and troubles.append(message.text))
+    page.on(
+        "request",
+        lambda request: re.search(r"/index.html$|/contents/block-", request.url) or troubles.append(request.url),
+    )
+
+    def open_report(results=None, **state):
+        index = write_report(results or on_the_cpu(), tmp_path)
+        page.goto(f"{index.as_uri()}#{urlencode(state)}")
+        return page
+
+    yield open_report
+    page.close()
+    assert troubles == []

@@ -41,30 +41,6 @@ expect = playwright_api.expect
 COVERED = "py3.12-torch2.3.0-xformers0.0.26"
 
 
-@pytest.fixture
-def visit(browser, tmp_path):
-    """Opens a report. Every test also fails on a script's error, or on a request for anything but its own files."""
-    page = browser.new_page()
-    page.set_default_timeout(10_000)
-    page.set_default_navigation_timeout(60_000)
-    troubles = []
-    page.on("pageerror", lambda error: troubles.append(error))
-    page.on("console", lambda message: message.type == "error" and troubles.append(message.text))
-    page.on(
-        "request",
-        lambda request: re.search(r"/index.html$|/contents/block-", request.url) or troubles.append(request.url),
-    )
-
-    def open_report(results=None, **state):
-        index = write_report(results or on_the_cpu(), tmp_path)
-        page.goto(f"{index.as_uri()}#{urlencode(state)}")
-        return page
-
-    yield open_report
-    page.close()
-    assert troubles == []
-
-
 def test_the_table_is_readable_without_javascript(browser, tmp_path):
     page = browser.new_page(java_script_enabled=False)
     page.goto(write_report(sample(), tmp_path).as_uri())

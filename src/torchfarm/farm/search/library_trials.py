@@ -201,12 +201,16 @@ def _finding(entry: CellResult, suite: str) -> Finding:
     job = [check for check in entry.own_checks if check.suite == suite]
     # A gate that is shut leaves only its own checks.
     check = min(job or entry.own_checks, key=lambda each: (each.outcome not in FAILURES, each.outcome in PASSES))
-    outcome = _outcome(check, entry) if job else "no-kernels"
+    outcome = _outcome(check, entry) if job else _outcome_of_a_gate(entry)
     if outcome in ("works", "launches", "no-kernels"):
         return Finding(targets=[], outcome=outcome)
     last_lines = (check.traceback or check.output or "").splitlines()[-_TRACEBACK_LINES:]
     message = one_line(check.message or check.outcome, _MESSAGE_LIMIT)
     return Finding(targets=[], outcome=outcome, message=message, traceback="\n".join(last_lines))
+
+
+def _outcome_of_a_gate(entry: CellResult) -> JobOutcome:
+    return "no-kernels" if any(check.outcome == "reproduced" for check in entry.own_checks) else "no-answer"
 
 
 def _outcome(check: Check, entry: CellResult) -> JobOutcome:

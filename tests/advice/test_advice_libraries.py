@@ -1,0 +1,84 @@
+"""The planner keeps away from the releases of a library that were seen to fail with a torch."""
+
+import pytest
+from advice_samples import cell, on_gpu, recommend, results, sources, words
+from kit.library_searches import TARGETS, search, trial
+
+from torchfarm.advice.machine.options import with_options
+from torchfarm.advice.machine.record import Machine
+from torchfarm.advice.render.recommendation_text import show_recommendation
+from torchfarm.advice.rules.checkup import check_packages
+
+GPUS = TARGETS[1:]
+
+
+def known(*searches):
+    hosts = [cell("3.12", torch, None) for torch in ("2.7.1", "2.8.0")]
+    on_gpus = [on_gpu(host, gpu) for host in hosts for gpu in (*GPUS, "sm_89")]
+    return results(*hosts, *on_gpus).model_copy(update={"libraries": list(searches)})
+
+
+def machine(gpu, os="linux", **packages):
+    return with_options(Machine(packages=packages), gpu, os, None)
+
+
+def chosen(searches, library, series, gpu, os="linux", torch="2.7"):
+    answer = recommend(known(*searches), machine(gpu, os), f"torch=={torch}", f"{library}=={series}")
+    return answer.offers[0].plan.versions[library]
+
+
+def timm(*trials):
+    return [search("timm", "2.7.1", *trials)]
+
+
+@pytest.mark.parametrize(("gpu", "os"), [("T4", "linux"), ("RTX 4090", "windows"), (None, "linux"), ("none", "linux")])
+def test_a_release_that_fails_everywhere_is_offered_to_nobody_with_that_torch(gpu, os):
+    searches = timm(trial("0.9.16", fails=TARGETS), trial("0.9.12", works=TARGETS))
+    assert chosen(searches, "timm", "0.9", gpu, os) == "0.9.12"
+    assert chosen(searches, "timm", "0.9", gpu, os, torch="2.8") == "0.9.16"
+    assert chosen([], "timm", "0.9", gpu, os) == "0.9.16"
+
+
+@pytest.mark.parametrize(
+    ("gpu", "expected"), [("T4", "0.9.12"), ("RTX 3090", "0.9.16"), ("RTX 4090", "0.9.16"), (None, "0.9.16")]
+)
+def test_a_failure_on_one_gpu_counts_for_that_one(gpu, expected):
+    searches = timm(trial("0.9.16", fails=["sm_75"], works=["cpu", "sm_86"]), trial("0.9.12", works=["sm_75"]))
+    assert chosen(searches, "timm", "0.9", gpu) == expected
+
+
+def test_a_gpu_that_torch_lacks_kernels_for_does_not_excuse_a_release():
+    searches = timm(trial("0.9.16", fails=["cpu", "sm_75"], no_kernels=["sm_86"]), trial("0.9.12", works=TARGETS[:2]))
+    assert chosen(searches, "timm", "0.9", None) == "0.9.12"
+
+
+def test_a_compiled_librarys_failure_is_of_its_linux_build():
+    searches = [search("bitsandbytes", "2.7.1", trial("0.46.1", fails=TARGETS), trial("0.46.0", launches=TARGETS))]
+    assert [chosen(searches, "bitsandbytes", "0.46", "T4", os) for os in ("linux", "windows")] == ["0.46.0", "0.46.1"]
+
+
+def test_where_no_release_works_none_is_blamed_and_the_answer_says_so(capsys):
+    searches = timm(trial("0.9.16", fails=["sm_75"], works=["cpu", "sm_86"]), trial("0.9.12", fails=["sm_75"]))
+    answer = recommend(known(*searches), machine("T4"), "torch==2.7", "timm==0.9")
+    show_recommendation(answer)
+    assert answer.offers[0].plan.versions["timm"] == "0.9.16"
+    note = "No release of timm that was tried does its job with torch 2.7 on simulated sm_75."
+    assert note in words(capsys.readouterr().out)
+
+
+def test_the_details_give_the_failure_and_what_ran(capsys):
+    searches = timm(trial("0.9.16", fails=TARGETS), trial("0.9.12", works=["cpu"], launches=GPUS))
+    theirs = machine("T4", torch="2.7.1", timm="0.9.16")
+    show_recommendation(recommend(known(*searches), theirs, "torch==2.7"), details=True)
+    printed = words(capsys.readouterr().out)
+    assert "timm 0.9.16 fails with torch 2.7 (AttributeError: no accelerator)." in printed
+    assert "timm 0.9.12, with torch 2.7.1 on Linux: works on a CPU; launches its kernels on simulated sm_75" in printed
+
+
+def test_a_list_of_packages_is_checked_against_the_failures():
+    searches = timm(trial("0.9.16", "KeyError: '{size}'", fails=TARGETS), trial("0.9.12", works=TARGETS))
+    given = sources(known(*searches))
+    (problem,) = check_packages(machine("T4", torch="2.7.0", timm="0.9.16"), given)
+    assert problem.knowledge.title == "timm 0.9.16 does not work with torch 2.7.0"
+    assert problem.knowledge.cause.endswith("ended in: KeyError: '{size}'")
+    assert check_packages(machine("T4", torch="2.7.0", timm="0.9.12"), given) == []
