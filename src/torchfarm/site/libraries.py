@@ -1,9 +1,9 @@
 """The newest release of each library that works with each torch, for the terminal, for Markdown and for the page."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
-from torchfarm.facts.results.library_searches import IN_WORDS, SOUND, JobOutcome, LibrarySearch, places_in_words
+from torchfarm.facts.results.library_searches import IN_WORDS, JobOutcome, LibrarySearch, places_in_words
 from torchfarm.facts.results.targets import Target
 from torchfarm.facts.results.version_order import series, version_key
 from torchfarm.site.blocks import Blocks
@@ -12,7 +12,8 @@ from torchfarm.support.grouping import grouped
 from torchfarm.support.text import printable
 
 _MOST_BYTES_IN_THE_PAGE = 30_000
-_NONE = "none"
+_Shown = JobOutcome | Literal["none-works", "none-installs"]
+_WORDS = IN_WORDS | {"none-works": "no release works", "none-installs": "no release installs"}
 _METHOD = (
     "Each release ran one small job with random weights, on Linux. The GPUs were simulated, so a library's own "
     "precompiled kernels were only seen to launch."
@@ -46,7 +47,7 @@ def libraries_data(searches: Sequence[LibrarySearch], blocks: Blocks) -> dict[st
     targets = sorted({Target(name) for search in searches for name in search.targets}, key=lambda each: each.order)
     data = {
         "method": _METHOD,
-        "words": IN_WORDS,
+        "words": _WORDS,
         "targets": [{"name": each.name, "title": each.title, "cards": each.cards} for each in targets],
         "searches": [_search_data(search) for search in _newest_first(searches)],
     }
@@ -64,11 +65,11 @@ def _newest_first(searches: Sequence[LibrarySearch]) -> list[LibrarySearch]:
     return sorted(searches, key=lambda search: version_key(series(search.torch)), reverse=True)
 
 
-def _answer(search: LibrarySearch, target: str) -> tuple[str | None, JobOutcome]:
+def _answer(search: LibrarySearch, target: str) -> tuple[str | None, _Shown]:
     """Gives the release that stands for a target, if one does, and its outcome."""
     answer = search.answer_on(target)
     if answer is None:
-        return None, "fails"
+        return None, "none-works" if search.trials else "none-installs"
     trial, finding = answer
     return (None if finding.outcome == "no-kernels" else trial.version), finding.outcome
 
@@ -76,7 +77,7 @@ def _answer(search: LibrarySearch, target: str) -> tuple[str | None, JobOutcome]
 def _in_full(search: LibrarySearch) -> str:
     parts = []
     for (version, outcome), targets in grouped(search.targets, lambda target: _answer(search, target)).items():
-        words = "none works" if outcome == "fails" else " ".join(filter(None, [version, IN_WORDS[outcome]]))
+        words = " ".join(filter(None, [version, _WORDS[outcome]]))
         parts.append(f"{words} on {places_in_words(targets)}")
     return "; ".join(parts)
 
@@ -85,7 +86,7 @@ def _in_brief(search: LibrarySearch) -> str:
     """Gives one release where all targets agree, and otherwise each with its targets."""
     answers = {target: _answer(search, target) for target in search.targets}
     releases = {
-        target: f"{version}" if outcome in SOUND else _NONE if outcome == "fails" else "?"
+        target: "?" if outcome == "no-answer" else version or "none"
         for target, (version, outcome) in answers.items()
         if outcome != "no-kernels"
     }

@@ -23,7 +23,7 @@ from torchfarm.facts.systems import LINUX
 from torchfarm.farm.libraries.listing import listed_releases
 from torchfarm.farm.matrix.cells import cell_id
 from torchfarm.farm.matrix.records import Cell
-from torchfarm.farm.matrix.values import Value
+from torchfarm.farm.matrix.values import Value, simplified
 from torchfarm.farm.resolve.resolver import Resolver
 from torchfarm.farm.run.plan import Step, resolve_one
 from torchfarm.farm.search.newest_release import Candidate, Reply, releases_to_try
@@ -126,8 +126,9 @@ class LibraryTrials:
         ]
 
     def _other_torch(self, release: Release) -> str:
-        wanted = (each for each in self._unenforced(release.package, str(release.version)) if each.name == TORCH)
-        return next((str(each) for each in wanted if public(self.torch) not in each.specifier), "")
+        wanted = self._unenforced(release.package, str(release.version))
+        unmet = (each.specifier for each in wanted if each.name == TORCH and public(self.torch) not in each.specifier)
+        return next((f"{TORCH}{simplified(allowed)}" for allowed in unmet), "")
 
     def _unenforced(self, package: str, version: str) -> list[Requirement]:
         """Gives what a release is known to need beyond its metadata."""

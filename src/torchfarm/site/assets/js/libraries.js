@@ -5,6 +5,8 @@ const JOB_LOOKS = {
   launches: ["installs", "○"],
   imports: ["installs", "○"],
   fails: ["broken", "✗"],
+  "none-works": ["broken", "✗"],
+  "none-installs": ["not-installable", "⊘"],
   "no-kernels": ["not-installable", "⊘"],
   "no-answer": ["not-run", "?"],
 };
@@ -52,7 +54,7 @@ function librariesTable(data, targets, isOpen) {
 }
 
 function jobLook(outcome, names) {
-  return `${JOB_LOOKS[outcome][0]}${names.some((name) => name !== CPU) && outcome !== "no-answer" ? ".simulated" : ""}`;
+  return `${JOB_LOOKS[outcome][0]}${names.some((name) => name !== CPU) && !["no-answer", "none-installs"].includes(outcome) ? ".simulated" : ""}`;
 }
 
 /** One pill for the targets that share a release. Its mark is the weakest of theirs. */
@@ -84,6 +86,7 @@ function librariesLegend(data, targets) {
     entry("works", "✓", "did its job"),
     entry("installs", "○", "its kernels launch; on a CPU, it imports"),
     entry("broken", "✗", "no release that was tried works"),
+    entry("not-installable", "⊘", "no release installs"),
     h("span", h("strong", "bold"), "the latest release"),
     simulated.length > 0 && entry("evidence.simulated", "", `simulated ${simulated.join(", ")}`),
   );
