@@ -8,6 +8,7 @@ signatures:
   - "xFormers can't load C\\+\\+/CUDA extensions"
   - 'Need to compile C\+\+ extensions to (?:use all xFormers|get sparse attention)'
   - 'xformers[\\/][\w\\/]{0,30}_C\w{0,20}\.so: undefined symbol'
+  - 'No such operator xformers::\w{1,80} - did you forget to build'
   # "operator wasn't built" is no evidence: sound installs say it of their optional kernels.
   - error: 'No operator found for .?memory_efficient_attention|memory_efficient_attention.? does not support inputs'
     context: "xFormers wasn't buil[dt] with CUDA"
