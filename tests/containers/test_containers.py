@@ -30,6 +30,16 @@ CONFINED = """
     def test_eats_memory():
         hoard = b"x" * 2_000_000_000
 """
+FINDS_CUDA = """
+    import pathlib, sysconfig
+
+    def test_finds_cuda():
+        import torch
+        packages = pathlib.Path(torch.__file__).parent.parent
+        assert packages == pathlib.Path(sysconfig.get_path("purelib"))
+        assert (packages / "torch/../nvidia/cublas/lib/libcublas.so").read_text() == "kernels"
+"""
+OTHER_PYTHON = "3.13" if PYTHON == "3.12" else "3.12"
 
 
 @pytest.fixture(scope="module")
@@ -48,6 +58,8 @@ def farm(engine, tmp_path_factory):
     index = Index()
     index.login = "me:sesame-4711"
     index.add("torch", "1.0.0")
+    index.add("torch", "2.0.0", requires=["nvidia-cublas"])
+    index.publish(*wheels.wheel("nvidia_cublas", "1.0.0", files={"nvidia/cublas/lib/libcublas.so": "kernels"}))
     index.add("xformers", "0.0.1", "0.0.2")
     index.add("ninja", "1.0.0")
     index.publish(*wheels.sdist("ext", "1.0.0", build_code="import torch; extra = f'built = {torch.__file__!r}'"))
@@ -91,6 +103,16 @@ def test_cells_are_confined_images_that_share_their_layers(engine, farm):
     farm.call("shell", "*", "-c", search)
     assert farm.call("shell", "*", typed="id -u\nexit 7\n", code=7).stdout == "65534\n"
     assert containers(engine, farm) == []
+
+
+def test_cells_on_two_pythons_share_their_cuda_libraries(engine, farm):
+    farm.matrix(f"python: ['{PYTHON}', '{OTHER_PYTHON}'], torch: 2.0.0", tests=FINDS_CUDA)
+    before = tags(engine, farm)
+    cells = farm.run().values()
+    assert [outcomes(cell) for cell in cells] == [{"test_finds_cuda": "passed"}] * 2
+    assert {cell["installed"]["nvidia-cublas"] for cell in cells} == {"1.0.0"}
+    places = [tag.partition(":")[2].partition("-")[0] for tag in tags(engine, farm) - before]
+    assert (places.count("layer0"), places.count("layer1")) == (1, 2)
 
 
 def test_a_source_build_runs_in_a_container(farm):

@@ -1,5 +1,6 @@
 """The container backend. A cell is an image, named by its lock; the suites are copied in for each run."""
 
+import os
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -10,13 +11,14 @@ from torchfarm.farm.environments.backend import Needs, Recipe, without_source_bu
 from torchfarm.farm.environments.docker import container
 from torchfarm.farm.environments.docker.archives import FolderArchive
 from torchfarm.farm.environments.docker.engine import Engine, engine_call
-from torchfarm.farm.environments.docker.layers import Layer, cell_tag, layers_of
+from torchfarm.farm.environments.docker.layers import PACKAGES, Layer, cell_tag, layers_of
 from torchfarm.farm.environments.host import GPU_QUERY
 from torchfarm.farm.environments.wheel_cache import WheelCache
 from torchfarm.farm.resolve.pythons import Pythons
 from torchfarm.support import bundled
 from torchfarm.support.errors import FarmError
 from torchfarm.support.files import digest, temporary_folder
+from torchfarm.support.layout import site_packages_of
 
 
 class DockerBackend:
@@ -107,6 +109,7 @@ class DockerBackend:
             files = context / "files"
             if layer.kind == "python":
                 self.pythons.fetch(recipe.lock.python, files, container.PREFIX)
+                _link_to_shared_packages(files)
             else:
                 self._unpack(layer, recipe, files)
             if self.engine.loads_single_layers:
@@ -129,6 +132,7 @@ class DockerBackend:
         origins = list(folder.glob("lib/*/site-packages/*.dist-info/direct_url.json"))
         for path in [*scaffolding, folder / ".lock", *origins]:
             path.unlink(missing_ok=True)
+        site_packages_of(folder).parent.rename((folder / PACKAGES).parent)
         if layer.kind == "heavy":  # the image is their cache
             self.cache.drop(pin.key for pin in layer.pins if pin.key not in kept_before)
 
@@ -142,3 +146,11 @@ class DockerBackend:
             cure = "Install the NVIDIA Container Toolkit on the engine's machine, or leave --gpus out."
             raise FarmError(f"--gpus {self.gpus}: there is no such GPU: {error} {cure}") from None
         return "".join(lines)
+
+
+def _link_to_shared_packages(python: Path) -> None:
+    own = site_packages_of(python)
+    shared = python / PACKAGES
+    shared.parent.mkdir()
+    own.rename(shared)
+    own.symlink_to(os.path.relpath(shared, own.parent))

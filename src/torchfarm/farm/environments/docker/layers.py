@@ -9,6 +9,9 @@ from torchfarm.facts.locks import Lock, Pin
 from torchfarm.facts.stack import TORCH, TRITON, XFORMERS
 from torchfarm.support.files import digest
 
+PACKAGES = "lib/python3/site-packages"
+"""Where every layer has its packages, so that a wheel for any Python serves them all. Each Python links to it."""
+
 # The engine holds a layer two or three times over while it adds it.
 _MOST_BYTES = 1_500_000_000
 _PYTHON_BYTES = 220_000_000
@@ -36,7 +39,9 @@ def layers_of(lock: Lock, base: str, compiler: bool, compiler_first: bool = Fals
     def add(kind: _Kind, pins: list[Pin], size: int = 0) -> None:
         size += sum(pin.size for pin in pins)
         below = layers[-1].tag if layers else base
-        contents = lock.python if kind == "python" else [pin.key for pin in pins]
+        # Without hashes, one pin may stand for a different wheel on each Python.
+        is_for_one_python = kind == "python" or not all(pin.hashes for pin in pins)
+        contents = [PACKAGES, lock.python if is_for_one_python else "", *(pin.key for pin in pins)]
         # Engines disagree on how they count a layer, so its place and its size go in its tag.
         tag = f"layer{len(layers)}-{size // 1000}kB-{digest(below, kind, contents)}"
         layers.append(Layer(kind, tuple(pins), size, tag))
@@ -47,10 +52,11 @@ def layers_of(lock: Lock, base: str, compiler: bool, compiler_first: bool = Fals
 
     if compiler_first:
         add("compiler", [], _COMPILER_BYTES)
+    for pins in _split_by_size(tiers["cuda"]):
+        add("heavy", pins)
     add("python", [], _PYTHON_BYTES)
-    for pins in [*_split_by_size(tiers["cuda"]), tiers[TORCH]]:
-        if pins:
-            add("heavy", pins)
+    if tiers[TORCH]:
+        add("heavy", tiers[TORCH])
     if compiler and not compiler_first:
         add("compiler", [], _COMPILER_BYTES)
     for pins in [tiers["rest"], tiers[TRITON], tiers[XFORMERS], tiers["own"]]:
@@ -84,9 +90,9 @@ def _tier(pin: Pin) -> str:
 
 
 def _split_by_size(pins: list[Pin]) -> list[list[Pin]]:
-    groups: list[list[Pin]] = [[]]
+    groups: list[list[Pin]] = []
     for pin in pins:
-        if sum(each.size for each in [*groups[-1], pin]) > _MOST_BYTES:
+        if not groups or sum(each.size for each in [*groups[-1], pin]) > _MOST_BYTES:
             groups.append([])
         groups[-1].append(pin)
     return groups
