@@ -14,6 +14,7 @@ from torchfarm.advice.paste.text import BLOCK, blocks
 from torchfarm.advice.planner.command import command_for
 from torchfarm.advice.planner.obstacles import obstacle
 from torchfarm.advice.planner.planner import Plan, cheapest
+from torchfarm.advice.planner.releases import releases_for
 from torchfarm.advice.rules.checkup import check_build, check_packages
 from torchfarm.advice.rules.errors import Errors, read_errors
 from torchfarm.advice.rules.lookup import ErrorContext
@@ -121,12 +122,21 @@ def _with_conflicts(errors: Errors, entry: Entry, conflicts: list[Problem], cont
     if leader:
         is_the_cause = not (leader.cures or leader.slow_cures) or concerned[0].id == "mixed-builds"
     else:
-        is_the_cause = _AT_IMPORT.search(entry.headline) is not None
+        is_the_cause = bool(_AT_IMPORT.search(entry.headline)) or _is_shown_by(entry, concerned[0], context)
     if not is_the_cause:
         return replace(errors, problems=_distinct([*errors.problems, *concerned]))
     evidence = (*(leader.evidence if leader else [errors.unexplained or ""]), *concerned[0].evidence)
     problems = [replace(concerned[0], evidence=evidence), *concerned[1:], *errors.problems]
     return replace(errors, problems=problems, unexplained=None, hints=[], doubts=[])
+
+
+def _is_shown_by(entry: Entry, conflict: Problem, context: ErrorContext) -> bool:
+    """Tells whether an error came while the conflict's package was imported, or is the one that its job ended in."""
+    package, machine = conflict.packages[0], context.machine
+    if package in packages_in([frame for frame in entry.frames if frame.function == "<module>"], context):
+        return True
+    limits = releases_for(machine, machine.python, context.sources).limits(package, machine.packages[package])
+    return any(limit.failure and limit.failure.message.startswith(entry.headline) for limit in limits)
 
 
 def _distinct(problems: Iterable[Problem]) -> list[Problem]:

@@ -19,7 +19,7 @@ from torchfarm.advice.machine.record import Machine
 from torchfarm.advice.machine.versions import ALIASES
 from torchfarm.advice.measured import answers_at, answers_on_their_system, python_patch_to_avoid
 from torchfarm.advice.planner.command import command_for
-from torchfarm.advice.planner.obstacles import failing_triton, obstacle
+from torchfarm.advice.planner.obstacles import failing_triton, obstacle, unsuited_library
 from torchfarm.advice.planner.planner import Plan, plans
 from torchfarm.advice.planner.releases import allows, exact_version, markers_for, without_label
 from torchfarm.advice.planner.stacks import patches_of
@@ -127,7 +127,10 @@ def recommend(
 
     def offers(machine: Machine, constraints: Constraints, most: int) -> list[Advice]:
         found = islice(_one_python_each(plans(machine, constraints, sources), machine), most)
-        return [Advice(each, command_for(each, _the_rest(each, declared, file))) for each in found]
+        return [
+            Advice(each, command_for(each, [*_unnamed(keeps, each), *_the_rest(each, declared, file)]))
+            for each in found
+        ]
 
     machine, wishes = first
     best = [] if _unknown_pin(keeps, sources) else offers(machine, wishes & kept, most)
@@ -226,6 +229,13 @@ def _torch_of_their_time(pins: dict[str, str], sources: Sources) -> Constraints:
     return Constraints(assumed={TORCH: torch} if torch else {})
 
 
+def _unnamed(keeps: Sequence[Keep], plan: Plan) -> list[str]:
+    """Returns the pins that a plan holds to without naming them, since it takes them for installed."""
+    left_out = plan.versions.keys() - command_for(plan).packages.keys() - plan.machine.packages.keys() - {PYTHON}
+    kept = (keep for keep in keeps if keep.name in left_out and keep.holds_in(plan))
+    return [keep.name if keep.wanted == _ANY_RELEASE else f"{keep.name}=={plan.versions[keep.name]}" for keep in kept]
+
+
 def _the_rest(plan: Plan, declared: "Declared | None", file: Path | None) -> list[str]:
     """Returns the arguments for the user's requirements file, if the plan honours it and it has more to install."""
     if not declared or not file or file.suffix not in (".txt", ".in") or plan.overridden or declared.local:
@@ -285,6 +295,8 @@ def _why_no_offer(machine: Machine, constraints: Constraints, keeps: Sequence[Ke
             tried.setdefault(
                 answer.cell.id, answer.reason or failure or "no recorded build of its torch suits this machine"
             )
+    if not tried and (reason := unsuited_library(machine, constraints, sources)):
+        return f"Nothing with {pins} is recommended{there}. {reason}"
     if not tried:
         return f"Nothing was measured with {pins}{there}. It may work: `torchfarm check` tests your environment."
     listed = [f"{name} ({why})" for name, why in islice(tried.items(), _MOST_TRIED)]

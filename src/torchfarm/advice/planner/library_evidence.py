@@ -4,11 +4,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from torchfarm.advice.machine.record import Machine
-from torchfarm.facts.libraries.releases import Release
-from torchfarm.facts.results.library_searches import Finding, LibrarySearch, Trial
+from torchfarm.facts.results.library_searches import SOUND, Finding, LibrarySearch, Trial, places_in_words
 from torchfarm.facts.results.targets import CPU
 from torchfarm.facts.results.version_order import series
 from torchfarm.facts.systems import LINUX
+
+
+@dataclass(frozen=True)
+class FailedJob:
+    torch: str
+    targets: tuple[str, ...]
+    message: str
 
 
 @dataclass(frozen=True)
@@ -21,32 +27,52 @@ class LibraryEvidence:
     def search(self, library: str, torch: str) -> LibrarySearch | None:
         return next((each for each in self._of(library) if series(each.torch) == series(torch)), None)
 
-    def failures(self, release: Release) -> Iterator[tuple[str, Finding]]:
-        """Yields each series of torch that rules the release out, with what happened.
+    def failures(self, library: str, version: str, is_compiled: bool) -> Iterator[FailedJob]:
+        """Yields what happened with each series of torch that rules the release out.
 
         Where no release does the job, a failure says nothing against this one.
         """
-        if release.is_compiled and not self.is_linux:  # another system has another build
+        if is_compiled and not self.is_linux:  # another system has another build
             return
-        for search in self._of(release.package):
-            trial = search.trial(str(release.version))
+        for search in self._of(library):
+            trial = search.trial(version)
             if trial and (failure := self._failure(search, trial)):
-                yield series(search.torch), failure
+                yield FailedJob(search.torch, tuple(failure.targets), failure.message)
 
-    def without_a_release(self, search: LibrarySearch) -> list[str]:
-        """Lists the machine's targets on which every release that was tried fails."""
-        ours = (target for target in self.targets if target in search.targets)
-        return [target for target in ours if self.is_linux and search.trials and not search.answer_on(target)]
+    def passed(self, library: str, version: str, torch: str) -> bool:
+        """Tells whether a release did its job with that series of torch, and failed nowhere."""
+        search = self.search(library, torch)
+        trial = search.trial(version) if search else None
+        outcomes = {finding.outcome for finding in trial.findings} if trial else set()
+        return "fails" not in outcomes and not outcomes.isdisjoint(SOUND)
+
+    def without_a_release(self, search: LibrarySearch) -> str | None:
+        """Says so if no release did the job on the machine's targets, or on any like them."""
+        if not self.is_linux:
+            return None
+        library, torch = search.library, series(search.torch)
+        if not search.trials:
+            return f"No release of {library} installs beside torch {torch} on Python {search.python}, so none was run."
+        ours = [target for target in self.targets if target in search.targets]
+        failing = [target for target in ours or self._alike(search.targets) if not search.answer_on(target)]
+        if not failing or (not ours and any(map(search.newest_sound, self._alike(search.targets)))):
+            return None
+        return f"No release of {library} that was tried does its job with torch {torch} on {places_in_words(failing)}."
 
     def _of(self, library: str) -> Iterator[LibrarySearch]:
         return (each for each in self.searches if each.library == library)
 
     def _failure(self, search: LibrarySearch, trial: Trial) -> Finding | None:
-        """Finds a failure on one of the machine's own targets, or else one on all that have a sound release."""
+        """Finds a failure on a target of the machine, or else on all like them that have a sound release."""
         failures = {target: _failure_on(target, trial) for target in search.targets if search.newest_sound(target)}
         if ours := [target for target in self.targets if self.is_linux and target in failures]:
             return next(filter(None, map(failures.get, ours)), None)
-        return next(iter(failures.values()), None) if all(failures.values()) else None
+        alike = [failures[target] for target in self._alike(list(failures))]
+        return alike[0] if alike and all(alike) else None
+
+    def _alike(self, targets: list[str]) -> list[str]:
+        """Keeps the CPU for a machine without a GPU, and the GPUs for any other, unless that leaves none."""
+        return [target for target in targets if (target == CPU.name) == (CPU.name in self.targets)] or targets
 
 
 def library_evidence(searches: Sequence[LibrarySearch], machine: Machine) -> LibraryEvidence:

@@ -1,15 +1,17 @@
 """Says why no environment meets some constraints, by finding which limit of the machine is in the way."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from torchfarm.advice.constraints import Constraints
 from torchfarm.advice.machine.record import NO_GPU, Machine
 from torchfarm.advice.planner.builds import card_newer_than_driver, needed_driver
-from torchfarm.advice.planner.planner import depends_on_unknown_torch, plan, with_ports
+from torchfarm.advice.planner.planner import Plan, depends_on_unknown_torch, plan, with_ports
 from torchfarm.advice.sources import Sources
 from torchfarm.facts.packages import port_of
 from torchfarm.facts.results.answer import places
 from torchfarm.facts.results.targets import CPU
+from torchfarm.facts.results.version_order import series
 from torchfarm.facts.stack import TORCH, TRITON
 
 FOR_A_JETSON = (
@@ -46,6 +48,31 @@ def obstacle(machine: Machine, constraints: Constraints, sources: Sources) -> st
             wanted, where = constraints.required[TORCH], f"{machine.gpu.title} on {machine.system_title}"
             return f"No recorded build of torch{wanted} is known to work with the {where}."
     return None
+
+
+def unsuited_library(machine: Machine, constraints: Constraints, sources: Sources) -> str | None:
+    """Names the library that alone is in the way of a plan, and what it asks that the rest cannot give."""
+    for name, allowed in constraints.required.items():
+        if name == TORCH or not sources.catalog.is_shipped(name):
+            continue
+        within = [str(each.version) for each in sources.catalog.releases(name) if each.version in allowed]
+        others = {each: constraints.required[each] for each in constraints.required if each != name}
+        found = plan(machine, replace(constraints, required=others), sources) if within else None
+        if found and TORCH in found.versions and (words := " ".join(_against(name, within[-1], found))):
+            return words
+    return None
+
+
+def _against(library: str, version: str, beside: Plan) -> Iterator[str]:
+    stack, evidence = beside.stack.versions, beside.releases.libraries
+    torch = beside.versions[TORCH]
+    limits = (each for each in beside.releases.limits(library, version) if each.package in stack)
+    if broken := next((each for each in limits if not each.allows(stack[each.package])), None):
+        has_passed = evidence.passed(library, version, torch)
+        yield f"{broken}, though one small job with it passed on torch {series(torch)}." if has_passed else f"{broken}."
+    search = evidence.search(library, torch)
+    if search and (none_works := evidence.without_a_release(search)):
+        yield none_works
 
 
 def failing_triton(machine: Machine, constraints: Constraints, sources: Sources) -> str | None:

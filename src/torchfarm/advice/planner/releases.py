@@ -13,13 +13,13 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from torchfarm.advice.machine.record import Machine
-from torchfarm.advice.planner.library_evidence import LibraryEvidence, library_evidence
+from torchfarm.advice.planner.library_evidence import FailedJob, LibraryEvidence, library_evidence
 from torchfarm.advice.sources import Sources
 from torchfarm.facts.contents.builds import Build
 from torchfarm.facts.libraries.catalog import Catalog
 from torchfarm.facts.libraries.releases import Platform, Release, parsed_requirements
 from torchfarm.facts.packages import extensions, port_of, undeclared_requirements
-from torchfarm.facts.results.version_order import parse, series
+from torchfarm.facts.results.version_order import parse, series, simplified
 from torchfarm.facts.stack import RELEASED_WITH_TORCH, TORCH
 from torchfarm.facts.systems import LINUX
 
@@ -43,14 +43,13 @@ class Limit:
     allowed: SpecifierSet
     is_declared: bool
     """Whether the asker's metadata states the limit, so that an installer sees to it."""
-    failure: str = ""
-    """The error that running the asker gave with the one series that this excludes."""
+    failure: FailedJob | None = None
+    """What running the asker gave with the one series that this excludes."""
 
     def __str__(self) -> str:
         if self.failure:
-            excluded = series(next(iter(self.allowed)).version)
-            return f"{self.asker} {self.version} fails with {self.package} {excluded} ({self.failure})"
-        return f"{self.asker} {self.version} needs {self.package}{self.allowed}"
+            return f"{self.asker} {self.version} fails with torch {series(self.failure.torch)} ({self.failure.message})"
+        return f"{self.asker} {self.version} needs {self.package}{simplified(self.allowed)}"
 
     def allows(self, version: str) -> bool:
         return allows(self.allowed, version)
@@ -171,9 +170,10 @@ class Releases:
             port = port_of(each.name, system)
             if port and (pin := next(iter(each.specifier), None)):
                 limits.append(Limit(package, version, port, SpecifierSet(f"=={series(pin.version)}.*"), False))
-        failures = self.libraries.failures(release) if release and release.version == parsed else ()
-        for torch, finding in failures:
-            limits.append(Limit(package, version, TORCH, SpecifierSet(f"!={torch}.*"), False, finding.message))
+        for failure in self.libraries.failures(
+            package, parsed.public, is_compiled=release is None or release.is_compiled
+        ):
+            limits.append(Limit(package, version, TORCH, SpecifierSet(f"!={series(failure.torch)}.*"), False, failure))
         return limits
 
     def _like(self, package: str, version: Version) -> Release | None:

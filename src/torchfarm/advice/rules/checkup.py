@@ -14,7 +14,8 @@ from torchfarm.advice.rules.lookup import ErrorContext, Explanation
 from torchfarm.advice.rules.problems import Problem, by_rule
 from torchfarm.advice.sources import Sources
 from torchfarm.facts.contents.builds import Build
-from torchfarm.facts.results.version_order import is_release
+from torchfarm.facts.results.library_searches import places_in_words
+from torchfarm.facts.results.version_order import is_release, simplified
 from torchfarm.facts.stack import RELEASED_WITH_TORCH, TORCH, TORCHAUDIO
 
 _LABEL = re.compile(r"cu\d{3}|cpu|rocm[\d.]*\d|xpu")
@@ -46,7 +47,7 @@ def check_packages(machine: Machine, sources: Sources) -> list[Problem]:
     releases = releases_for(machine, machine.python, sources)
     problems: dict[tuple[str, str], Problem] = {}
     for limit in _broken_limits(releases, their_build(machine, sources.contents)):
-        problems.setdefault((limit.asker, limit.package), _conflict(limit, machine))
+        problems.setdefault((limit.asker, limit.package), _conflict(limit, releases))
     for name in RELEASED_WITH_TORCH:
         if (name, TORCH) not in problems and (mixed := _mixed_build(name, releases, sources)):
             problems[name, TORCH] = mixed
@@ -68,19 +69,23 @@ def _broken_limits(releases: Releases, build: Build | None) -> Iterator[Limit]:
                 yield limit
 
 
-def _conflict(limit: Limit, machine: Machine) -> Problem:
-    installed = machine.packages[limit.package]
+def _conflict(limit: Limit, releases: Releases) -> Problem:
+    installed = releases.machine.packages[limit.package]
     values = {
         "package": limit.asker,
         "version": limit.version,
         "needed": limit.package,
-        "range": str(limit.allowed),
+        "range": simplified(limit.allowed),
         "installed": installed,
     }
     case = "companion-left-behind" if limit.package == TORCH and follows_torch(limit.asker) else "versions-conflict"
     facts: tuple[str, ...] = ("limit-declared" if limit.is_declared else "limit-implied",)
     if limit.failure:
-        case, facts, values["failure"] = "seen-to-fail", (), limit.failure
+        case, facts = "seen-to-fail", ("job-failed",)
+        places = places_in_words(limit.failure.targets)
+        values |= {"failure": limit.failure.message, "torch": limit.failure.torch, "places": places}
+    elif limit.package == TORCH and releases.libraries.passed(limit.asker, limit.version, installed):
+        case = "meant-for-another"
     explanation = Explanation(case, values, facts, cures=(Constraints(checked=frozenset([limit.asker])),))
     evidence = f"{limit.asker} {limit.version} beside {limit.package} {installed}"
     return by_rule("installed-conflict", explanation, {}, (evidence,), packages=(limit.asker, limit.package))

@@ -329,6 +329,10 @@ cases:
     title: "{package} {version} does not work with torch {installed}"
     cause: "Its metadata allows this torch, but a small job with it ended in: {failure}"
     remedy: Install a {package} that works with torch {installed}, or another torch.
+  meant-for-another:
+    title: "{package} {version} is meant for another torch than {installed}"
+    cause: It is meant for torch{range}. One small job with it passed all the same, so other parts of it may work too.
+    remedy: Install a {package} that takes torch {installed}, or go to torch{range}.
   companion-left-behind:
     title: "{package} was made for another torch"
     cause: >-
@@ -404,6 +408,7 @@ cases:
 
 facts:
   fork: "{fork} is a maintained fork of it."
+  job-failed: The job was run with torch {torch}, on {places}.
   limit-declared: The metadata of {package} says so.
   limit-implied: The metadata of {package} does not say so, but its code or its makers' documents do.
   demands: "The installer found: {demands}."

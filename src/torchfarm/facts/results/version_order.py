@@ -1,7 +1,8 @@
-"""When two versions count as the same, and their order."""
+"""When two versions count as the same, their order, and how a range of them is written."""
 
 from functools import lru_cache
 
+from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 
 ABSENT = "none"
@@ -64,3 +65,13 @@ def same(name: str, given: str, installed: str) -> bool:
     if name == "python":
         given = series(given)
     return covers(given, installed)
+
+
+def simplified(bounds: SpecifierSet) -> str:
+    """Writes a range without the clauses that the others imply: its floor, its cap, and then what it leaves out."""
+    clauses = sorted(bounds, key=lambda clause: ("=~><!".index(clause.operator[0]), str(clause)))
+    for clause in reversed(clauses.copy()):
+        others = [other for other in clauses if other is not clause]
+        if SpecifierSet(others).to_range().is_subset(SpecifierSet([clause]).to_range()):
+            clauses = others
+    return ",".join(map(str, clauses))

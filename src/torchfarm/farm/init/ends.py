@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from packaging.version import Version
 
 from torchfarm.facts.findings import Incompatible, Unresolvable
+from torchfarm.facts.results.version_order import simplified
 from torchfarm.facts.stack import NUMPY, TORCH
 from torchfarm.farm.init.allowed import USUAL_OLDEST_TORCH, USUAL_PYTHON, Allowed, allows_late_patches
 from torchfarm.farm.init.needs import Needs
 from torchfarm.farm.matrix.records import Block, Cell
-from torchfarm.farm.matrix.values import Value, expand_range, parse_value, series_of, simplified
+from torchfarm.farm.matrix.values import Value, expand_range, parse_value, series_of
 from torchfarm.farm.resolve.package_index import fits
 from torchfarm.farm.resolve.question import Question
 from torchfarm.farm.resolve.resolver import Resolver

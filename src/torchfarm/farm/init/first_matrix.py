@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from torchfarm.facts.findings import Incompatible
+from torchfarm.facts.results.version_order import simplified
 from torchfarm.facts.stack import TORCH
 from torchfarm.farm.init.allowed import Allowed, allowed_by
 from torchfarm.farm.init.declared import Declared, read_declared
@@ -16,7 +17,7 @@ from torchfarm.farm.init.profiles import default_blocks, nightly_blocks, python_
 from torchfarm.farm.init.suite_folders import left_out, suite_folders
 from torchfarm.farm.init.without_torch import may_use_torch, pythons_without_torch
 from torchfarm.farm.matrix.reading import BUILT_IN
-from torchfarm.farm.matrix.values import PYTHONS, simplified
+from torchfarm.farm.matrix.values import PYTHONS
 from torchfarm.farm.resolve.resolver import Resolver
 from torchfarm.support.errors import FarmError
 from torchfarm.support.home import Home

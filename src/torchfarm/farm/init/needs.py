@@ -7,11 +7,11 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
+from torchfarm.facts.results.version_order import simplified
 from torchfarm.facts.stack import NUMPY
 from torchfarm.farm.init.declared import Declared, requirements_among
 from torchfarm.farm.matrix.requirement_files import lines_of_files
 from torchfarm.farm.matrix.requirements import requirement_lines
-from torchfarm.farm.matrix.values import simplified
 from torchfarm.support.errors import BadInput
 
 # What a project lists for development is large and often hard to install, so it comes second.

@@ -5,10 +5,11 @@ from collections.abc import Iterable, Sequence
 
 from packaging.version import Version
 
+from torchfarm.facts.results.version_order import simplified
 from torchfarm.facts.stack import TORCH
 from torchfarm.farm.init.allowed import Allowed
 from torchfarm.farm.init.ends import FIRST_TORCH_FOR_NUMPY_2, Ends
-from torchfarm.farm.matrix.values import WORDS, simplified
+from torchfarm.farm.matrix.values import WORDS
 
 
 def default_blocks(ends: Ends) -> list[str]:

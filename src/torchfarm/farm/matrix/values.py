@@ -77,16 +77,6 @@ def _as_range(text: str) -> Value | None:
     return Value("range", text.replace(" ", "")) if clauses else None
 
 
-def simplified(bounds: SpecifierSet) -> str:
-    """Writes a range without the clauses that the others imply: its floor, its cap, and then what it leaves out."""
-    clauses = sorted(bounds, key=lambda clause: ("=~><!".index(clause.operator[0]), str(clause)))
-    for clause in reversed(clauses.copy()):
-        others = [other for other in clauses if other is not clause]
-        if SpecifierSet(others).to_range().is_subset(SpecifierSet([clause]).to_range()):
-            clauses = others
-    return ",".join(map(str, clauses))
-
-
 def series_of(version: Version) -> str:
     return f"{version.major}.{version.minor}"
 

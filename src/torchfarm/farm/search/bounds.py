@@ -7,7 +7,7 @@ from typing import Literal
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from torchfarm.farm.matrix.values import simplified
+from torchfarm.facts.results.version_order import simplified
 from torchfarm.farm.search.bounds_search import DOWN, UP, CellSearch, Found, RangeEnd, Trial
 
 RunOutcome = Literal["passed", "failed", "no-answer"]

@@ -17,13 +17,13 @@ from torchfarm.facts.results.library_searches import Finding, JobOutcome, Librar
 from torchfarm.facts.results.own_tests import PASSES
 from torchfarm.facts.results.records import FAILURES, CellResult, Check, now
 from torchfarm.facts.results.targets import CPU, target_of
-from torchfarm.facts.results.version_order import public, series
+from torchfarm.facts.results.version_order import public, series, simplified
 from torchfarm.facts.stack import TORCH
 from torchfarm.facts.systems import LINUX
 from torchfarm.farm.libraries.listing import listed_releases
 from torchfarm.farm.matrix.cells import cell_id
 from torchfarm.farm.matrix.records import Cell
-from torchfarm.farm.matrix.values import Value, simplified
+from torchfarm.farm.matrix.values import Value
 from torchfarm.farm.resolve.resolver import Resolver
 from torchfarm.farm.run.plan import Step, resolve_one
 from torchfarm.farm.search.newest_release import Candidate, Reply, releases_to_try
