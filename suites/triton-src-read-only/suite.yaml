@@ -4,7 +4,10 @@ source: https://github.com/facebookresearch/xformers/issues/1229
 kind: environment
 requires: [xformers, triton]
 packages: [xformers, triton]
-signatures: "Cannot set attribute 'src' directly"
+signatures:
+  - error: "Cannot set attribute 'src' directly|_set_src\\(\\) takes 1 positional argument"
+    context: 'xformers'
+ask: the whole traceback, to see whether it passes through xformers
 cause: >-
   xformers generates triton kernels when it is imported on a GPU, and sets their src attribute.
   From 3.3, triton refuses that assignment.
