@@ -1,7 +1,7 @@
 """What counts against a combination, gathered by cause."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from torchfarm.facts.results.knowledge import Knowledge
 from torchfarm.facts.results.own_tests import error_of, is_project_test
@@ -67,6 +67,12 @@ def _cause(check: Check, reproduced: list[str], suites: Mapping[str, Knowledge],
 def _known_cause(suite: str, suites: Mapping[str, Knowledge]) -> Cause:
     knowledge = suites.get(suite) or Knowledge(title=suite)
     return Cause(suite=suite, is_known=True, brief=knowledge.brief or knowledge.title)
+
+
+def is_told_by_its_message(check: Check, suites: Mapping[str, Knowledge], match_cache: MatchCache) -> bool:
+    """Tells whether a failure matches the same suites without its traceback and output."""
+    bare = replace(check, traceback=None, output=None)
+    return _matching_suites(check, suites, match_cache) == _matching_suites(bare, suites, match_cache)
 
 
 def _matching_suites(check: Check, suites: Mapping[str, Knowledge], match_cache: MatchCache) -> list[str]:

@@ -6,6 +6,8 @@ Records are named by their content, so that a new cell leaves the lines of the o
 import base64
 import hashlib
 import json
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,7 @@ from pydantic_core import from_json
 
 from torchfarm.facts.locks import Pin
 from torchfarm.facts.results.baseline import BASELINE
+from torchfarm.facts.results.causes import is_told_by_its_message
 from torchfarm.facts.results.knowledge import SHIPPED
 from torchfarm.facts.results.records import FAILURES, CellResult, Check, Results
 
@@ -43,16 +46,17 @@ def compacted(results: Results) -> Json:
     left_out["libraries"] = {"__all__": {"trials": {"__all__": {"findings": {"__all__": {"traceback"}}}}}}
     header = results.model_dump(mode="json", exclude=left_out, exclude_defaults=True)
     tables = {name: _RecordsByDigest() for name in _TABLES}
-    cells = [_compact_cell(cell, tables) for cell in results.cells]
+    is_told = partial(is_told_by_its_message, suites=results.suites, match_cache={})
+    cells = [_compact_cell(cell, tables, is_told) for cell in results.cells]
     in_order = {name: dict(sorted(table.items())) for name, table in tables.items()}
     return {"format": results.format, **header, "cells": cells, "tables": in_order}
 
 
-def _compact_cell(cell: CellResult, tables: dict[str, _RecordsByDigest]) -> Json:
+def _compact_cell(cell: CellResult, tables: dict[str, _RecordsByDigest], is_told: Callable[[Check], bool]) -> Json:
     """Returns a cell's small fields, and under `shared` the key of each large one."""
     left_out: Any = {"checks": True, "log": True, "stages": True, "lock": {"pins": {"__all__": {"hashes", "size"}}}}
     fields = cell.model_dump(mode="json", exclude=left_out, exclude_defaults=True)
-    checks = [_compact_check(check, tables["texts"]) for check in cell.checks]
+    checks = [_compact_check(check, tables["texts"], is_told) for check in cell.checks]
     fields["checks"] = [tables["checks"].key_of(check) for check in checks]
     if lock := fields.get("lock"):
         lock["pins"] = [tables["pins"].key_of(pin) for pin in lock["pins"]]
@@ -65,11 +69,11 @@ def _compact_cell(cell: CellResult, tables: dict[str, _RecordsByDigest]) -> Json
     return small | {"shared": shared}
 
 
-def _compact_check(check: Check, texts: _RecordsByDigest) -> Json:
+def _compact_check(check: Check, texts: _RecordsByDigest, is_told: Callable[[Check], bool]) -> Json:
     left_out = {"rerun", "seconds", "date"}
-    # A failure that no suite has claimed gets its cause from the signature that its traceback or output matches.
-    is_blocked_fix = check.role == "fix" and check.outcome == "blocked"
-    if check.outcome not in FAILURES and not is_blocked_fix:
+    # A failure that no suite has claimed gets its cause from a signature, which may look at its traceback or output.
+    is_unclaimed = check.outcome in FAILURES or (check.role == "fix" and check.outcome == "blocked")
+    if not is_unclaimed or is_told(check):
         left_out |= {"traceback", "output"}
     fields = check.model_dump(mode="json", exclude=left_out, exclude_defaults=True)
     for name in _TEXTS:
