@@ -70,9 +70,9 @@ def _known_cause(suite: str, suites: Mapping[str, Knowledge]) -> Cause:
 
 
 def is_told_by_its_message(check: Check, suites: Mapping[str, Knowledge], match_cache: MatchCache) -> bool:
-    """Tells whether a failure matches the same suites without its traceback and output."""
-    bare = replace(check, traceback=None, output=None)
-    return _matching_suites(check, suites, match_cache) == _matching_suites(bare, suites, match_cache)
+    """Tells whether a failure is a known one, and the same one without its traceback and output."""
+    matching = _matching_suites(replace(check, traceback=None, output=None), suites, match_cache)
+    return bool(matching) and matching == _matching_suites(check, suites, match_cache)
 
 
 def _matching_suites(check: Check, suites: Mapping[str, Knowledge], match_cache: MatchCache) -> list[str]:
