@@ -10,12 +10,15 @@ SUITES = {path.parent.name: read_knowledge(path) for path in bundled.SUITES.glob
 WINDOWS = r"D:\my apps\env\Lib\site-packages"
 IN_TORCHAUDIO = rf'File "{WINDOWS}\torchaudio\_extension\utils.py", line 9, in _load_lib'
 IN_TORCH_LOAD = rf'File "{WINDOWS}\torch\serialization.py", line 9, in load'
+IN_XFORMERS = rf'File "{WINDOWS}\xformers\triton\vararg_kernel.py", line 9, in unroll_varargs'
 IN_USERS_CODE = 'File "/home/me/train.py", line 9, in <module>'
 NO_TRITON = "ModuleNotFoundError: No module named 'triton'"
 NO_BODY = "IndentationError: expected an indented block after function definition on line 4"
 NO_VERBOSE = "TypeError: __init__() got an unexpected keyword argument 'verbose'"
 OLD_NUMPY = "module compiled against API version 0x10 but this version of numpy is 0xe"
 UNREACHABLE = "UNREACHABLE executed at /project/lib/Conversion/TritonGPUToLLVM/ElementwiseOpToLLVM.cpp:823!"
+SRC_IS_READ_ONLY = "AttributeError: Cannot set attribute 'src' directly. Use '_unsafe_update_src()'"
+SRC_HAS_NO_SETTER = "TypeError: JITCallable._set_src() takes 1 positional argument but 2 were given"
 NO_FLOAT8 = "Conversion from/to f8e4m3nv is only supported on compute capability >= 90"
 
 
@@ -71,6 +74,9 @@ FAILURES = [
     ("cufft-gpu-too-new", "RuntimeError: cuFFT error: CUFFT_INTERNAL_ERROR", ""),
     ("triton-dot-gpu-too-old", "RuntimeError: PassManager::run failed", "Unsupported conversion from f16 to f16"),
     ("triton-fp8-gpu-too-old", f"killed by SIGABRT (Aborted): {UNREACHABLE}", NO_FLOAT8),
+    ("triton-src-read-only", SRC_IS_READ_ONLY, IN_XFORMERS),
+    ("triton-src-read-only", SRC_HAS_NO_SETTER, IN_XFORMERS),
+    ("inductor-triton-constants", "BackendCompilerFailed: AssertionError: ", "assert isinstance(k, tuple)"),
 ]
 LOOK_ALIKES = [
     dll_error(126, r"torch\lib\cudnn_cnn64_9.dll"),
@@ -89,6 +95,9 @@ LOOK_ALIKES = [
     NO_BODY,
     NO_VERBOSE,
     UNREACHABLE,
+    SRC_IS_READ_ONLY,  # whisper's, or any other program's
+    SRC_HAS_NO_SETTER,
+    "AssertionError",
 ]
 
 
