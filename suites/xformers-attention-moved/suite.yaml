@@ -8,6 +8,7 @@ packages: [xformers, mslk]
 signatures:
   - 'unavailable because mslk could not be imported'
   - "module 'xformers\\.ops' has no attribute 'memory_efficient_attention"
+  - "module 'xformers\\.ops' has no attribute 'fmha'"
   - "cannot import name 'memory_efficient_attention\\w*' from 'xformers\\.ops'"
   - error: "No module named 'mslk[.']"
     context: 'xformers'

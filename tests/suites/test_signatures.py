@@ -76,6 +76,7 @@ FAILURES = [
     ("triton-fp8-gpu-too-old", f"killed by SIGABRT (Aborted): {UNREACHABLE}", NO_FLOAT8),
     ("triton-src-read-only", SRC_IS_READ_ONLY, IN_XFORMERS),
     ("triton-src-read-only", SRC_HAS_NO_SETTER, IN_XFORMERS),
+    ("xformers-attention-moved", "AttributeError: module 'xformers.ops' has no attribute 'fmha'", ""),
     ("inductor-triton-constants", "BackendCompilerFailed: AssertionError: ", "assert isinstance(k, tuple)"),
 ]
 LOOK_ALIKES = [
