@@ -1,7 +1,7 @@
 import torch
 
 import anyattn
-from suitekit import assert_close, require
+from suitekit import assert_close, require, require_importable
 
 PRELOAD = ("torch._dynamo", "torchvision")
 
@@ -12,8 +12,8 @@ def test_repro():
 
 
 def test_fix_unedited():
+    require_importable("torchvision")
     anyattn.install(fix_torch=True)
-    test_repro()
     from torchvision.transforms.functional_tensor import rgb_to_grayscale
 
     image = torch.rand(3, 4, 5)

@@ -12,7 +12,7 @@ from suitekit.devices import (
     require_gpu_before,
 )
 from suitekit.gpu_gate import gpu_gate_open
-from suitekit.requirements import require, require_working_numpy
+from suitekit.requirements import require, require_importable, require_working_numpy
 
 __all__ = [
     "assert_attention",
@@ -27,6 +27,7 @@ __all__ = [
     "require",
     "require_gpu",
     "require_gpu_before",
+    "require_importable",
     "require_working_numpy",
     "shapes_suffice",
 ]

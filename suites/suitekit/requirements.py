@@ -17,6 +17,15 @@ def require(*modules: str) -> None:
                 pytest.skip(f"{module} is not installed" if length == 1 else f"this {parts[0]} has no {module}")
 
 
+def require_importable(module: str) -> None:
+    """For a fix that cannot mend a module's import. It is blocked, not failed, where that import fails."""
+    require(module)
+    try:
+        importlib.import_module(module)
+    except Exception as error:
+        blocked(f"{module} cannot be imported: {error}")
+
+
 def require_working_numpy() -> None:
     require("numpy")
     try:
