@@ -60,10 +60,14 @@ def test_the_published_index_gives_the_answers_of_the_whole_results():
     whole, compact = read_results(bundled.PUBLISHED_RESULTS), read_for_answers(bundled.PUBLISHED_RESULTS)
     assert whole.cells
     assert answers_of(compact) == answers_of(whole)
-    of_results = [path for path in bundled.PUBLISHED_RESULTS.rglob("*") if path.name != "libraries.zip"]
-    assert sum(path.stat().st_size for path in of_results) < 10_000_000
+    assert sum(path.stat().st_size for path in bundled.PUBLISHED_RESULTS.rglob("*")) < 16_000_000
     shipped = [*bundled.PUBLISHED_RESULTS.glob("contents*"), bundled.PUBLISHED_RESULTS / "index.json"]
     assert sum(len(zlib.compress(path.read_bytes())) for path in shipped) < 4_000_000  # the wheel's code takes the rest
+
+
+def test_no_fix_fails_in_the_published_results():
+    cells = read_for_answers(bundled.PUBLISHED_RESULTS).cells
+    assert [f"{cell.key}: {check.full_name}" for cell in cells for check in cell.checks if check.fails_the_run] == []
 
 
 def test_a_cause_that_only_the_traceback_tells_survives_in_the_index(tmp_path):
