@@ -29,7 +29,7 @@ function librariesPage(data, state) {
     chosenSystem() !== LINUX && h("p.notice", `None of this ran on ${systemTitle(chosenSystem())}.`),
     wanted !== ALL && !isSearched && h("p.notice", `The libraries were not run on ${gpuAsNamed()}. These results are of other devices.`),
     librariesTable(data, targets, isOpen),
-    librariesLegend(data, targets),
+    librariesLegend(targets),
   ];
 }
 
@@ -78,7 +78,7 @@ function libraryAnswers(search, targets, data, open) {
   return alike.map(pill);
 }
 
-function librariesLegend(data, targets) {
+function librariesLegend(targets) {
   const entry = (look, symbol, words) => h("span", h(`span.swatch.${look}`, symbol), words);
   const simulated = targets.filter(({ name }) => name !== CPU).map(({ title, cards }) => `${title} (${cards})`);
   return h(
