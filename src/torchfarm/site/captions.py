@@ -26,7 +26,8 @@ WINE_CAVEAT = (
 def simulation_caveat(index: Index) -> str:
     shows = "A simulated GPU shows whether the real binaries choose, compile and launch their kernels."
     if any(answer.has_unchecked_numbers for answer in index.entries):
-        return f"{shows} Here it ran checks without values, on shapes alone, so it cannot show wrong numbers or speed."
+        limit = "It cannot show a fault inside a precompiled kernel, or speed."
+        return f"{shows} {limit} Some checks ran on shapes alone, and say so."
     return f"{shows} Its values come from the CPU, so it cannot show a fault inside a precompiled kernel, or speed."
 
 

@@ -279,7 +279,7 @@ def _limits_of_the_method(answers: list[Answer], plan: Plan) -> Iterator[str]:
     elif not on_gpus:
         yield f"It ran on no GPU, and a CPU's result says nothing about one.{advice}"
     elif any(answer.has_unchecked_numbers for answer in on_gpus):
-        yield f"The simulated GPU had no values, so shapes were checked there in the place of numbers.{advice}"
+        yield f"On the simulated GPU, some checks had no values, and compared shapes in the place of numbers.{advice}"
     elif all(answer.method == "simulated" for answer in on_gpus):
         yield f"A simulated GPU's values come from the CPU, so a fault inside a precompiled kernel is unseen.{advice}"
     for answer in on_gpus:
