@@ -4,7 +4,7 @@ kind: environment
 requires: triton
 packages: [torch, triton]
 signatures:
-  - error: "backend='inductor' raised: AssertionError"
+  - error: "AssertionError: Set TORCH_LOGS"
     context: 'assert isinstance\(k, tuple\)'
 ask: the whole traceback, to see whether it ends in triton's ASTSource
 cause: >-

@@ -77,7 +77,7 @@ FAILURES = [
     ("triton-src-read-only", SRC_IS_READ_ONLY, IN_XFORMERS),
     ("triton-src-read-only", SRC_HAS_NO_SETTER, IN_XFORMERS),
     ("xformers-attention-moved", "AttributeError: module 'xformers.ops' has no attribute 'fmha'", ""),
-    ("inductor-triton-constants", "backend='inductor' raised:\nAssertionError: ", "assert isinstance(k, tuple)"),
+    ("inductor-triton-constants", "AssertionError: \n\nSet TORCH_LOGS", "assert isinstance(k, tuple)"),
 ]
 LOOK_ALIKES = [
     dll_error(126, r"torch\lib\cudnn_cnn64_9.dll"),
