@@ -32,6 +32,10 @@ def test_no_command_talks_to_docker(project, index, connections):
     (packages,) = project.top.glob("theirs/lib/*/site-packages")
     project.write({packages / "torch-2.5.1.dist-info/METADATA": "Name: torch\nVersion: 2.5.1\n"})
     project.write({"repository/pyproject.toml": f'[project]\nname = "a"\nrequires-python = "=={PYTHON}.*"'})
+    index.add("torch", "2.0.0", day="2019-01-01")
+    searches = f'suites: [jobs]\nprofiles:\n  libraries: [{{python: "{PYTHON}", torch: "2.0"}}]\n'
+    project.write({"searches.yaml": searches, "jobs/lib/suite.yaml": "title: A job\nlibrary: lib\nrequires: lib\n"})
+    project.write({"jobs/lib/test_job.py": "def test_job():\n    import lib\n    assert lib.__version__\n"})
     calls = {
         "plan": ["--out", "plan.json"],
         "run": [],
@@ -41,6 +45,7 @@ def test_no_command_talks_to_docker(project, index, connections):
         "recommend": ["--gpu", "none"],
         "bisect": ["--cell", "*", "--package", "lib", "--good", "1.0", "--bad", "2.0"],
         "bounds": ["--package", "lib"],
+        "libraries": ["--matrix", "searches.yaml", "--out", "searched"],
         "export": ["*"],
         "shell": ["*", "-c", "true"],
         "simulate": ["--gpu", "T4", "--", "true"],

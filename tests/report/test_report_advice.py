@@ -163,6 +163,8 @@ def test_every_documented_link_leads_to_its_view(published):
         "view=failures": ".failure",
         "view=builds": "table.builds",
         "view=names": ".releases",
+        "view=libraries&": "table.libraries .card",
+        "view=libraries": "table.libraries",
         "view=changes": "#tab-changes[aria-current]",
         "view=simulation": "#tab-simulation[aria-current]",
         "q=": "#found-failures",
