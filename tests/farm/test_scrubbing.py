@@ -7,8 +7,15 @@ from torchfarm.support import bundled
 from torchfarm.support.secrets.scrub import Scrubber
 
 # Suites' sources, and the manuals that libraries' errors link to. Any other host may be a private index.
-ALLOWED_HOSTS = {"github.com", "docs.nvidia.com", "pytorch.org", "huggingface.co", "nvd.nist.gov"}
-ALLOWED_HOSTS |= {"arxiv.org", "fburl.com"}  # libraries' own errors cite these
+ALLOWED_HOSTS = {
+    "github.com",
+    "docs.nvidia.com",
+    "pytorch.org",
+    "huggingface.co",
+    "nvd.nist.gov",
+    "arxiv.org",
+    "fburl.com",
+}
 
 
 @pytest.mark.parametrize(

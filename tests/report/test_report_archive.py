@@ -60,7 +60,8 @@ def test_the_published_index_gives_the_answers_of_the_whole_results():
     whole, compact = read_results(bundled.PUBLISHED_RESULTS), read_for_answers(bundled.PUBLISHED_RESULTS)
     assert whole.cells
     assert answers_of(compact) == answers_of(whole)
-    assert sum(path.stat().st_size for path in bundled.PUBLISHED_RESULTS.rglob("*")) < 16_000_000
+    of_results = [path for path in bundled.PUBLISHED_RESULTS.rglob("*") if path.name != "libraries.zip"]
+    assert sum(path.stat().st_size for path in of_results) < 11_000_000
     shipped = [*bundled.PUBLISHED_RESULTS.glob("contents*"), bundled.PUBLISHED_RESULTS / "index.json"]
     assert sum(len(zlib.compress(path.read_bytes())) for path in shipped) < 4_000_000  # the wheel's code takes the rest
 

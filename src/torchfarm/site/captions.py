@@ -25,10 +25,10 @@ WINE_CAVEAT = (
 
 def simulation_caveat(index: Index) -> str:
     shows = "A simulated GPU shows whether the real binaries choose, compile and launch their kernels."
+    limit = "cannot show a fault inside a precompiled kernel, or speed."
     if any(answer.has_unchecked_numbers for answer in index.entries):
-        limit = "It cannot show a fault inside a precompiled kernel, or speed."
-        return f"{shows} {limit} Some checks ran on shapes alone, and say so."
-    return f"{shows} Its values come from the CPU, so it cannot show a fault inside a precompiled kernel, or speed."
+        return f"{shows} It {limit} Some checks ran on shapes alone, and say so."
+    return f"{shows} Its values come from the CPU, so it {limit}"
 
 
 def selection_caveats(index: Index) -> Iterator[str]:
