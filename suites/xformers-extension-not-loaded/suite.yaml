@@ -9,6 +9,9 @@ signatures:
   - 'Need to compile C\+\+ extensions to (?:use all xFormers|get sparse attention)'
   - 'xformers[\\/][\w\\/]{0,30}_C\w{0,20}\.so: undefined symbol'
   - 'No such operator xformers::\w{1,80} - did you forget to build'
+  # From 0.0.32, FlashAttention 3's extension is imported unguarded, so on Windows `import xformers.ops` itself fails.
+  - error: 'DLL load failed while importing _C\b'
+    context: 'from \.{3}flash_attn_3 import _C\b'
   # "operator wasn't built" is no evidence: sound installs say it of their optional kernels.
   - error: 'No operator found for .?memory_efficient_attention|memory_efficient_attention.? does not support inputs'
     context: "xFormers wasn't buil[dt] with CUDA"

@@ -19,3 +19,14 @@ def test_a_long_boxed_traceback_is_matched_after_a_code_page_lost_its_box(projec
     text += "RuntimeError: expected scalar type Float but found\nHalf\n"
     matches = diagnosed(project, text.replace("\n", "\r\n").encode("cp1252", "replace"), 0)["matches"]
     assert [match["suite"] for match in matches] == ["mask-dtype-mismatch"]
+
+
+def test_a_dll_of_xformers_flash_attention_is_an_xformers_for_another_torch(project):
+    text = (
+        "Traceback (most recent call last):\n"
+        '  File "C:\\ComfyUI\\venv\\Lib\\site-packages\\xformers\\ops\\fmha\\flash3.py", line 110, in <module>\n'
+        "    from ...flash_attn_3 import _C  # type: ignore[attr-defined]  # noqa: F401\n"
+        "ImportError: DLL load failed while importing _C: The specified module could not be found.\n"
+    )
+    matches = diagnosed(project, text.encode(), 0)["matches"]
+    assert [match["suite"] for match in matches] == ["xformers-extension-not-loaded"]
