@@ -58,13 +58,14 @@ def test_a_compiled_librarys_failure_is_of_its_linux_build():
     assert [chosen(searches, "bitsandbytes", "0.46", "T4", os) for os in ("linux", "windows")] == ["0.46.0", "0.46.1"]
 
 
-def test_where_no_release_works_none_is_blamed_and_the_answer_says_so(capsys):
+def test_where_no_release_works_another_torch_is_offered_and_an_installed_one_is_left_alone():
     searches = timm(trial("0.9.16", fails=["sm_75"], works=["cpu", "sm_86"]), trial("0.9.12", fails=["sm_75"]))
     answer = recommend(known(*searches), machine("T4"), "torch==2.7", "timm==0.9")
-    show_recommendation(answer)
-    assert answer.offers[0].plan.versions["timm"] == "0.9.16"
-    note = "No release of timm that was tried does its job with torch 2.7 on simulated sm_75."
-    assert note in words(capsys.readouterr().out)
+    assert (answer.offers, answer.nearest[0].plan.versions["torch"]) == ([], "2.8.0")
+    assert "No release of timm that was tried does its job with torch 2.7 on simulated sm_75." in answer.reason
+    assert chosen(searches, "timm", "0.9", "RTX 3090") == "0.9.16"
+    theirs = recommend(known(*searches), machine("T4", torch="2.7.1", timm="0.9.16"))
+    assert theirs.offers[0].plan.changes == {}
 
 
 def test_the_details_give_the_failure_and_what_ran(capsys):

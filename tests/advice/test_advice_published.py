@@ -1,11 +1,15 @@
 """The advice, against the published results."""
 
+import random
 import subprocess
 import sys
 
 import pytest
 from advice_samples import diagnose, machine_with, published_sources, recommend
+from packaging.version import Version
 
+from torchfarm.advice.machine.options import with_options
+from torchfarm.advice.machine.record import Machine
 from torchfarm.advice.paste.log import Log
 from torchfarm.advice.paste.matching import find_in
 from torchfarm.advice.paste.text import blocks
@@ -40,6 +44,78 @@ def test_a_torch_that_was_seen_to_work_on_a_target_can_be_kept_there() -> None:
     for target, torch in first.items():
         plan = recommend(None, machine_with(target), f"torch=={torch}").offers[0].plan
         assert (plan.versions["torch"], plan.stack.evidence.answers[target].verdict) == (torch, "works")
+
+
+def asked(gpu, *keeps, os="linux"):
+    return recommend(None, with_options(Machine(), gpu, os, None), *keeps)
+
+
+def test_no_pins_get_a_t4_or_a_v100_a_triton_that_fails_there():
+    """Only triton 3.4 and later compile every tl.dot for them, and those come with torch 2.8 and later."""
+    chance, offered = random.Random(0), 0
+    choices = [
+        ["", "", "torch<2.8", "torch==2.5", "torch==2.3", "torch>=2.6"],
+        ["", "", "python==3.8", "python==3.12", "python==3.13"],
+        ["triton", "triton==3.3.1", "triton==3.1.0", "triton<3.6", "liger-kernel"],
+    ]
+    for _ in range(20):
+        keeps = list(filter(None, map(chance.choice, choices)))
+        answer = asked(chance.choice(["T4", "V100"]), *keeps)
+        offered += len(answer.offers)
+        for offer in (*answer.offers, *answer.nearest):
+            assert Version(offer.plan.triton) >= Version("3.4"), (keeps, offer.command.text)
+    assert offered
+
+
+@pytest.mark.parametrize(
+    ("gpu", "os", "keeps", "reason"),
+    [
+        ("T4", "linux", ["triton==3.3.1"], "triton 3.3.1 fails on simulated sm_75"),
+        ("T4", "linux", ["torch==2.5"], "The triton of torch 2.5.1 fails"),  # not Python 3.13, where it has none
+        ("T4", "linux", ["torch<2.8"], "The triton of torch 2.7.1 fails"),  # nor torch 1.13
+        ("T4", "windows", ["torch==2.7", "triton"], "fails on simulated sm_75"),
+        ("P40", "linux", ["triton"], "triton 3.3.1 fails on simulated sm_61"),
+        ("P100", "linux", ["liger-kernel"], "liger-kernel is built on triton."),
+        ("RTX 3090", "linux", ["torch==2.1", "torchao"], "No release of torchao that was tried does its job"),
+        (None, "macos", ["triton"], "triton has no wheel"),
+        (None, "macos", ["liger-kernel"], "which has no wheel there"),
+        (None, "macos", ["xformers"], "xformers has no wheel"),
+    ],
+)
+def test_pins_that_cannot_work_are_refused_for_the_true_reason(gpu, os, keeps, reason):
+    answer = asked(gpu, *keeps, os=os)
+    assert answer.offers == []
+    assert reason in answer.reason
+
+
+@pytest.mark.parametrize(
+    ("keeps", "python", "torch"),
+    [
+        (["torch==2.5", "triton==none"], "3.12", "2.5.1"),
+        (["torch==2.5", "python==3.13"], "3.13", "2.5.1"),
+        (["torchvision==0.14.1"], "3.10", "1.13.1"),
+    ],
+)
+def test_a_t4_gets_a_torch_without_a_triton_only_where_the_pins_lead_there(keeps, python, torch):
+    plan = asked("T4", *keeps).offers[0].plan
+    assert (plan.stack.python, plan.versions["torch"]) == (python, torch)
+
+
+def test_the_nearest_to_a_range_is_by_its_bound():
+    assert asked("T4", "torch<2.8").nearest[0].plan.versions["torch"] == "2.8.0"
+
+
+def test_a_name_that_a_kernel_lacks_is_asked_for_by_its_library_and_not_by_triton():
+    packages = "/venv/lib/python3.11/site-packages"
+    text = f"""Traceback (most recent call last):
+  File "{packages}/liger_kernel/ops/rms_norm.py", line 400, in rms_norm_forward
+  File "{packages}/triton/runtime/jit.py", line 167, in cache_key
+  File "/usr/lib/python3.11/ast.py", line 418, in visit
+  File "{packages}/triton/runtime/jit.py", line 47, in visit_Attribute
+AttributeError: module 'triton.language' has no attribute 'cast'
+"""
+    (problem,) = diagnose(text).errors.problems
+    assert problem.knowledge.title == "This triton is too old for liger-kernel"
 
 
 def test_collect_env_is_read_for_the_python_that_ran():

@@ -127,6 +127,28 @@ def published(browser, published_site):
     assert errors == []
 
 
+def go_to(page, **state):
+    page.evaluate("fragment => { location.hash = fragment }", urlencode(state))
+
+
+def test_the_libraries_view_minds_what_torch_itself_does_on_the_gpu(published):
+    go_to(published, view="libraries", gpu="P100")
+    expect(published.get_by_text("torch 2.8.0 has no kernels for this GPU")).to_be_visible()
+    go_to(published, view="libraries", gpu="T4", library="transformers", torch="2.6")
+    expect(published.locator("table.libraries .card")).to_contain_text("--keep transformers --keep triton==none")
+    go_to(published, view="libraries", gpu="T4", library="torchao", torch="2.10")
+    expect(published.locator("table.libraries .card")).to_contain_text("torchao with torch 2.10")
+    expect(published.locator("table.libraries .card")).not_to_contain_text("triton==none")
+    expect(published.locator("td:has(> div > [aria-expanded=true])")).to_contain_text("meant for torch>=2.11")
+
+
+def test_a_run_without_xformers_is_no_pass_to_somebody_who_needs_it(published):
+    expect(published.locator(".overview thead th.system.ran")).to_contain_text("(CPU, Wine)", use_inner_text=True)
+    go_to(published, xformers="yes")
+    windows = published.locator(".overview tr", has_text="2.5.1").locator("td.system.ran")
+    expect(windows.locator(".installs-in-part")).to_have_count(1)
+
+
 def test_it_is_so_for_the_published_results_too(published, capsys):
     assert published.evaluate("performance.getEntriesByType('resource').length") == 0
     states = [*machines(10), {"view": "versions", "my.torch": "2.5.1", "my.python": "3.12"}]

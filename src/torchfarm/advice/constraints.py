@@ -9,6 +9,8 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
+from torchfarm.facts.stack import TRITON
+
 Ranges = Mapping[str, SpecifierSet]
 """Version ranges by a package's normalised name. Python counts as a package."""
 
@@ -85,7 +87,8 @@ RECOMMENDED = Constraints(verified=True, uses_triton=True)
 
 
 def require(package: str, allowed: str | SpecifierSet = "") -> Constraints:
-    return Constraints(required={canonicalize_name(package): SpecifierSet(str(allowed))})
+    name = canonicalize_name(package)
+    return Constraints(required={name: SpecifierSet(str(allowed))}, uses_triton=name.startswith(TRITON))
 
 
 def reinstall(package: str) -> Constraints:

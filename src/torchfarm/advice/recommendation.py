@@ -29,8 +29,8 @@ from torchfarm.advice.sources import Sources
 from torchfarm.advice.systems import Advice, possible_machines
 from torchfarm.facts.results.answer import Answer, places
 from torchfarm.facts.results.verdict import USABLE
-from torchfarm.facts.results.version_order import ABSENT, public, series
-from torchfarm.facts.stack import OF_TORCHS_BUILD, TORCH, TRITON
+from torchfarm.facts.results.version_order import ABSENT, public, series, version_key
+from torchfarm.facts.stack import OF_TORCHS_BUILD, STACK, TORCH, TRITON
 from torchfarm.facts.systems import LINUX
 from torchfarm.support.errors import BadInput, suggestion
 
@@ -64,6 +64,13 @@ class Keep:
         return SpecifierSet(f"=={version}.*" if re.fullmatch(r"\d+(\.\d+)?", version) else f"=={version}")
 
     @property
+    def near(self) -> str | None:
+        """The version to stay near where the pin cannot be kept: its own, or its range's highest bound."""
+        if self.wanted in (ABSENT, _ANY_RELEASE):
+            return None
+        return max((each.version.removesuffix(".*") for each in self.allowed), key=version_key)
+
+    @property
     def constraints(self) -> Constraints:
         if self.wanted == ABSENT:
             return Constraints(absent=frozenset([self.name]))
@@ -83,7 +90,7 @@ class Keep:
     def holds_in(self, plan: Plan) -> bool:
         if self.name == PYTHON and plan.stack.python:
             return any(map(self.takes, patches_of(plan.stack.python)))
-        return self.takes(plan.versions.get(self.name, ABSENT))
+        return self.takes((plan.triton or ABSENT) if self.name == TRITON else plan.versions.get(self.name, ABSENT))
 
 
 @dataclass(frozen=True)
@@ -260,10 +267,12 @@ def _one_python_each(found: Iterable[Plan], machine: Machine) -> Iterable[Plan]:
 
 def _as_wishes(keeps: Sequence[Keep], sources: Sources) -> Constraints:
     """Loosens pins into constraints that stay near them, and keep the packages that they name."""
-    assumed = {keep.name: public(keep.wanted) for keep in keeps if keep.wanted[0].isdigit()}
+    assumed = {keep.name: version for keep in keeps if (version := keep.near)}
     wished = {keep.name: keep.allowed for keep in keeps if keep.name == PYTHON}
     named = [keep.name for keep in keeps if keep.name != TORCH and keep.wanted != ABSENT]
-    return Constraints(assumed=assumed, wished=wished | dict.fromkeys(filter(sources.catalog.is_shipped, named), ANY))
+    packages = dict.fromkeys(filter(sources.catalog.is_shipped, named), ANY)
+    libraries = {name: ANY for name in packages if name not in STACK}  # nothing stands in for those
+    return Constraints(assumed=assumed, wished=wished | packages, required=libraries)
 
 
 def _unknown_pin(keeps: Sequence[Keep], sources: Sources) -> str | None:

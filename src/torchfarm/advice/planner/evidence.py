@@ -74,12 +74,18 @@ class Evidence:
     def fails_on_every_gpu(self) -> bool:
         return {answer.verdict for answer in self.answers.values() if answer.on_gpu} == {"broken"}
 
-    def compiling(self, target: Target) -> PartResult:
-        """Returns the result of torch.compile and triton on a target. Linux's stands in for a GPU untried elsewhere."""
+    def compiling(self, target: Target, triton: str | None = None) -> PartResult:
+        """Returns the result of torch.compile and triton on a target. Linux's stands in for a GPU untried elsewhere.
+
+        Where `triton` is not the one that ran, its own failures in other cells count too.
+        """
         answer = self.combination.on(target)
         if answer.cell.host.system != LINUX and isinstance(borrowed := self.answers.get(target), PartialAnswer):
             answer = borrowed.whole
-        return self.index.parts_for(answer).result(answer, "compile")
+        parts = self.index.parts_for(answer)
+        is_another = triton and series(triton) != series(answer.version(TRITON))
+        failure = parts.failure_of_triton(answer, triton) if triton and is_another else None
+        return failure or parts.result(answer, "compile")
 
     def is_free_of(self, suite: str, targets: Collection[str]) -> bool:
         """Tells whether the stack is free of a suite's failure.

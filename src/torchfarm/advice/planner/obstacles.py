@@ -6,13 +6,13 @@ from dataclasses import replace
 from torchfarm.advice.constraints import Constraints
 from torchfarm.advice.machine.record import NO_GPU, Machine
 from torchfarm.advice.planner.builds import card_newer_than_driver, needed_driver
-from torchfarm.advice.planner.planner import Plan, depends_on_unknown_torch, plan, with_ports
+from torchfarm.advice.planner.compiling import built_on_triton
+from torchfarm.advice.planner.planner import Plan, depends_on_unknown_torch, lacks_triton, plan, with_ports
 from torchfarm.advice.sources import Sources
-from torchfarm.facts.packages import port_of
 from torchfarm.facts.results.answer import places
 from torchfarm.facts.results.targets import CPU
 from torchfarm.facts.results.version_order import series
-from torchfarm.facts.stack import TORCH, TRITON
+from torchfarm.facts.stack import TORCH, TRITON, XFORMERS
 
 FOR_A_JETSON = (
     "Nothing is known of the builds for a Jetson. They come from NVIDIA, one for each JetPack: "
@@ -31,8 +31,10 @@ def obstacle(machine: Machine, constraints: Constraints, sources: Sources) -> st
     if card := card_newer_than_driver(machine):
         driver = needed_driver(None, machine)
         return f"The {card.title} needs a newer driver than yours: {driver} or later. Update it first."
-    if TRITON in constraints.required and machine.os not in ("linux", None) and not port_of(TRITON, machine.os):
+    if lacks_triton(machine, constraints):
         return f"triton has no wheel for {machine.system_title}."
+    if XFORMERS in constraints.required and machine.os == "macos":
+        return "xformers has no wheel for macOS. anyattn can stand in for its attention."
     if machine.knows_driver and (found := plan(replace(machine, driver=None, driver_cuda=None), constraints, sources)):
         driver = needed_driver(found.build, machine)
         return f"That takes a build of torch that needs driver {driver} or later. Update yours first."
@@ -66,7 +68,12 @@ def unsuited_library(machine: Machine, constraints: Constraints, sources: Source
 def _against(library: str, version: str, beside: Plan) -> Iterator[str]:
     stack, evidence = beside.stack.versions, beside.releases.libraries
     torch = beside.versions[TORCH]
-    limits = (each for each in beside.releases.limits(library, version) if each.package in stack)
+    releases = beside.releases
+    for needed in releases.limits(library, version):
+        is_listed = needed.is_declared and releases.catalog.is_shipped(needed.package)
+        if is_listed and not releases.newest(needed.package, needed.allowed, None):
+            yield f"{needed}, which has no wheel there."
+    limits = (each for each in releases.limits(library, version) if each.package in stack)
     if broken := next((each for each in limits if not each.allows(stack[each.package])), None):
         has_passed = evidence.passed(library, version, torch)
         yield f"{broken}, though one small job with it passed on torch {series(torch)}." if has_passed else f"{broken}."
@@ -83,11 +90,15 @@ def failing_triton(machine: Machine, constraints: Constraints, sources: Sources)
     evidence = found.stack.evidence if found else None
     if not found or not evidence:
         return None
-    results = (evidence.compiling(target) for target in (*(card.target for card in machine.cards), CPU))
+    results = (evidence.compiling(each, found.triton) for each in (*(card.target for card in machine.cards), CPU))
     failed = next((each for each in results if each.verdict == "broken"), None)
     if failed is None:
         return None
+    failure = f"fails on {places([failed.seen_in])} ({failed.brief})"
+    if askers := built_on_triton(constraints, sources.catalog):
+        libraries = [f" {name} is built on triton." for name in askers if not name.startswith(TRITON)]
+        return f"triton {found.triton} {failure}.{''.join(libraries)}"
     return (
-        f"The triton of torch {found.versions.get(TORCH)} fails on {places([failed.seen_in])} "
-        f"({failed.brief}). If you use neither triton nor torch.compile, add --keep triton==none."
+        f"The triton of torch {found.versions.get(TORCH)} {failure}. "
+        "If you use neither triton nor torch.compile, add --keep triton==none."
     )

@@ -52,6 +52,11 @@ class Plan:
         return self.solution.versions
 
     @property
+    def triton(self) -> str | None:
+        """The release of triton or of its port, if the plan settles one."""
+        return next((version for name, version in self.versions.items() if name.startswith(TRITON)), None) or None
+
+    @property
     def anyattn(self) -> list[str] | None:
         """The options with which anyattn has to be turned on. None if the plan does not use it."""
         if self.constraints.anyattn is None and not self.stack.needs_anyattn:
@@ -111,6 +116,8 @@ class Plan:
 def plans(machine: Machine, constraints: Constraints, sources: Sources) -> Iterator[Plan]:
     """Yields the environments that meet the constraints, best first. It yields none if they cannot be met."""
     machine = with_ports(machine)
+    if constraints.verified and lacks_triton(machine, constraints):
+        return
     required, wished = _ported(constraints.required, machine), _ported(constraints.wished, machine)
     checked = _ported(dict.fromkeys(constraints.checked), machine)
     constraints = replace(constraints, required=required, wished=wished, checked=frozenset(checked))
@@ -118,12 +125,11 @@ def plans(machine: Machine, constraints: Constraints, sources: Sources) -> Itera
         return
     finder = StackFinder(machine, constraints, sources)
     deferred = []
-    for stack in _stacks(finder):
-        plan = _plan_with(stack, finder)
-        if plan and not plan.overridden:
-            yield plan
-        elif plan:
+    for plan in _without_a_failing_triton(finder):
+        if plan.overridden:
             deferred.append(plan)
+        else:
+            yield plan
         if len(deferred) >= _MOST_STACKS:
             break
     yield from sorted(deferred, key=lambda plan: sum(1 + (name == TORCH) for name in plan.overridden))
@@ -145,6 +151,25 @@ def depends_on_unknown_torch(machine: Machine, constraints: Constraints) -> bool
     follows = any(follows_torch(name) or name.startswith(TRITON) for name in in_any_release)
     moves_torch = TORCH in (*constraints.required, *constraints.assumed) or constraints.verified or constraints.uses_gpu
     return follows and not machine.torch and not moves_torch
+
+
+def lacks_triton(machine: Machine, constraints: Constraints) -> bool:
+    """Tells whether triton is required on a system that has neither it nor a port."""
+    return TRITON in constraints.required and machine.os not in ("linux", None) and not port_of(TRITON, machine.os)
+
+
+def _without_a_failing_triton(finder: StackFinder) -> Iterator[Plan]:
+    """Yields the stacks' plans. Once triton has ruled one out, a stack that merely has none is no better."""
+    judge, has_ruled_out = finder.triton, False
+    for stack in _stacks(finder):
+        evidence = stack.evidence
+        if has_ruled_out and evidence and (judge.rules_out(evidence) or judge.counts_against(evidence)):
+            continue
+        plan = _plan_with(stack, finder)
+        if plan and evidence and judge.rules_out(evidence, plan.triton):
+            has_ruled_out = True
+        elif plan:
+            yield plan
 
 
 def _stacks(finder: StackFinder) -> Iterator[Stack]:
@@ -188,7 +213,19 @@ def _plan_with(stack: Stack, finder: StackFinder) -> Plan | None:
     solution = finder.sources.shared(question, lambda: solver.solve(start))
     if solution is None:
         return None
-    return Plan(machine, constraints, stack, solution, releases, replaces_torch, is_new_environment)
+    found = Plan(machine, constraints, stack, solution, releases, replaces_torch, is_new_environment)
+    return None if _installs_a_failing_library(found) else found
+
+
+def _installs_a_failing_library(plan: Plan) -> bool:
+    """Tells whether the plan chooses a release of a library of which none did its job with that torch.
+
+    One that a file merely lists may never be imported, so it does not move the file's torch.
+    """
+    libraries, torch = plan.releases.libraries, plan.versions.get(TORCH, UNKNOWN)
+    listed = plan.constraints.wished.keys() - plan.constraints.required.keys()
+    searches = (libraries.search(name, torch) for name in plan.solution.moved.keys() - listed)
+    return any(search and search.trials and libraries.without_a_release(search) for search in searches)
 
 
 def _starting_versions(

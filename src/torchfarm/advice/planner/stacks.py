@@ -18,6 +18,7 @@ from torchfarm.advice.sources import Sources
 from torchfarm.facts.contents.builds import Build, is_at_least
 from torchfarm.facts.packages import defect, on_pytorch_index, suppliers
 from torchfarm.facts.results.index import Combination
+from torchfarm.facts.results.targets import CPU
 from torchfarm.facts.results.verdict import USABLE
 from torchfarm.facts.results.version_order import ABSENT, is_release, parse, public, series, version_key
 from torchfarm.facts.stack import RELEASED_WITH_TORCH, STACK, TORCH, TRITON, XFORMERS
@@ -180,7 +181,7 @@ class StackFinder:
         return self.sources.shared(("builds", self.chooser.inputs), dict)
 
     @cached_property
-    def _triton(self) -> TritonJudge:
+    def triton(self) -> TritonJudge:
         return TritonJudge(self.chooser, self.constraints, self.sources)
 
     @cached_property
@@ -322,8 +323,6 @@ class StackFinder:
             return False
         if stack.is_whole and not (machine.system == LINUX and is_default and self._asks_for_all_of(combination)):
             return False
-        if self._triton.rules_out(evidence):
-            return False
         return all(evidence.is_free_of(suite, constraints.targets) for suite in constraints.free_of)
 
     def _asks_for_all_of(self, combination: Combination) -> bool:
@@ -361,7 +360,7 @@ class StackFinder:
             broken_wishes=self._breaks_wishes(stack),
             is_in_doubt=evidence.is_in_doubt,
             fails_on_every_gpu=machine.target is None and evidence.fails_on_every_gpu,
-            cannot_compile=TORCH in changed and self._triton.counts_against(evidence),
+            cannot_compile=TORCH in changed and self.triton.counts_against(evidence),
             needs_anyattn=stack.needs_anyattn,
             is_installed_whole=moves and stack.is_whole,
             faults=len(evidence.faults) if moves else 0,
@@ -385,6 +384,7 @@ class StackFinder:
             _newest_first(stack.versions.get(XFORMERS, "")),
             torch != public(ran.get(TORCH, "")),
             not allows(self.constraints.wished.get(PYTHON, ANY), f"{stack.python}.99"),
+            evidence.compiling(CPU).verdict == "refused",  # a Python that is too new for this torch
             not evidence.ran_on_their_system,
             not evidence.is_first_hand,
             0 if machine.python else -len(evidence.combination.answers),

@@ -131,7 +131,7 @@ def _offer(advice: Advice) -> Json:
         "method": evidence.method,
         "result": plan_words.result(plan, with_causes=True),
         "targets": list(map(_answer, {**evidence.combination.answers, **evidence.answers}.values())),
-        "compile": evidence.compiling(machine.target or ran.target).verdict,
+        "compile": evidence.compiling(machine.target or ran.target, plan.triton).verdict,
         "on_system": _system_run(evidence.on_their_system) if evidence.on_their_system else None,
         "changes": _changes(advice),
         "command": advice.command.text,

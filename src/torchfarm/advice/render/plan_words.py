@@ -21,7 +21,7 @@ from torchfarm.facts.results.targets import BY_RUNNING
 from torchfarm.facts.results.tested_install import against_metadata, source_builds
 from torchfarm.facts.results.verdict import LABELS, USABLE
 from torchfarm.facts.results.version_order import ABSENT, public, series
-from torchfarm.facts.stack import STACK, TORCH, XFORMERS
+from torchfarm.facts.stack import STACK, TORCH, TRITON, XFORMERS
 from torchfarm.facts.systems import LINUX
 
 _MAKERS = {"amd": "ROCm", "intel": "XPU"}
@@ -82,6 +82,7 @@ def result(plan: Plan, with_causes: bool = False) -> str:
         "on Linux": machine.system != LINUX,
         "with the default build": machine.system == LINUX and build is not None and not build.is_default,
         f"with torch {ran}": ran != plan.versions.get(TORCH, ran),
+        "without triton": machine.system == LINUX and bool(plan.triton) and TRITON not in evidence.ran.cell.installed,
         f"without {evidence.supplier and evidence.supplier.package}": evidence.supplier is not None,
     }
     where = " ".join(words for words, holds in differences.items() if holds)
@@ -91,7 +92,7 @@ def result(plan: Plan, with_causes: bool = False) -> str:
     on_their_gpus = [answer for answer in answers if answer.on_gpu and machine.gpu]
     seen = "; ".join(verdicts(on_their_gpus or answers, with_causes))
     if not machine.gpu:  # a note tells of their own
-        compiling = (evidence.compiling(answer.target) for answer in answers if answer.verdict in USABLE)
+        compiling = (evidence.compiling(answer.target, plan.triton) for answer in answers if answer.verdict in USABLE)
         if failing := [each.seen_in for each in compiling if each.verdict == "broken"]:
             seen += f"; triton fails on {places(failing)}"
     on_linux = f"{where}: {seen}" if where and seen else seen
@@ -184,7 +185,7 @@ def about_compiling(plan: Plan) -> Iterator[str]:
     if evidence is None:
         return
     for card in plan.machine.cards:
-        found = evidence.compiling(card.target)
+        found = evidence.compiling(card.target, plan.triton)
         where = f"your {card.name}" + ("" if found.seen_in.cell.host.system == plan.machine.system else " under Linux")
         if found.verdict == "broken" and found.refusal:
             yield f"triton kernels and torch.compile do not work on {where}. The rest of torch needs neither."
@@ -246,7 +247,7 @@ def limits(plan: Plan) -> Iterator[str]:
     if XFORMERS in plan.stack.versions and evidence.method == "documented" and not evidence.supplier:
         yield "No document says which GPUs a build of xformers serves."
     for card in plan.machine.cards:
-        if (compiling := evidence.compiling(card.target)).verdict == "not-run":
+        if (compiling := evidence.compiling(card.target, plan.triton)).verdict == "not-run":
             yield f"torch.compile was not tried on {card.target.name} with these releases."
         elif compiling.verdict == "broken":
             yield f"On {places([compiling.seen_in])}, in {compiling.seen_in.cell.id}: {compiling.brief}."

@@ -3,8 +3,9 @@
 A traceback gives only the name that a package is imported by, and on an index that name may be a stranger's.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import dropwhile
 
 from packaging.utils import canonicalize_name
 
@@ -13,7 +14,7 @@ from torchfarm.advice.rules.lookup import ErrorContext
 from torchfarm.facts.libraries.features import Module, Name
 from torchfarm.facts.modules import distribution_of
 from torchfarm.facts.packages import extensions
-from torchfarm.facts.stack import TORCH
+from torchfarm.facts.stack import TORCH, TRITON
 
 # These ask on another's behalf.
 _IMPORTERS = ("__getattr__", "import_module", "_import_module", "_get_module", "_patched_import", "requires_backends")
@@ -84,7 +85,7 @@ def packages_in(frames: Sequence[Frame], context: ErrorContext) -> list[str]:
 def asker_of(word: str, context: ErrorContext, apart_from: str | None = None) -> Asker:
     """Finds the code that asked for a word, by its first mention, since a library may raise the error again."""
     before_its_first_mention, _, _ = context.entry.traceback.partition(f" '{word}'")
-    for frame in reversed(frames_in(before_its_first_mention)):
+    for frame in _outwards(frames_in(before_its_first_mention)):
         if frame.function in _IMPORTERS:
             continue
         if frame.package == TORCH and frame.file == "serialization.py" and frame.function != "<module>":
@@ -95,3 +96,10 @@ def asker_of(word: str, context: ErrorContext, apart_from: str | None = None) ->
             is_sure = context.machine.has(name) or context.sources.catalog.is_shipped(name)
             return Asker(name if is_sure else frame.package, frame, name)
     return Asker()
+
+
+def _outwards(frames: Sequence[Frame]) -> Iterable[Frame]:
+    """Orders frames from the innermost. Where triton reads a kernel's source, it asks for the kernel's caller."""
+    if frames and frames[-1].package == TRITON and frames[-1].function.startswith("visit_"):
+        return dropwhile(lambda frame: frame.package == TRITON or frame.is_pythons_own, reversed(frames))
+    return reversed(frames)

@@ -81,6 +81,11 @@ class PooledParts:
             self._partial[answer, names] = PartialAnswer(**values, whole=answer, parts=parts)
         return self._partial[answer, names]
 
+    def failure_of_triton(self, answer: Answer, triton: str) -> PartResult | None:
+        """Finds what another release of triton failed at on the answer's GPU, whichever torch is beside it."""
+        peers = self._peer_results(answer, "compile", self._by_triton_series.get(series(triton), []))
+        return next(filter(None, (_narrowed(seen, _of_triton_alone(seen, triton)) for seen in peers)), None)
+
     def own_result(self, answer: Answer, part: Part) -> PartResult:
         if answer not in self._own:
             self._own[answer] = own_parts(answer)
@@ -95,7 +100,8 @@ class PooledParts:
         # A torch that was not tried on a GPU stays so. No other cell is needed to keep it from vouching.
         if part == "torch" and not answer.on_gpu:
             return own
-        peer_results = sorted(self._peer_results(answer, part), key=lambda each: each.seen_in.recency, reverse=True)
+        peers = self._peer_results(answer, part, self._alike(answer, part))
+        peer_results = sorted(peers, key=lambda each: each.seen_in.recency, reverse=True)
         for seen in peer_results:
             if lent := self._failure_for(answer, seen):
                 return lent
@@ -103,13 +109,15 @@ class PooledParts:
             return next((seen for seen in peer_results if _settles(seen, answer)), own)
         return own
 
-    def _peer_results(self, answer: Answer, part: Part) -> Iterator[PartResult]:
-        """Yields a part's results on the answer's GPU in the other cells with its torch, or its series of triton."""
+    def _alike(self, answer: Answer, part: Part) -> list[_AnswersByTarget]:
+        """Lists the cells with the answer's torch, or for `compile` with its series of triton."""
         installed = answer.cell.installed
         if part == "torch":
-            alike = self._by_plain_torch.get(installed.get(TORCH, ""), [])
-        else:
-            alike = self._by_triton_series.get(series(installed[TRITON]), []) if TRITON in installed else []
+            return self._by_plain_torch.get(installed.get(TORCH, ""), [])
+        return self._by_triton_series.get(series(installed[TRITON]), []) if TRITON in installed else []
+
+    def _peer_results(self, answer: Answer, part: Part, alike: list[_AnswersByTarget]) -> Iterator[PartResult]:
+        """Yields a part's results on the answer's GPU in the other cells."""
         for answers in alike:
             other = answers.get(answer.target)
             if other and other is not answer and other.on_gpu:
@@ -121,14 +129,9 @@ class PooledParts:
     def _failure_for(self, answer: Answer, seen: PartResult) -> PartResult | None:
         """Returns as much of another cell's failure as holds for this answer too."""
         other = seen.seen_in
-        if seen.verdict != "broken" or other.result is None:
-            return None
-        found = [check for check in seen.faults if not _passed_instead(answer, check, other)]
-        if seen.part == "compile" and not _has_the_same(answer, other, TORCH, TRITON):
-            # A later patch may have mended it. An earlier one has it too, for all that is known.
-            is_later = version_key(answer.version(TRITON)) > version_key(other.version(TRITON))
-            found = [each for each in found if not is_later and is_about_triton_alone(each, other.criteria.suites)]
-        return replace(seen, faults=tuple(found)) if uncovered(found, other.result) else None
+        is_whole = seen.part != "compile" or _has_the_same(answer, other, TORCH, TRITON)
+        found = seen.faults if is_whole else _of_triton_alone(seen, answer.version(TRITON))
+        return _narrowed(seen, [check for check in found if not _passed_instead(answer, check, other)])
 
     @cached_property
     def _by_plain_torch(self) -> dict[str, list[_AnswersByTarget]]:
@@ -142,6 +145,21 @@ class PooledParts:
     @cached_property
     def _by_triton_series(self) -> dict[str, list[_AnswersByTarget]]:
         return grouped(self._on_gpus, lambda each: series(_sample(each).version(TRITON)))
+
+
+def _of_triton_alone(seen: PartResult, triton: str) -> list[Check]:
+    """Keeps the faults that a release of the same series of triton has beside any torch."""
+    # A later patch may have mended them. An earlier one has them too, for all that is known.
+    if version_key(triton) > version_key(seen.seen_in.version(TRITON)):
+        return []
+    return [check for check in seen.faults if is_about_triton_alone(check, seen.seen_in.criteria.suites)]
+
+
+def _narrowed(seen: PartResult, faults: list[Check]) -> PartResult | None:
+    """Returns a failure with only these faults, if they still break the part."""
+    result = seen.seen_in.result
+    is_broken = seen.verdict == "broken" and result is not None and uncovered(faults, result)
+    return replace(seen, faults=tuple(faults)) if is_broken else None
 
 
 def _sample(answers: _AnswersByTarget) -> Answer:

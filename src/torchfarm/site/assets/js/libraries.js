@@ -42,15 +42,22 @@ function librariesTable(data, targets, isOpen) {
     const name = h("th", { scope: "row" }, torch, h("small.muted", `Python ${first.python}`));
     const cell = (library) => h("td", libraryAnswers(searches.find((each) => each.library === library), targets, data, open));
     const without = h("td.muted", { colspan: libraries.length }, `⊘ The default build of torch ${first.torch} has no kernels for this GPU.`);
-    const lacking = shut.length > 0 && shut.length < targets.length && h("small.muted", `not on ${shut.map((each) => each.title).join(", ")}`);
+    const isShut = shut.length === targets.length || onChosenGpu(first.torch).some(hasNoKernels);
+    const lacking = !isShut && shut.length > 0 && h("small.muted", `not on ${shut.map((each) => each.title).join(", ")}`);
     if (lacking) name.append(lacking);
     return [
-      h("tr", name, shut.length === targets.length ? without : libraries.map(cell)),
+      h("tr", name, isShut ? without : libraries.map(cell)),
       open && h("tr.open", h("td", { colspan: libraries.length + 1 }, searchCard(open, data))),
     ];
   }
   const head = h("thead", h("tr", h("th", { scope: "col" }, "torch"), libraries.map(title)));
   return h("div.scrolls", h("table.libraries", head, h("tbody", [...groupBy(data.searches, (search) => series(search.torch))].map(row))));
+}
+
+/** The table's results for a torch without xformers on the reader's GPU, which the libraries may not have run on. */
+function onChosenGpu(torch) {
+  const cells = isGpu(chosenTarget()) ? standing(chosenTarget(), HOME) : [];
+  return cells.filter((cell) => cell.onGpu && cell.versions.torch === torch && !cell.forced && !hasXformers(cell));
 }
 
 function jobLook(outcome, names) {
@@ -73,7 +80,8 @@ function libraryAnswers(search, targets, data, open) {
     };
     const look = `a.pill.${jobLook(outcome, together.map(({ name }) => name))}${version === search.latest ? ".latest" : ""}`;
     const where = alike.length > 1 && h("small.muted", together.map(({ title }) => title).join(", "));
-    return h("div", h(look, attributes, `${JOB_LOOKS[outcome][1]} ${version ?? "none"}`), where);
+    const meantFor = search.trials.find((trial) => trial.version === version)?.asks_for;
+    return h("div", h(look, attributes, `${JOB_LOOKS[outcome][1]} ${version ?? "none"}`), where, meantFor && h("small.muted", `meant for ${meantFor}`));
   }
   return alike.map(pill);
 }
@@ -107,12 +115,14 @@ function searchCard(search, data) {
   const passedOver = ({ oldest, newest, reason }) => ({ version: newest, lines: [h("dt.muted", unique([oldest, newest]).join(" to ")), h("dd.muted", `Not run: ${reason}.`)] });
   const releases = sortedBy([...search.trials.map(trial), ...search.passed_over.map(passedOver)], ({ version }) => [...numbersIn(version), 0, 0].map((part) => -part));
   const gpu = isGpu(chosenTarget()) ? ` --gpu ${chosenTarget()}` : "";
+  const tritonFails = chosenSystem() === LINUX && onChosenGpu(search.torch).some((cell) => partOf(cell, "compile").verdict === "broken");
   return h(
     "div.card",
     h("h3", `${search.library} with torch ${search.torch}`),
     h("p.muted", `${search.job}. Run on ${search.date.slice(0, 10)}.`),
     h("dl", releases.map(({ lines }) => lines)),
+    tritonFails && h("p.notice", `This torch's triton fails other checks on ${gpuAsNamed()}, so torch.compile may not work.`),
     h("p", "For the install command:"),
-    copyable(`torchfarm recommend --os ${chosenSystem()}${gpu} --keep torch==${series(search.torch)} --keep ${search.library}`, "the command"),
+    copyable(`torchfarm recommend --os ${chosenSystem()}${gpu} --keep torch==${series(search.torch)} --keep ${search.library}${tritonFails ? " --keep triton==none" : ""}`, "the command"),
   );
 }

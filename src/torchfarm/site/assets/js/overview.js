@@ -76,7 +76,9 @@ function overviewCell({ shown, alone, withXformers }, target) {
 }
 
 function onSystem({ shown }, system) {
-  const cell = asNeeded(answerFor(shown, system));
+  const resolved = resolvedFor(shown, system);
+  // What ran there without xformers is no answer to somebody who needs it.
+  const cell = needsXformers() && goesWithout(resolved, "xformers") ? resolved : asNeeded(answerFor(shown, system));
   const isOfXformers = needsXformers() && torchWorks(cell) && cell.verdict !== "works";
   return isOfXformers ? { ...cell, inShort: "xformers" } : cell;
 }
@@ -113,7 +115,7 @@ const columnKind = (system) => (BY_SYSTEM.has(system) ? "system.ran" : "system")
 function systemHeading(system) {
   const ran = standing(ALL, system).filter((cell) => cell.status === "ran");
   const extent = ran.every((cell) => cell.wine && !cell.onGpu) ? "CPU, Wine" : ran.some((cell) => cell.onGpu) ? "" : "CPU";
-  const link = h("a", { href: linkWith({ os: system }) }, h("strong", systemTitle(system)));
+  const link = h("a", { href: linkWith({ os: system }) }, h("strong", systemTitle(system)), extent && h("span.extent", ` (${extent})`));
   return h(`th.${columnKind(system)}`, { scope: "col" }, link, h("small.method", ran.length ? extent : "not run"));
 }
 
