@@ -101,6 +101,12 @@ def test_a_t4_gets_a_torch_without_a_triton_only_where_the_pins_lead_there(keeps
     assert (plan.stack.python, plan.versions["torch"]) == (python, torch)
 
 
+def test_a_release_whose_dependency_needs_another_torch_costs_no_older_python():
+    """diffusers 0.38 needs safetensors 0.8, which is for torch 2.4."""
+    plan = asked("RTX 3090", "torch==2.3", "python==3.11", "diffusers").offers[0].plan
+    assert plan.versions["diffusers"] == "0.37.1"
+
+
 def test_the_nearest_to_a_range_is_by_its_bound():
     assert asked("T4", "torch<2.8").nearest[0].plan.versions["torch"] == "2.8.0"
 

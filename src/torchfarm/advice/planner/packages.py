@@ -297,7 +297,14 @@ class Solver:
             return False
         if not all(limit.allows(state.versions[limit.package]) for limit in own if limit.package in others):
             return False
-        return all(self._newest_within(limit) for limit in own if self._needs_another_wheel(limit, state))
+        return all(self._can_be_met(limit) for limit in own if self._needs_another_wheel(limit, state))
+
+    def _can_be_met(self, limit: Limit) -> bool:
+        """Tells whether a release within the limit installs beside the stack's torch. Its asker cannot move twice."""
+        torch = self.fixed.get(TORCH)
+        within = (str(each.version) for each in reversed(self.releases.of(limit.package)))
+        installing = (each for each in within if limit.allows(each) and self.releases.installs(limit.package, each))
+        return any(not torch or self.releases.accepts(limit.package, each, TORCH, torch) for each in installing)
 
     def _needs_another_wheel(self, limit: Limit, state: Solution) -> bool:
         is_met = limit.package in state.versions and limit.allows(state.versions[limit.package])
