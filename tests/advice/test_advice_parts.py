@@ -84,7 +84,7 @@ def test_no_offer_has_a_failing_triton_unless_all_fail():
 def test_a_p40_gets_the_best_torch_and_is_told_what_it_lacks(theirs, capsys):
     answer = recommend(KNOWN, machine("P40", **theirs))
     assert torches(answer)[0] == "2.7.1"
-    assert "triton kernels and torch.compile do not work on your P40." in shown(answer, capsys)
+    assert "Its triton fails on your P40, and torch.compile does not work." in shown(answer, capsys)
     assert json.loads(recommendation_json(answer))["cells"][0]["compile"] == "broken"
 
 

@@ -13,6 +13,7 @@ from torchfarm.advice.machine.record import Machine
 from torchfarm.advice.paste.log import Log
 from torchfarm.advice.paste.matching import find_in
 from torchfarm.advice.paste.text import blocks
+from torchfarm.advice.render.plan_words import notes
 from torchfarm.facts.results.storage import read_results
 from torchfarm.support import bundled
 
@@ -37,6 +38,12 @@ def test_every_recorded_traceback_is_diagnosed_as_its_own_failure() -> None:
         assert (suites_matching(text) or suites_matching(f"{check.output}\n{text}")) == [suite], text
 
 
+def test_every_cell_on_linux_ran_in_a_container_and_each_that_fails_has_a_known_cause():
+    answers = [answer for answer in published_sources().index.all_standing() if answer.status == "ran"]
+    assert {answer.cell.backend for answer in answers if not answer.cell.wine} == {"docker"}
+    assert [answer.address for answer in answers if answer.causes and not answer.causes[0].is_known] == []
+
+
 def test_a_torch_that_was_seen_to_work_on_a_target_can_be_kept_there() -> None:
     answers = [answer for answer in published_sources().index.standing() if answer.verdict == "works"]
     first = {answer.target: answer.cell.installed["torch"] for answer in reversed(answers)}
@@ -50,7 +57,7 @@ def asked(gpu, *keeps, os="linux"):
     return recommend(None, with_options(Machine(), gpu, os, None), *keeps)
 
 
-def test_no_pins_get_a_t4_or_a_v100_a_triton_that_fails_there():
+def test_no_pins_get_an_older_gpu_a_triton_that_fails_there():
     """Only triton 3.4 and later compile every tl.dot for them, and those come with torch 2.8 and later."""
     chance, offered = random.Random(0), 0
     choices = [
@@ -58,9 +65,9 @@ def test_no_pins_get_a_t4_or_a_v100_a_triton_that_fails_there():
         ["", "", "python==3.8", "python==3.12", "python==3.13"],
         ["triton", "triton==3.3.1", "triton==3.1.0", "triton<3.6", "liger-kernel"],
     ]
-    for _ in range(20):
+    for _ in range(30):
         keeps = list(filter(None, map(chance.choice, choices)))
-        answer = asked(chance.choice(["T4", "V100"]), *keeps)
+        answer = asked(chance.choice(["T4", "V100", "P40"]), *keeps)
         offered += len(answer.offers)
         for offer in (*answer.offers, *answer.nearest):
             assert Version(offer.plan.triton) >= Version("3.4"), (keeps, offer.command.text)
@@ -74,8 +81,8 @@ def test_no_pins_get_a_t4_or_a_v100_a_triton_that_fails_there():
         ("T4", "linux", ["torch==2.5"], "The triton of torch 2.5.1 fails"),  # not Python 3.13, where it has none
         ("T4", "linux", ["torch<2.8"], "The triton of torch 2.7.1 fails"),  # nor torch 1.13
         ("T4", "windows", ["torch==2.7", "triton"], "fails on simulated sm_75"),
-        ("P40", "linux", ["triton"], "triton 3.3.1 fails on simulated sm_61"),
-        ("P100", "linux", ["liger-kernel"], "liger-kernel is built on triton."),
+        ("P40", "linux", ["triton==3.3.1"], "triton 3.3.1 fails on simulated sm_61"),
+        ("P100", "linux", ["torch==2.7", "liger-kernel"], "liger-kernel is built on triton."),
         ("RTX 3090", "linux", ["torch==2.1", "torchao"], "No release of torchao that was tried does its job"),
         (None, "macos", ["triton"], "triton has no wheel"),
         (None, "macos", ["liger-kernel"], "which has no wheel there"),
@@ -99,6 +106,17 @@ def test_pins_that_cannot_work_are_refused_for_the_true_reason(gpu, os, keeps, r
 def test_a_t4_gets_a_torch_without_a_triton_only_where_the_pins_lead_there(keeps, python, torch):
     plan = asked("T4", *keeps).offers[0].plan
     assert (plan.stack.python, plan.versions["torch"]) == (python, torch)
+
+
+def test_a_p40_gets_a_build_whose_triton_passed_there_unless_its_pins_forbid_that():
+    plan = asked("P40").offers[0].plan
+    assert (plan.build.label, plan.stack.evidence.method) == ("cu126", "documented")
+    assert Version(plan.versions["torch"]) >= Version("2.8")
+    assert "torch.compile refused your P40 in every torch that was tried on it." in notes(plan)
+    for keep in ("triton==none", "xformers", "torch<2.8"):
+        plan = asked("P40", keep).offers[0].plan
+        assert (plan.versions["torch"], plan.stack.is_whole) == ("2.7.1", False)
+        assert any(note.startswith("Its triton fails on your P40") for note in notes(plan))
 
 
 def test_a_release_whose_dependency_needs_another_torch_costs_no_older_python():

@@ -1,7 +1,7 @@
 """When a triton that fails rules a stack out, and when it only counts against it.
 
-Neither holds on a GPU where no triton is known to work, such as a P40: another torch would not help there. Only
-somebody who asks for triton itself gets no plan for such a GPU.
+It rules one out where torch.compile is known to work with another, or where the user asks for triton itself. On a GPU
+that torch.compile refuses, such as a P40, only kernels written in triton are at stake, so it only counts against it.
 """
 
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ from torchfarm.advice.planner.builds import BuildChooser
 from torchfarm.advice.planner.evidence import Evidence
 from torchfarm.advice.sources import Sources
 from torchfarm.facts.libraries.catalog import Catalog
-from torchfarm.facts.results.parts import PartVerdict, did_work
+from torchfarm.facts.results.parts import PartResult, did_work
 from torchfarm.facts.results.targets import CPU, Target
 from torchfarm.facts.results.version_order import public
 from torchfarm.facts.stack import TORCH, TRITON
@@ -28,15 +28,24 @@ class TritonJudge:
 
     def rules_out(self, evidence: Evidence, triton: str | None = None) -> bool:
         """`triton` is the release that a plan installs, once that is known."""
-        if not self._is_needed:
-            return False
-        if self._is_indispensable and any(map(self._never_works, self._targets)):
-            return True
         failing = (target for target in self._targets if evidence.compiling(target, triton).verdict == "broken")
-        return any(map(self._can_work, failing))
+        return self._is_needed and any(self._is_indispensable or self._can_compile(target) for target in failing)
+
+    def is_no_better(self, evidence: Evidence) -> bool:
+        """Tells whether a stack is no way around one that was ruled out: its triton fails too, or it has none."""
+        return self.rules_out(evidence) or self.counts_against(evidence) or self.misses_its_kernels(evidence)
 
     def counts_against(self, evidence: Evidence) -> bool:
-        return any(_cannot_compile(evidence, target) and self._can_work(target) for target in self._targets)
+        """Tells whether a stack cannot compile where another can. An untried one is no drawback."""
+        return any(
+            (_lacks_kernels(evidence, target) or _is_refused(evidence, target)) and self._can_compile(target)
+            for target in self._targets
+        )
+
+    def misses_its_kernels(self, evidence: Evidence) -> bool:
+        """Tells whether a stack has no sound triton for a GPU that torch.compile refuses, where another has."""
+        lacking = (target for target in self._targets if _lacks_kernels(evidence, target))
+        return self._is_needed and any(map(self._can_run_kernels, lacking))
 
     @cached_property
     def _targets(self) -> list[Target]:
@@ -49,34 +58,36 @@ class TritonJudge:
     def _is_needed(self) -> bool:
         """Whether the user needs triton. torch brings one only on Linux, and elsewhere a port has to be installed."""
         machine, constraints = self.chooser.machine, self.constraints
-        has_a_port = any(
-            name.startswith(TRITON) for name in (*filter(machine.has, machine.packages), *constraints.required)
-        )
+        packages = (*filter(machine.has, machine.packages), *constraints.required)
+        has_a_port = any(name.startswith(TRITON) for name in packages)
         return constraints.uses_triton and (machine.os in ("linux", None) or has_a_port)
 
     @cached_property
     def _is_indispensable(self) -> bool:
         return self.constraints.verified and bool(built_on_triton(self.constraints, self.sources.catalog))
 
-    def _can_work(self, target: Target) -> bool:
-        return target == CPU or "works" in self._verdicts(target)
+    def _can_compile(self, target: Target) -> bool:
+        """Tells whether torch.compile worked on the target with any torch that has a build for the machine."""
 
-    def _never_works(self, target: Target) -> bool:
-        return not self._can_work(target) and "broken" in self._verdicts(target)
+        def was_seen() -> bool:
+            working = (each.seen_in for each in self._results_on(target) if each.verdict == "works")
+            torches = (public(answer.version(TORCH)) for answer in working if did_work("compile", answer))
+            return any(map(self.chooser.choices, torches))
 
-    def _verdicts(self, target: Target) -> set[PartVerdict]:
-        return self.sources.shared(("compiling", target, self.chooser.inputs), lambda: set(self._seen_on(target)))
+        return target == CPU or self.sources.shared(("can compile", target, self.chooser.inputs), was_seen)
 
-    def _seen_on(self, target: Target) -> Iterator[PartVerdict]:
-        """Yields the verdict on the target of each torch that has a build for the machine, until one works."""
-        parts = self.sources.on_linux.parts
-        for torch, combinations in self.sources.by_torch.items():
-            for answer in (each.answers[target] for each in combinations if target in each.answers):
-                verdict = parts.result(answer, "compile").verdict
-                if (verdict != "works" or did_work("compile", answer)) and self.chooser.choices(public(torch)):
-                    yield verdict
-                    if verdict == "works":
-                        return
+    def _can_run_kernels(self, target: Target) -> bool:
+        """Tells whether a triton failed at nothing on a target that torch.compile refuses."""
+
+        def was_seen() -> bool:
+            refused = (each.seen_in for each in self._results_on(target) if each.verdict == "refused")
+            return any(answer.on_gpu and TRITON in answer.cell.installed for answer in refused)
+
+        return self.sources.shared(("can run kernels", target), was_seen)
+
+    def _results_on(self, target: Target) -> Iterator[PartResult]:
+        index = self.sources.on_linux
+        return (index.parts.result(answer, "compile") for answer in index.standing(target))
 
 
 def built_on_triton(constraints: Constraints, catalog: Catalog) -> list[str]:
@@ -90,9 +101,12 @@ def built_on_triton(constraints: Constraints, catalog: Catalog) -> list[str]:
     return [name for name in constraints.required if name.startswith(TRITON) or requires_triton(name)]
 
 
-def _cannot_compile(evidence: Evidence, target: Target) -> bool:
-    """Tells whether triton fails on the target, or is refused or absent on a GPU. An untried one is no drawback."""
+def _lacks_kernels(evidence: Evidence, target: Target) -> bool:
+    """Tells whether triton fails on the target, or is absent on a GPU."""
     found = evidence.compiling(target)
     cell = found.seen_in.cell
-    has_none = cell.host.system == LINUX and TRITON not in cell.installed
-    return found.verdict == "broken" or (target.is_gpu and (found.verdict == "refused" or has_none))
+    return found.verdict == "broken" or (target.is_gpu and cell.host.system == LINUX and TRITON not in cell.installed)
+
+
+def _is_refused(evidence: Evidence, target: Target) -> bool:
+    return target.is_gpu and evidence.compiling(target).verdict == "refused"

@@ -12,7 +12,7 @@ from torchfarm.facts.packages import Supplier
 from torchfarm.facts.results.answer import Answer
 from torchfarm.facts.results.index import Combination, Index
 from torchfarm.facts.results.knowledge import Part
-from torchfarm.facts.results.parts import PartResult, pins_triton
+from torchfarm.facts.results.parts import PartResult, did_work, pins_triton
 from torchfarm.facts.results.pooled_parts import PartialAnswer
 from torchfarm.facts.results.records import Check, ResolvedCell
 from torchfarm.facts.results.targets import CPU, Method, Target
@@ -86,6 +86,14 @@ class Evidence:
         is_another = triton and series(triton) != series(answer.version(TRITON))
         failure = parts.failure_of_triton(answer, triton) if triton and is_another else None
         return failure or parts.result(answer, "compile")
+
+    def is_refused_by_every_torch(self, target: Target) -> bool:
+        """Tells whether torch.compile turned the GPU itself down in other cells, and did its work there in none."""
+        ran = [answer for answer in self.index.standing(target) if answer.on_gpu]
+        if any(did_work("compile", answer) for answer in ran):
+            return False
+        refusals = (self.index.parts_for(answer).own_result(answer, "compile").refusal for answer in ran)
+        return any(refusal and self.index.suites[refusal.suite].device_matters for refusal in refusals)
 
     def is_free_of(self, suite: str, targets: Collection[str]) -> bool:
         """Tells whether the stack is free of a suite's failure.

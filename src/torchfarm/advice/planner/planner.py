@@ -159,11 +159,10 @@ def lacks_triton(machine: Machine, constraints: Constraints) -> bool:
 
 
 def _without_a_failing_triton(finder: StackFinder) -> Iterator[Plan]:
-    """Yields the stacks' plans. Once triton has ruled one out, a stack that merely has none is no better."""
     judge, has_ruled_out = finder.triton, False
     for stack in _stacks(finder):
         evidence = stack.evidence
-        if has_ruled_out and evidence and (judge.rules_out(evidence) or judge.counts_against(evidence)):
+        if has_ruled_out and evidence and judge.is_no_better(evidence):
             continue
         plan = _plan_with(stack, finder)
         if plan and evidence and judge.rules_out(evidence, plan.triton):

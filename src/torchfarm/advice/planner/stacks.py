@@ -65,6 +65,7 @@ class _Drawbacks(NamedTuple):
     needs_anyattn: bool = False
     is_installed_whole: bool = False
     faults: int = 0
+    misses_tritons_kernels: bool = False
     has_too_old_a_compiler: bool = False
     is_only_documented: bool = False
     is_not_resolved: bool = False
@@ -364,6 +365,7 @@ class StackFinder:
             needs_anyattn=stack.needs_anyattn,
             is_installed_whole=moves and stack.is_whole,
             faults=len(evidence.faults) if moves else 0,
+            misses_tritons_kernels=TORCH in changed and self.triton.misses_its_kernels(evidence),
             has_too_old_a_compiler=TORCH in changed and not compiles,
             is_only_documented=TORCH in changed and evidence.method == "documented",
             is_not_resolved=evidence.method is None,

@@ -188,11 +188,13 @@ def about_compiling(plan: Plan) -> Iterator[str]:
         found = evidence.compiling(card.target, plan.triton)
         where = f"your {card.name}" + ("" if found.seen_in.cell.host.system == plan.machine.system else " under Linux")
         if found.verdict == "broken" and found.refusal:
-            yield f"triton kernels and torch.compile do not work on {where}. The rest of torch needs neither."
+            yield f"Its triton fails on {where}, and torch.compile does not work. The rest of torch needs neither."
         elif found.verdict == "broken":
             yield f"Its triton fails on {where}, so triton kernels and torch.compile may not work."
         elif found.verdict == "refused":
             yield f"torch.compile does not work on {where}: {found.reason}."
+        elif found.verdict == "not-run" and evidence.is_refused_by_every_torch(card.target):
+            yield f"torch.compile refused {where} in every torch that was tried on it."
 
 
 def _about_the_gpu(build: Build, plan: Plan) -> Iterator[str]:
