@@ -8,12 +8,14 @@ import pytest
 from advice_samples import diagnose, machine_with, published_sources, recommend
 from packaging.version import Version
 
+from torchfarm.advice import recommendation
 from torchfarm.advice.machine.options import with_options
 from torchfarm.advice.machine.record import Machine
 from torchfarm.advice.paste.log import Log
 from torchfarm.advice.paste.matching import find_in
 from torchfarm.advice.paste.text import blocks
 from torchfarm.advice.render.plan_words import notes
+from torchfarm.advice.repository.declared import read_declared_text
 from torchfarm.facts.results.storage import read_results
 from torchfarm.support import bundled
 
@@ -53,8 +55,14 @@ def test_a_torch_that_was_seen_to_work_on_a_target_can_be_kept_there() -> None:
         assert (plan.versions["torch"], plan.stack.evidence.answers[target].verdict) == (torch, "works")
 
 
-def asked(gpu, *keeps, os="linux"):
-    return recommend(None, with_options(Machine(), gpu, os, None), *keeps)
+def asked(gpu, *keeps, os="linux", driver=None):
+    return recommend(None, with_options(Machine(), gpu, os, driver), *keeps)
+
+
+def for_a_file(lines, tmp_path, gpu=None, os="linux"):
+    (file := tmp_path / "requirements.txt").write_text(lines)
+    machine = with_options(Machine(), gpu, os, None)
+    return recommendation.recommend(machine, [], published_sources(), read_declared_text(lines), file)
 
 
 def test_no_pins_get_an_older_gpu_a_triton_that_fails_there():
@@ -84,6 +92,8 @@ def test_no_pins_get_an_older_gpu_a_triton_that_fails_there():
         ("P40", "linux", ["triton==3.3.1"], "triton 3.3.1 fails on simulated sm_61"),
         ("P100", "linux", ["torch==2.7", "liger-kernel"], "liger-kernel is built on triton."),
         ("RTX 3090", "linux", ["torch==2.1", "torchao"], "No release of torchao that was tried does its job"),
+        ("T4", "linux", ["torch==2.2", "torchcodec"], "No release of torchcodec"),  # its triton fails there too
+        ("RTX 3090", "linux", ["python==3.9", "transformers>=5"], "has no wheel for Python 3.9"),
         (None, "macos", ["triton"], "triton has no wheel"),
         (None, "macos", ["liger-kernel"], "which has no wheel there"),
         (None, "macos", ["xformers"], "xformers has no wheel"),
@@ -125,8 +135,38 @@ def test_a_release_whose_dependency_needs_another_torch_costs_no_older_python():
     assert plan.versions["diffusers"] == "0.37.1"
 
 
-def test_the_nearest_to_a_range_is_by_its_bound():
-    assert asked("T4", "torch<2.8").nearest[0].plan.versions["torch"] == "2.8.0"
+@pytest.mark.parametrize(
+    ("gpu", "keeps", "given_up", "torch"),
+    [
+        ("T4", ["torch<2.8", "numpy<2", "transformers<5", "diffusers>=0.20"], "torch<2.8", "2.8.0"),
+        ("P40", ["torch==2.7", "triton==none", "flash-attn"], "flash-attn", "2.7.1"),
+        ("none", ["torch==2.0", "torchao"], "torch==2.0", "2.2.2"),  # not 1.13, which is older than all searches
+    ],
+)
+def test_the_nearest_gives_up_only_what_is_in_the_way(gpu, keeps, given_up, torch):
+    answer = asked(gpu, *keeps)
+    assert (answer.given_up_by(answer.nearest[0]), answer.nearest[0].plan.versions["torch"]) == ([given_up], torch)
+
+
+def test_a_driver_that_allows_no_sound_triton_gets_none():
+    assert asked("T4", "triton", driver="470.82").offers == []
+
+
+def test_a_cure_may_take_a_triton_that_fails_at_other_work():
+    text = "ModuleNotFoundError: No module named 'triton.ops'\ntorch==2.7.1\ntriton==3.3.1"
+    assert "triton==3.1.0" in diagnose(text, gpu="T4", os="linux").advice[0].command.text
+
+
+def test_what_a_files_pin_requires_has_a_wheel_for_the_python(tmp_path):
+    """This transformers needs a tokenizers from before Python 3.12."""
+    assert for_a_file("transformers==4.30.2", tmp_path, "T4").offers[0].plan.stack.python == "3.11"
+
+
+def test_a_file_that_cannot_be_installed_on_a_mac_is_not_in_its_command(tmp_path):
+    frozen = "torch==2.5.1\ntriton==3.1.0\neinops==0.8.0\n"
+    assert " -r " in for_a_file(frozen, tmp_path, "RTX 3090").offers[0].command.text
+    assert " -r " not in for_a_file(frozen, tmp_path, os="macos").offers[0].command.text
+    assert "liger-kernel 0.4.2 needs triton" in for_a_file("liger-kernel==0.4.2", tmp_path, os="macos").reason
 
 
 def test_a_name_that_a_kernel_lacks_is_asked_for_by_its_library_and_not_by_triton():

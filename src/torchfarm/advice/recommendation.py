@@ -29,8 +29,8 @@ from torchfarm.advice.sources import Sources
 from torchfarm.advice.systems import Advice, possible_machines
 from torchfarm.facts.results.answer import Answer, places
 from torchfarm.facts.results.verdict import USABLE
-from torchfarm.facts.results.version_order import ABSENT, public, series, version_key
-from torchfarm.facts.stack import OF_TORCHS_BUILD, STACK, TORCH, TRITON
+from torchfarm.facts.results.version_order import ABSENT, public, series
+from torchfarm.facts.stack import OF_TORCHS_BUILD, STACK, TORCH, TRITON, XFORMERS
 from torchfarm.facts.systems import LINUX
 from torchfarm.support.errors import BadInput, suggestion
 
@@ -62,13 +62,6 @@ class Keep:
             return without_label(SpecifierSet(self.wanted))
         version = series(self.wanted) if self.name == PYTHON else public(self.wanted)
         return SpecifierSet(f"=={version}.*" if re.fullmatch(r"\d+(\.\d+)?", version) else f"=={version}")
-
-    @property
-    def near(self) -> str | None:
-        """The version to stay near where the pin cannot be kept: its own, or its range's highest bound."""
-        if self.wanted in (ABSENT, _ANY_RELEASE):
-            return None
-        return max((each.version.removesuffix(".*") for each in self.allowed), key=version_key)
 
     @property
     def constraints(self) -> Constraints:
@@ -247,9 +240,16 @@ def _the_rest(plan: Plan, declared: "Declared | None", file: Path | None) -> lis
     """Returns the arguments for the user's requirements file, if the plan honours it and it has more to install."""
     if not declared or not file or file.suffix not in (".txt", ".in") or plan.overridden or declared.local:
         return []
+    wanted = declared.on(markers_for((plan.machine.system or LINUX).name, plan.stack.python))
+    if plan.machine.os not in ("linux", None) and any(map(_is_only_for_linux, wanted)):
+        return []  # a list that was frozen on Linux
     has_more = {each.requirement.name for each in declared.declarations} - command_for(plan).packages.keys()
     # One hash makes pip demand one of everything.
     return ["-r", str(file)] if has_more and b"--hash" not in file.read_bytes() else []
+
+
+def _is_only_for_linux(package: str) -> bool:
+    return package == TRITON or package.startswith(OF_TORCHS_BUILD)
 
 
 def _one_python_each(found: Iterable[Plan], machine: Machine) -> Iterable[Plan]:
@@ -267,12 +267,17 @@ def _one_python_each(found: Iterable[Plan], machine: Machine) -> Iterable[Plan]:
 
 def _as_wishes(keeps: Sequence[Keep], sources: Sources) -> Constraints:
     """Loosens pins into constraints that stay near them, and keep the packages that they name."""
-    assumed = {keep.name: version for keep in keeps if (version := keep.near)}
-    wished = {keep.name: keep.allowed for keep in keeps if keep.name == PYTHON}
-    named = [keep.name for keep in keeps if keep.name != TORCH and keep.wanted != ABSENT]
-    packages = dict.fromkeys(filter(sources.catalog.is_shipped, named), ANY)
-    libraries = {name: ANY for name in packages if name not in STACK}  # nothing stands in for those
-    return Constraints(assumed=assumed, wished=wished | packages, required=libraries)
+    assumed = {keep.name: public(keep.wanted) for keep in keeps if keep.wanted[0].isdigit()}
+    wished: dict[str, SpecifierSet] = {}
+    for keep in (each for each in keeps if each.wanted != ABSENT):
+        if keep.name == TORCH:
+            assumed.update((TORCH, each.version) for each in keep.allowed if each.operator in ("<", "<="))
+        elif keep.name == PYTHON or sources.catalog.is_shipped(keep.name):
+            is_a_range = keep.name not in (*assumed, *STACK)
+            wished[keep.name] = keep.allowed if keep.name == PYTHON or is_a_range else ANY
+    libraries = {name: ANY for name in wished if name not in (PYTHON, *STACK)}  # nothing stands in for those
+    absent = frozenset(keep.name for keep in keeps if keep.wanted == ABSENT and keep.name in (TRITON, XFORMERS))
+    return Constraints(assumed=assumed, wished=wished, required=libraries, absent=absent)
 
 
 def _unknown_pin(keeps: Sequence[Keep], sources: Sources) -> str | None:
@@ -288,7 +293,8 @@ def _why_no_offer(machine: Machine, constraints: Constraints, keeps: Sequence[Ke
         return "There are no measured results. Give some with --results, or measure them with `torchfarm run`."
     there = f" on {description}" if (description := replace(machine, packages={}).description) else ""
     if not keeps:
-        return obstacle(machine, constraints, sources) or f"No measured combination was seen to work{there}."
+        in_the_way = obstacle(machine, constraints, sources) or unsuited_library(machine, constraints, sources)
+        return in_the_way or f"No measured combination was seen to work{there}."
     if reason := _unknown_pin(keeps, sources):
         return reason
     pins = ", ".join(map(str, keeps))

@@ -29,11 +29,12 @@ class TritonJudge:
     def rules_out(self, evidence: Evidence, triton: str | None = None) -> bool:
         """`triton` is the release that a plan installs, once that is known."""
         failing = (target for target in self._targets if evidence.compiling(target, triton).verdict == "broken")
-        return self._is_needed and any(self._is_indispensable or self._can_compile(target) for target in failing)
+        return self._is_needed and any(map(self._is_at_stake, failing))
 
     def is_no_better(self, evidence: Evidence) -> bool:
         """Tells whether a stack is no way around one that was ruled out: its triton fails too, or it has none."""
-        return self.rules_out(evidence) or self.counts_against(evidence) or self.misses_its_kernels(evidence)
+        lacking = (target for target in self._targets if _lacks_kernels(evidence, target))
+        return any(map(self._is_at_stake, lacking)) or self.counts_against(evidence)
 
     def counts_against(self, evidence: Evidence) -> bool:
         """Tells whether a stack cannot compile where another can. An untried one is no drawback."""
@@ -58,13 +59,16 @@ class TritonJudge:
     def _is_needed(self) -> bool:
         """Whether the user needs triton. torch brings one only on Linux, and elsewhere a port has to be installed."""
         machine, constraints = self.chooser.machine, self.constraints
-        packages = (*filter(machine.has, machine.packages), *constraints.required)
+        packages = (*filter(machine.has, machine.packages), *constraints.required, *constraints.wished)
         has_a_port = any(name.startswith(TRITON) for name in packages)
         return constraints.uses_triton and (machine.os in ("linux", None) or has_a_port)
 
     @cached_property
     def _is_indispensable(self) -> bool:
         return self.constraints.verified and bool(built_on_triton(self.constraints, self.sources.catalog))
+
+    def _is_at_stake(self, target: Target) -> bool:
+        return self._is_indispensable or self._can_compile(target)
 
     def _can_compile(self, target: Target) -> bool:
         """Tells whether torch.compile worked on the target with any torch that has a build for the machine."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from torchfarm.advice.machine.record import Machine
 from torchfarm.facts.results.library_searches import SOUND, Finding, LibrarySearch, Trial, places_in_words
 from torchfarm.facts.results.targets import CPU
-from torchfarm.facts.results.version_order import series
+from torchfarm.facts.results.version_order import series, version_key
 from torchfarm.facts.systems import LINUX
 
 
@@ -45,6 +45,13 @@ class LibraryEvidence:
         trial = search.trial(version) if search else None
         outcomes = {finding.outcome for finding in trial.findings} if trial else set()
         return "fails" not in outcomes and not outcomes.isdisjoint(SOUND)
+
+    def has_none_for(self, library: str, torch: str) -> bool:
+        """Tells whether every release failed with that torch. One that is older than all searches fares no better."""
+        searches = sorted(self._of(library), key=lambda each: version_key(each.torch))
+        is_older = searches and version_key(torch) < version_key(searches[0].torch)
+        search = searches[0] if is_older else self.search(library, torch)
+        return bool(search and search.trials and self.without_a_release(search))
 
     def without_a_release(self, search: LibrarySearch) -> str | None:
         """Says so if no release did the job on the machine's targets, or on any like them."""

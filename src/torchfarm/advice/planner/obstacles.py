@@ -1,14 +1,16 @@
 """Says why no environment meets some constraints, by finding which limit of the machine is in the way."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from torchfarm.advice.constraints import Constraints
+from torchfarm.advice.constraints import PYTHON, Constraints
 from torchfarm.advice.machine.record import NO_GPU, Machine
 from torchfarm.advice.planner.builds import card_newer_than_driver, needed_driver
 from torchfarm.advice.planner.compiling import built_on_triton
-from torchfarm.advice.planner.planner import Plan, depends_on_unknown_torch, lacks_triton, plan, with_ports
+from torchfarm.advice.planner.planner import Plan, Value, depends_on_unknown_torch, lacks_triton, plan, with_ports
+from torchfarm.advice.planner.releases import Limit, Releases
 from torchfarm.advice.sources import Sources
+from torchfarm.facts.packages import port_of
 from torchfarm.facts.results.answer import places
 from torchfarm.facts.results.targets import CPU
 from torchfarm.facts.results.version_order import series
@@ -54,25 +56,31 @@ def obstacle(machine: Machine, constraints: Constraints, sources: Sources) -> st
 
 def unsuited_library(machine: Machine, constraints: Constraints, sources: Sources) -> str | None:
     """Names the library that alone is in the way of a plan, and what it asks that the rest cannot give."""
-    for name, allowed in constraints.required.items():
-        if name == TORCH or not sources.catalog.is_shipped(name):
+    for name, allowed in {**constraints.wished, **constraints.required}.items():
+        if name in (TORCH, TRITON) or not sources.catalog.is_shipped(name):
             continue
         within = [str(each.version) for each in sources.catalog.releases(name) if each.version in allowed]
-        others = {each: constraints.required[each] for each in constraints.required if each != name}
-        found = plan(machine, replace(constraints, required=others), sources) if within else None
+        required, wished = _without(name, constraints.required), _without(name, constraints.wished)
+        others = replace(constraints, required=required, wished=wished, uses_triton=False)
+        found = plan(replace(machine, packages=_without(name, machine.packages)), others, sources) if within else None
         if found and TORCH in found.versions and (words := " ".join(_against(name, within[-1], found))):
             return words
     return None
+
+
+def _without(name: str, by_name: Mapping[str, Value]) -> dict[str, Value]:
+    return {each: value for each, value in by_name.items() if each != name}
 
 
 def _against(library: str, version: str, beside: Plan) -> Iterator[str]:
     stack, evidence = beside.stack.versions, beside.releases.libraries
     torch = beside.versions[TORCH]
     releases = beside.releases
-    for needed in releases.limits(library, version):
-        is_listed = needed.is_declared and releases.catalog.is_shipped(needed.package)
-        if is_listed and not releases.newest(needed.package, needed.allowed, None):
-            yield f"{needed}, which has no wheel there."
+    if not releases.installs(library, version) and (beside.machine.python or PYTHON in beside.constraints.required):
+        yield f"{library} {version} has no wheel for Python {releases.python} on {beside.machine.system_title}."
+    elif lacks := next((each for each in releases.limits(library, version) if _has_no_wheel(each, releases)), None):
+        port = port_of(lacks.package, releases.platform.system)
+        yield f"{lacks}, which has no wheel there." + (f" An installer does not take {port} for it." if port else "")
     limits = (each for each in releases.limits(library, version) if each.package in stack)
     if broken := next((each for each in limits if not each.allows(stack[each.package])), None):
         has_passed = evidence.passed(library, version, torch)
@@ -80,6 +88,11 @@ def _against(library: str, version: str, beside: Plan) -> Iterator[str]:
     search = evidence.search(library, torch)
     if search and (none_works := evidence.without_a_release(search)):
         yield none_works
+
+
+def _has_no_wheel(needed: Limit, releases: Releases) -> bool:
+    is_listed = needed.is_declared and releases.catalog.is_shipped(needed.package)
+    return is_listed and not releases.newest(needed.package, needed.allowed, None)
 
 
 def failing_triton(machine: Machine, constraints: Constraints, sources: Sources) -> str | None:

@@ -140,7 +140,8 @@ class Solver:
         Whoever has the asker has what it requires too, unless a whole list says otherwise.
         """
         machine, package = self.releases.machine, limit.package
-        is_new = not machine.has(limit.asker) and limit.asker not in (*self.constraints.assumed, *self.fixed)
+        is_installed = machine.has(limit.asker) and limit.asker not in self.constraints.wished  # not just a file's pin
+        is_new = not is_installed and limit.asker not in (*self.constraints.assumed, *self.fixed)
         is_lacking = machine.lists_all or is_new
         is_of_the_stack = package in (TORCH, XFORMERS) or (follows_torch(package) and TORCH not in self.fixed)
         return is_lacking and not is_of_the_stack and self.releases.catalog.is_shipped(package)

@@ -141,7 +141,12 @@ def plan(machine: Machine, constraints: Constraints, sources: Sources) -> Plan |
 
 def cheapest(machine: Machine, cures: Iterable[Constraints], sources: Sources) -> Plan | None:
     """Plans each cure, and takes the least change. One that changes nothing is no cure: that is what failed."""
-    planned = (plan(machine, cure, sources) for cure in cures)
+
+    def with_any_triton(cure: Constraints) -> Plan | None:
+        """A triton that fails at other work may still end this error."""
+        return plan(machine, replace(cure, uses_triton=False), sources) if cure.uses_triton else None
+
+    planned = (plan(machine, cure, sources) or with_any_triton(cure) for cure in cures)
     return min((each for each in planned if each and each.does_something), key=lambda each: each.cost, default=None)
 
 
@@ -205,7 +210,8 @@ def _plan_with(stack: Stack, finder: StackFinder) -> Plan | None:
         fixed = {name: public(ran[name]) for name in start if name in ran} | fixed
     tested = {name: ran[name] for name in RELEASED_WITH_TORCH if name in ran and torch != machine.torch}
     companions = filter(follows_torch, start) if stack.evidence else ()
-    named = frozenset([*start, *fixed] if is_new_environment else companions)
+    listed = filter(releases.catalog.is_shipped, constraints.wished)
+    named = frozenset([*start, *fixed] if is_new_environment else [*companions, *listed])
     solver = Solver(releases, constraints, fixed, stack.build, frozenset(renewed), frozenset(optional), tested, named)
     # The card and the driver only choose the stack, so many machines ask the solver the same.
     question = ("solution", id(releases), repr(solver), *start.items())
@@ -223,8 +229,7 @@ def _installs_a_failing_library(plan: Plan) -> bool:
     """
     libraries, torch = plan.releases.libraries, plan.versions.get(TORCH, UNKNOWN)
     listed = plan.constraints.wished.keys() - plan.constraints.required.keys()
-    searches = (libraries.search(name, torch) for name in plan.solution.moved.keys() - listed)
-    return any(search and search.trials and libraries.without_a_release(search) for search in searches)
+    return bool(torch) and any(libraries.has_none_for(name, torch) for name in plan.solution.moved.keys() - listed)
 
 
 def _starting_versions(
