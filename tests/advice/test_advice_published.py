@@ -140,6 +140,7 @@ def test_a_release_whose_dependency_needs_another_torch_costs_no_older_python():
     [
         ("T4", ["torch<2.8", "numpy<2", "transformers<5", "diffusers>=0.20"], "torch<2.8", "2.8.0"),
         ("P40", ["torch==2.7", "triton==none", "flash-attn"], "flash-attn", "2.7.1"),
+        ("RTX 5090", ["torch~=2.4.0"], "torch~=2.4.0", "2.8.0"),
         ("none", ["torch==2.0", "torchao"], "torch==2.0", "2.2.2"),  # not 1.13, which is older than all searches
     ],
 )

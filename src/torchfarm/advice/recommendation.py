@@ -271,7 +271,7 @@ def _as_wishes(keeps: Sequence[Keep], sources: Sources) -> Constraints:
     wished: dict[str, SpecifierSet] = {}
     for keep in (each for each in keeps if each.wanted != ABSENT):
         if keep.name == TORCH:
-            assumed.update((TORCH, each.version) for each in keep.allowed if each.operator in ("<", "<="))
+            assumed.update((TORCH, each.version) for each in keep.allowed if each.operator in ("<", "<=", "~="))
         elif keep.name == PYTHON or sources.catalog.is_shipped(keep.name):
             is_a_range = keep.name not in (*assumed, *STACK)
             wished[keep.name] = keep.allowed if keep.name == PYTHON or is_a_range else ANY
