@@ -96,7 +96,7 @@ def test_no_pins_get_an_older_gpu_a_triton_that_fails_there():
         ("RTX 3090", "linux", ["python==3.9", "transformers>=5"], "has no wheel for Python 3.9"),
         (None, "macos", ["triton"], "triton has no wheel"),
         (None, "macos", ["liger-kernel"], "which has no wheel there"),
-        (None, "macos", ["xformers"], "xformers has no wheel"),
+        (None, "macos", ["xformers"], "xformers has no kernels for a Mac"),
     ],
 )
 def test_pins_that_cannot_work_are_refused_for_the_true_reason(gpu, os, keeps, reason):

@@ -36,7 +36,7 @@ def obstacle(machine: Machine, constraints: Constraints, sources: Sources) -> st
     if lacks_triton(machine, constraints):
         return f"triton has no wheel for {machine.system_title}."
     if XFORMERS in constraints.required and machine.os == "macos":
-        return "xformers has no wheel for macOS. anyattn can stand in for its attention."
+        return "xformers has no kernels for a Mac. anyattn can stand in for its attention."
     if machine.knows_driver and (found := plan(replace(machine, driver=None, driver_cuda=None), constraints, sources)):
         driver = needed_driver(found.build, machine)
         return f"That takes a build of torch that needs driver {driver} or later. Update yours first."
