@@ -9,7 +9,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
-from torchfarm.facts.stack import TRITON
+from torchfarm.facts.stack import is_triton
 
 Ranges = Mapping[str, SpecifierSet]
 """Version ranges by a package's normalised name. Python counts as a package."""
@@ -88,7 +88,7 @@ RECOMMENDED = Constraints(verified=True, uses_triton=True)
 
 def require(package: str, allowed: str | SpecifierSet = "") -> Constraints:
     name = canonicalize_name(package)
-    return Constraints(required={name: SpecifierSet(str(allowed))}, uses_triton=name.startswith(TRITON))
+    return Constraints(required={name: SpecifierSet(str(allowed))}, uses_triton=is_triton(name))
 
 
 def reinstall(package: str) -> Constraints:

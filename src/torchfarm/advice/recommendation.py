@@ -240,16 +240,17 @@ def _the_rest(plan: Plan, declared: "Declared | None", file: Path | None) -> lis
     """Returns the arguments for the user's requirements file, if the plan honours it and it has more to install."""
     if not declared or not file or file.suffix not in (".txt", ".in") or plan.overridden or declared.local:
         return []
-    wanted = declared.on(markers_for((plan.machine.system or LINUX).name, plan.stack.python))
-    if plan.machine.os not in ("linux", None) and any(map(_is_only_for_linux, wanted)):
-        return []  # a list that was frozen on Linux
+    if plan.machine.os not in ("linux", None) and _is_only_for_linux(declared, plan):
+        return []
     has_more = {each.requirement.name for each in declared.declarations} - command_for(plan).packages.keys()
     # One hash makes pip demand one of everything.
     return ["-r", str(file)] if has_more and b"--hash" not in file.read_bytes() else []
 
 
-def _is_only_for_linux(package: str) -> bool:
-    return package == TRITON or package.startswith(OF_TORCHS_BUILD)
+def _is_only_for_linux(declared: "Declared", plan: Plan) -> bool:
+    """Tells whether a file asks the plan's system for what torch brings on Linux, as a list frozen there does."""
+    wanted = declared.on(markers_for((plan.machine.system or LINUX).name, plan.stack.python))
+    return any(name == TRITON or name.startswith(OF_TORCHS_BUILD) for name in wanted)
 
 
 def _one_python_each(found: Iterable[Plan], machine: Machine) -> Iterable[Plan]:
@@ -272,9 +273,10 @@ def _as_wishes(keeps: Sequence[Keep], sources: Sources) -> Constraints:
     for keep in (each for each in keeps if each.wanted != ABSENT):
         if keep.name == TORCH:
             assumed.update((TORCH, each.version) for each in keep.allowed if each.operator in ("<", "<=", "~="))
-        elif keep.name == PYTHON or sources.catalog.is_shipped(keep.name):
-            is_a_range = keep.name not in (*assumed, *STACK)
-            wished[keep.name] = keep.allowed if keep.name == PYTHON or is_a_range else ANY
+        elif keep.name == PYTHON:
+            wished[PYTHON] = keep.allowed
+        elif sources.catalog.is_shipped(keep.name):
+            wished[keep.name] = ANY if keep.name in (*assumed, *STACK) else keep.allowed
     libraries = {name: ANY for name in wished if name not in (PYTHON, *STACK)}  # nothing stands in for those
     absent = frozenset(keep.name for keep in keeps if keep.wanted == ABSENT and keep.name in (TRITON, XFORMERS))
     return Constraints(assumed=assumed, wished=wished, required=libraries, absent=absent)

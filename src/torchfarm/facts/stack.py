@@ -22,3 +22,8 @@ SUPPORTING = (NUMPY, SETUPTOOLS)
 """The packages that old releases of the stack import without saying which versions they can use."""
 OF_TORCHS_BUILD = ("nvidia-cu", "nvidia-nccl", "nvidia-nv", "pytorch-triton", "cuda-bindings", "cuda-toolkit")
 """The prefixes of the packages that a build of torch brings. A frozen list has those of one build."""
+
+
+def is_triton(package: str) -> bool:
+    """Tells whether a package is triton or a port of it, such as triton-windows."""
+    return package.startswith(TRITON)

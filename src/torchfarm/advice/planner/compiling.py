@@ -7,6 +7,7 @@ that torch.compile refuses, such as a P40, only kernels written in triton are at
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 from torchfarm.advice.constraints import Constraints
 from torchfarm.advice.planner.builds import BuildChooser
@@ -16,7 +17,7 @@ from torchfarm.facts.libraries.catalog import Catalog
 from torchfarm.facts.results.parts import PartResult, did_work
 from torchfarm.facts.results.targets import CPU, Target
 from torchfarm.facts.results.version_order import public
-from torchfarm.facts.stack import TORCH, TRITON
+from torchfarm.facts.stack import TORCH, TRITON, is_triton
 from torchfarm.facts.systems import LINUX
 
 
@@ -33,20 +34,25 @@ class TritonJudge:
 
     def is_no_better(self, evidence: Evidence) -> bool:
         """Tells whether a stack is no way around one that was ruled out: its triton fails too, or it has none."""
-        lacking = (target for target in self._targets if _lacks_kernels(evidence, target))
-        return any(map(self._is_at_stake, lacking)) or self.counts_against(evidence)
+        return any(map(self._is_at_stake, self._without_kernels(evidence))) or self.counts_against(evidence)
 
     def counts_against(self, evidence: Evidence) -> bool:
         """Tells whether a stack cannot compile where another can. An untried one is no drawback."""
-        return any(
-            (_lacks_kernels(evidence, target) or _is_refused(evidence, target)) and self._can_compile(target)
-            for target in self._targets
-        )
+        refused = (each for each in self._targets if each.is_gpu and evidence.compiling(each).verdict == "refused")
+        return any(map(self._can_compile, chain(self._without_kernels(evidence), refused)))
 
     def misses_its_kernels(self, evidence: Evidence) -> bool:
         """Tells whether a stack has no sound triton for a GPU that torch.compile refuses, where another has."""
-        lacking = (target for target in self._targets if _lacks_kernels(evidence, target))
-        return self._is_needed and any(map(self._can_run_kernels, lacking))
+        return self._is_needed and any(map(self._can_run_kernels, self._without_kernels(evidence)))
+
+    def _without_kernels(self, evidence: Evidence) -> Iterator[Target]:
+        """Yields the targets on which triton fails, and the GPUs for which there is none."""
+        for target in self._targets:
+            found = evidence.compiling(target)
+            cell = found.seen_in.cell
+            has_none = cell.host.system == LINUX and TRITON not in cell.installed
+            if found.verdict == "broken" or (target.is_gpu and has_none):
+                yield target
 
     @cached_property
     def _targets(self) -> list[Target]:
@@ -60,8 +66,7 @@ class TritonJudge:
         """Whether the user needs triton. torch brings one only on Linux, and elsewhere a port has to be installed."""
         machine, constraints = self.chooser.machine, self.constraints
         packages = (*filter(machine.has, machine.packages), *constraints.required, *constraints.wished)
-        has_a_port = any(name.startswith(TRITON) for name in packages)
-        return constraints.uses_triton and (machine.os in ("linux", None) or has_a_port)
+        return constraints.uses_triton and (machine.os in ("linux", None) or any(map(is_triton, packages)))
 
     @cached_property
     def _is_indispensable(self) -> bool:
@@ -102,15 +107,4 @@ def built_on_triton(constraints: Constraints, catalog: Catalog) -> list[str]:
         declared = (each for release in newest for each in catalog.requirements(release).declared)
         return any(each.name == TRITON and each.marker is None for each in declared)
 
-    return [name for name in constraints.required if name.startswith(TRITON) or requires_triton(name)]
-
-
-def _lacks_kernels(evidence: Evidence, target: Target) -> bool:
-    """Tells whether triton fails on the target, or is absent on a GPU."""
-    found = evidence.compiling(target)
-    cell = found.seen_in.cell
-    return found.verdict == "broken" or (target.is_gpu and cell.host.system == LINUX and TRITON not in cell.installed)
-
-
-def _is_refused(evidence: Evidence, target: Target) -> bool:
-    return target.is_gpu and evidence.compiling(target).verdict == "refused"
+    return [name for name in constraints.required if is_triton(name) or requires_triton(name)]

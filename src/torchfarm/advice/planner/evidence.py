@@ -83,9 +83,9 @@ class Evidence:
         if answer.cell.host.system != LINUX and isinstance(borrowed := self.answers.get(target), PartialAnswer):
             answer = borrowed.whole
         parts = self.index.parts_for(answer)
-        is_another = triton and series(triton) != series(answer.version(TRITON))
-        failure = parts.failure_of_triton(answer, triton) if triton and is_another else None
-        return failure or parts.result(answer, "compile")
+        if triton and series(triton) != series(answer.version(TRITON)):
+            return parts.failure_of_triton(answer, triton) or parts.result(answer, "compile")
+        return parts.result(answer, "compile")
 
     def is_refused_by_every_torch(self, target: Target) -> bool:
         """Tells whether torch.compile turned the GPU itself down in other cells, and did its work there in none."""

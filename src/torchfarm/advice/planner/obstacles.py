@@ -8,13 +8,13 @@ from torchfarm.advice.machine.record import NO_GPU, Machine
 from torchfarm.advice.planner.builds import card_newer_than_driver, needed_driver
 from torchfarm.advice.planner.compiling import built_on_triton
 from torchfarm.advice.planner.planner import Plan, Value, depends_on_unknown_torch, lacks_triton, plan, with_ports
-from torchfarm.advice.planner.releases import Limit, Releases
+from torchfarm.advice.planner.releases import Limit, Releases, releases_for
 from torchfarm.advice.sources import Sources
 from torchfarm.facts.packages import port_of
 from torchfarm.facts.results.answer import places
 from torchfarm.facts.results.targets import CPU
 from torchfarm.facts.results.version_order import series
-from torchfarm.facts.stack import TORCH, TRITON, XFORMERS
+from torchfarm.facts.stack import TORCH, TRITON, XFORMERS, is_triton
 
 FOR_A_JETSON = (
     "Nothing is known of the builds for a Jetson. They come from NVIDIA, one for each JetPack: "
@@ -56,14 +56,19 @@ def obstacle(machine: Machine, constraints: Constraints, sources: Sources) -> st
 
 def unsuited_library(machine: Machine, constraints: Constraints, sources: Sources) -> str | None:
     """Names the library that alone is in the way of a plan, and what it asks that the rest cannot give."""
+    newest: dict[str, str] = {}
     for name, allowed in {**constraints.wished, **constraints.required}.items():
-        if name in (TORCH, TRITON) or not sources.catalog.is_shipped(name):
-            continue
-        within = [str(each.version) for each in sources.catalog.releases(name) if each.version in allowed]
+        if name not in (TORCH, TRITON) and sources.catalog.is_shipped(name):
+            newest.update(
+                (name, str(each.version)) for each in sources.catalog.releases(name) if each.version in allowed
+            )
+    releases = releases_for(machine, machine.python, sources)
+    # Leaving out a library that is not at fault costs a search of every stack, so the likeliest go first.
+    for name in sorted(newest, key=lambda name: _lacking_a_wheel(name, newest[name], releases) is None):
         required, wished = _without(name, constraints.required), _without(name, constraints.wished)
         others = replace(constraints, required=required, wished=wished, uses_triton=False)
-        found = plan(replace(machine, packages=_without(name, machine.packages)), others, sources) if within else None
-        if found and TORCH in found.versions and (words := " ".join(_against(name, within[-1], found))):
+        found = plan(replace(machine, packages=_without(name, machine.packages)), others, sources)
+        if found and TORCH in found.versions and (words := " ".join(_against(name, newest[name], found))):
             return words
     return None
 
@@ -78,7 +83,7 @@ def _against(library: str, version: str, beside: Plan) -> Iterator[str]:
     releases = beside.releases
     if not releases.installs(library, version) and (beside.machine.python or PYTHON in beside.constraints.required):
         yield f"{library} {version} has no wheel for Python {releases.python} on {beside.machine.system_title}."
-    elif lacks := next((each for each in releases.limits(library, version) if _has_no_wheel(each, releases)), None):
+    elif lacks := _lacking_a_wheel(library, version, releases):
         port = port_of(lacks.package, releases.platform.system)
         yield f"{lacks}, which has no wheel there." + (f" An installer does not take {port} for it." if port else "")
     limits = (each for each in releases.limits(library, version) if each.package in stack)
@@ -90,9 +95,11 @@ def _against(library: str, version: str, beside: Plan) -> Iterator[str]:
         yield none_works
 
 
-def _has_no_wheel(needed: Limit, releases: Releases) -> bool:
-    is_listed = needed.is_declared and releases.catalog.is_shipped(needed.package)
-    return is_listed and not releases.newest(needed.package, needed.allowed, None)
+def _lacking_a_wheel(library: str, version: str, releases: Releases) -> Limit | None:
+    """Finds a requirement of the release that no wheel meets."""
+    declared = (each for each in releases.limits(library, version) if each.is_declared)
+    listed = (each for each in declared if releases.catalog.is_shipped(each.package))
+    return next((each for each in listed if not releases.newest(each.package, each.allowed, None)), None)
 
 
 def failing_triton(machine: Machine, constraints: Constraints, sources: Sources) -> str | None:
@@ -109,7 +116,7 @@ def failing_triton(machine: Machine, constraints: Constraints, sources: Sources)
         return None
     failure = f"fails on {places([failed.seen_in])} ({failed.brief})"
     if askers := built_on_triton(constraints, sources.catalog):
-        libraries = [f" {name} is built on triton." for name in askers if not name.startswith(TRITON)]
+        libraries = [f" {name} is built on triton." for name in askers if not is_triton(name)]
         return f"triton {found.triton} {failure}.{''.join(libraries)}"
     return (
         f"The triton of torch {found.versions.get(TORCH)} {failure}. "

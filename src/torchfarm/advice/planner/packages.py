@@ -6,7 +6,7 @@ end it. A package moves once. An installer would solve for the newest releases i
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from datetime import date
+from functools import partial
 from itertools import chain, islice
 
 from packaging.version import Version
@@ -17,7 +17,7 @@ from torchfarm.facts.contents.builds import Build
 from torchfarm.facts.libraries.releases import Release
 from torchfarm.facts.packages import extensions, on_pytorch_index
 from torchfarm.facts.results.version_order import parse
-from torchfarm.facts.stack import RELEASED_WITH_TORCH, SUPPORTING, TORCH, TRITON, XFORMERS
+from torchfarm.facts.stack import RELEASED_WITH_TORCH, SUPPORTING, TORCH, XFORMERS, is_triton
 
 UNKNOWN = ""
 _THOROUGH_STEPS = 100
@@ -77,7 +77,7 @@ class Solver:
         """Returns the first state, in which what a file asks for is at the release that an installer would take."""
         versions, taken = {**start, **self.fixed}, set()
         for name in filter(self.releases.catalog.is_shipped, self.constraints.wished):
-            is_open = versions.get(name) == UNKNOWN and not follows_torch(name) and not name.startswith(TRITON)
+            is_open = versions.get(name) == UNKNOWN and not follows_torch(name) and not is_triton(name)
             release = self._reference(name, UNKNOWN) if is_open and name not in self.constraints.required else None
             if release and release.installs_on(self.releases.platform):
                 versions[name] = str(release.version)
@@ -128,8 +128,7 @@ class Solver:
         if not is_enforced or not self._brings(limit):
             return None
         # What follows torch is always named, since it has to come from torch's index.
-        day = self.constraints.as_of
-        newest = None if follows_torch(package) else self._newest_within(limit, day) or self._newest_within(limit)
+        newest = None if follows_torch(package) else self._newest_within(limit)
         return replace(
             state, versions={**state.versions, package: _version_of(newest)}, brought=state.brought | {package}
         )
@@ -146,8 +145,10 @@ class Solver:
         is_of_the_stack = package in (TORCH, XFORMERS) or (follows_torch(package) and TORCH not in self.fixed)
         return is_lacking and not is_of_the_stack and self.releases.catalog.is_shipped(package)
 
-    def _newest_within(self, limit: Limit, day: date | None = None) -> Release | None:
-        return self.releases.newest(limit.package, limit.allowed, day)
+    def _newest_within(self, limit: Limit) -> Release | None:
+        """Finds the newest release of the constraints' day, or else of today."""
+        newest_by = partial(self.releases.newest, limit.package, limit.allowed)
+        return newest_by(self.constraints.as_of) or newest_by(None)
 
     def _needs_a_version(self, package: str, state: Solution) -> bool:
         version = state.versions[package]

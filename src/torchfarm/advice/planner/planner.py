@@ -13,7 +13,7 @@ from torchfarm.advice.sources import Sources
 from torchfarm.facts.contents.builds import Build
 from torchfarm.facts.packages import port_of
 from torchfarm.facts.results.version_order import ABSENT, public, series
-from torchfarm.facts.stack import RELEASED_WITH_TORCH, TORCH, TRITON, XFORMERS
+from torchfarm.facts.stack import RELEASED_WITH_TORCH, TORCH, TRITON, XFORMERS, is_triton
 
 # Beside one for each other package. A new Python means a new environment, and a new torch gigabytes.
 _COST_OF_A_PYTHON = 12
@@ -54,7 +54,7 @@ class Plan:
     @property
     def triton(self) -> str | None:
         """The release of triton or of its port, if the plan settles one."""
-        return next((version for name, version in self.versions.items() if name.startswith(TRITON)), None) or None
+        return next((version for name, version in self.versions.items() if is_triton(name)), None) or None
 
     @property
     def anyattn(self) -> list[str] | None:
@@ -153,7 +153,7 @@ def cheapest(machine: Machine, cures: Iterable[Constraints], sources: Sources) -
 def depends_on_unknown_torch(machine: Machine, constraints: Constraints) -> bool:
     """Tells whether a package has to go with a torch that nothing names. A guess might replace a sound one."""
     in_any_release = [name for name, allowed in constraints.required.items() if not allowed]
-    follows = any(follows_torch(name) or name.startswith(TRITON) for name in in_any_release)
+    follows = any(follows_torch(name) or is_triton(name) for name in in_any_release)
     moves_torch = TORCH in (*constraints.required, *constraints.assumed) or constraints.verified or constraints.uses_gpu
     return follows and not machine.torch and not moves_torch
 
@@ -201,7 +201,7 @@ def _plan_with(stack: Stack, finder: StackFinder) -> Plan | None:
     optional = _unseen_companions(machine, constraints) if replaces_torch else set()
     start = _starting_versions(stack, machine, constraints, optional, is_new_environment)
     releases = finder.releases(stack.python)
-    renewed = {name for name in start if replaces_torch and (follows_torch(name) or name.startswith(TRITON))}
+    renewed = {name for name in start if replaces_torch and (follows_torch(name) or is_triton(name))}
     if is_new_environment or constraints.wished:
         renewed |= {name for name in start if releases.catalog.is_shipped(name) and start[name] != UNKNOWN}
     ran = stack.evidence.ran.cell.installed if stack.evidence else {}

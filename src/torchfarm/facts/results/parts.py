@@ -12,7 +12,7 @@ from torchfarm.facts.results.own_tests import PASSES
 from torchfarm.facts.results.records import IMPORT_PROBES, Check, PlannedCell, function_of
 from torchfarm.facts.results.verdict import Verdict, faults, uncovered
 from torchfarm.facts.results.version_order import ABSENT
-from torchfarm.facts.stack import TRITON, XFORMERS
+from torchfarm.facts.stack import TRITON, XFORMERS, is_triton
 from torchfarm.support.grouping import grouped
 from torchfarm.support.text import one_line
 
@@ -76,7 +76,7 @@ def is_about_triton_alone(check: Check, suites: Mapping[str, Knowledge]) -> bool
 
 def pins_triton(cell: PlannedCell) -> bool:
     """Tells whether the cell asked for a triton of its own choice, or for a port of it."""
-    return any(name.startswith(TRITON) and value not in ("auto", ABSENT) for name, value in cell.requested.items())
+    return any(is_triton(name) and value not in ("auto", ABSENT) for name, value in cell.requested.items())
 
 
 def own_parts(answer: Answer) -> dict[Part, PartResult]:

@@ -76,9 +76,10 @@ function overviewCell({ shown, alone, withXformers }, target) {
 }
 
 function onSystem({ shown }, system) {
-  const resolved = resolvedFor(shown, system);
+  const resolved = needsXformers() && resolvedFor(shown, system);
   // What ran there without xformers is no answer to somebody who needs it.
-  const cell = needsXformers() && goesWithout(resolved, "xformers") ? resolved : asNeeded(answerFor(shown, system));
+  if (resolved && goesWithout(resolved, "xformers")) return resolved;
+  const cell = asNeeded(answerFor(shown, system));
   const isOfXformers = needsXformers() && torchWorks(cell) && cell.verdict !== "works";
   return isOfXformers ? { ...cell, inShort: "xformers" } : cell;
 }
